@@ -1,0 +1,38 @@
+"""Run compiled loops over blocks of rows, on threads when there are several blocks."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BLOCK_ROWS = 2**17
+
+
+def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply `work` to each item, on up to ``NUMBA_NUM_THREADS`` threads.
+
+    The pool lives for one call, which keeps forks and concurrent callers safe. Ctrl-C takes
+    effect when the items under way end, so each should be brief.
+    """
+    threads = min(len(items), numba.config.NUMBA_NUM_THREADS, os.cpu_count() or 1)
+    if threads <= 1:
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def map_blocks(work: Callable[[slice], Result], n: int, size: int = BLOCK_ROWS) -> list[Result]:
+    """Apply `work` to near-equal slices of ``range(n)``, none longer than `size`.
+
+    The slices don't depend on the number of threads, so neither does a sum over them.
+    """
+    count = max(-(-n // size), 1)
+    return map_threads(work, [slice(n * i // count, n * (i + 1) // count) for i in range(count)])

@@ -1,0 +1,1 @@
+"""Basis functions and their penalties."""

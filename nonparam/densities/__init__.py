@@ -1,0 +1,1 @@
+"""Density estimators, their bandwidths and the Bayes rule built on them."""

@@ -1,0 +1,55 @@
+"""The package's one error and one warning."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
+from types import FrameType
+
+
+class NonparamError(ValueError):
+    """Bad input. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import nonparam
+    >>> try:
+    ...     nonparam.fit("y ~ s(z)", {"x": [1, 2], "y": [3, 4]})
+    ... except nonparam.NonparamError as error:
+    ...     print(str(error).splitlines()[0])
+    The data have no column 'z'. The columns are 'x', 'y'.
+    """
+
+
+class NonparamWarning(UserWarning):
+    """A result that stands but needs a second look, such as a prediction in an empty window.
+
+    Examples
+    --------
+    >>> import warnings, nonparam
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", nonparam.NonparamWarning)
+    """
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the first line outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "nonparam":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, NonparamWarning, stacklevel=level)
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    """Quote the first few values for a message."""
+    shown = [repr(value) for value in values]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """Return " Did you mean ...?" if a known word is close, and otherwise nothing."""
+    by_folded = {"".join(name.casefold().split()): name for name in known}
+    close = get_close_matches("".join(str(word).casefold().split()), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""

@@ -1,0 +1,1 @@
+"""Noise estimates, bands and tests, for any solution."""

@@ -1,0 +1,135 @@
+"""The clean numeric rows that every solver works on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Literal, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from nonparam import checks
+from nonparam.errors import NonparamError
+
+FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.intp]
+BoolArray = NDArray[np.bool_]
+Columns = Mapping[str, FloatArray]
+Sums = TypeVar("Sums")
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What a column of floats stands for.
+
+    A factor is held as its level numbers, a date as seconds since 1970 and a duration as seconds.
+    """
+
+    label: str
+    kind: Literal["number", "factor", "date", "duration"] = "number"
+    levels: tuple[Any, ...] = ()
+    ordered: bool = False
+    zone: Any = None
+
+    def width(self, name: str, value: Any) -> float:
+        """Read a positive distance along this variable, such as ``0.5`` or ``"30D"``."""
+        if self.kind not in ("date", "duration"):
+            return checks.positive(name, value)
+        try:
+            if not isinstance(value, int | float | np.floating):
+                return checks.positive(name, pd.Timedelta(value).total_seconds())
+        except ValueError:
+            pass
+        raise NonparamError(
+            f"{self.label} is a {self.kind}, so {name} must be a positive duration "
+            f'such as "30D" or "6h", not {value!r}.'
+        )
+
+    def restore(self, values: FloatArray) -> Any:
+        """Turn floats back into the caller's kind of value, for axes and results."""
+        if self.kind == "date":
+            dates = pd.to_datetime(np.round(values * 1e6), unit="us")
+            return dates.tz_localize("UTC").tz_convert(self.zone) if self.zone else dates
+        if self.kind == "duration":
+            return pd.to_timedelta(values, unit="s")
+        if self.kind == "factor":
+            codes = np.nan_to_num(values, nan=-1).astype(int)
+            return pd.Categorical.from_codes(codes, list(self.levels), ordered=self.ordered)
+        return values
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows in memory: finite values and positive weights, in the caller's order.
+
+    The arrays are the package's own, contiguous and writable, so that each loop compiles once.
+    Nothing writes to them. Without a response `y` is empty; without weights `w` is None.
+    """
+
+    x: Columns
+    y: FloatArray
+    w: FloatArray | None = None
+    offset: FloatArray | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.x.values()), self.y))
+
+    @property
+    def weights(self) -> FloatArray:
+        """The weights, with ones where none were given."""
+        return np.ones(len(self)) if self.w is None else self.w
+
+    def take(self, rows: slice | IntArray | BoolArray) -> "Sample":
+        """Select some rows."""
+        return Sample(
+            {label: values[rows] for label, values in self.x.items()},
+            self.y[rows] if len(self.y) else self.y,
+            None if self.w is None else self.w[rows],
+            None if self.offset is None else self.offset[rows],
+        )
+
+
+class Rows(Protocol):
+    """All the rows of a model, in one partition or in many."""
+
+    @property
+    def count(self) -> int:
+        """The number of rows."""
+
+    @property
+    def pilot(self) -> Sample:
+        """Rows to place knots by and to draw: all of them, or for Dask a bounded selection.
+
+        A selection holds the smallest and largest value of each variable, and every level.
+        """
+
+    def whole(self, method: str) -> Sample:
+        """Give all rows at once. Partitioned data refuses, naming `method`."""
+
+    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
+        """Apply `sums` to each non-empty partition and `add` the results."""
+
+
+@dataclass(frozen=True)
+class MemoryRows:
+    """The one-partition case of `Rows`."""
+
+    pilot: Sample
+
+    @property
+    def count(self) -> int:
+        return len(self.pilot)
+
+    def whole(self, method: str) -> Sample:
+        return self.pilot
+
+    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
+        return sums(self.pilot)
+
+
+def add(parts: list[Any]) -> Any:
+    """Add results: plain tuples item by item, anything else with ``+``."""
+    if type(parts[0]) is tuple:
+        return tuple(add(list(items)) for items in zip(*parts, strict=True))
+    return reduce(lambda total, part: total + part, parts)

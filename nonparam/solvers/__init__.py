@@ -1,0 +1,1 @@
+"""Solvers: each turns rows and a bound term into a solution."""

@@ -33,6 +33,48 @@ class TermCall:
         return self.variables
 
 
+@runtime_checkable
+class Basis(Protocol):
+    """An unpenalised term: columns that replay exactly on new data. It can be pickled."""
+
+    @property
+    def label(self) -> str:
+        """The term as R prints it."""
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The predictors."""
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """What follows the label in the name of each column."""
+
+    def matrix(self, x: Columns, deriv: int = 0) -> FloatArray:
+        """Evaluate the columns, a row a target."""
+
+    def conditioned(self) -> "tuple[Basis, FloatArray] | None":
+        """Give, for columns that are nearly collinear, better ones B and a matrix M.
+
+        [1, B] spans what [1, these] do, and M turns its coefficients into theirs.
+        """
+
+
+@runtime_checkable
+class FactorTerm(Protocol):
+    """A term that turns a number into a factor, coded in the design as any factor is."""
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The predictor."""
+
+    @property
+    def factor(self) -> Variable:
+        """The label and the levels."""
+
+    def codes(self, x: Columns) -> FloatArray:
+        """Give each target's level number."""
+
+
 @dataclass(frozen=True)
 class Search:
     """How a tuning value was chosen: the criterion at each trial, and the choice."""

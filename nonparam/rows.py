@@ -46,6 +46,16 @@ class Variable:
             f'such as "30D" or "6h", not {value!r}.'
         )
 
+    def places(self, values: Any) -> FloatArray:
+        """Turn values given as options, such as knots or bounds, into floats."""
+        values = np.atleast_1d(values)
+        if self.kind == "date":
+            dates = pd.DatetimeIndex(values)
+            return seconds(dates.tz_localize(self.zone) if dates.tz is None else dates)
+        if self.kind == "duration":
+            return seconds(pd.to_timedelta(values))
+        return values.astype(float)
+
     def restore(self, values: FloatArray) -> Any:
         """Turn floats back into the caller's kind of value, for axes and results."""
         if self.kind == "date":
@@ -57,6 +67,14 @@ class Variable:
             codes = np.nan_to_num(values, nan=-1).astype(int)
             return pd.Categorical.from_codes(codes, list(self.levels), ordered=self.ordered)
         return values
+
+
+def seconds(times: Any) -> FloatArray:
+    """Count the seconds in pandas durations, or since 1970 in dates; NaT becomes NaN."""
+    times = pd.Index(times)
+    per_second = np.timedelta64(1, "s") // np.timedelta64(1, times.unit)
+    whole, part = np.divmod(times.asi8, per_second)
+    return np.where(times.isna(), np.nan, whole + part / per_second)
 
 
 @dataclass(frozen=True)

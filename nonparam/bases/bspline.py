@@ -1,0 +1,78 @@
+"""B-splines, and the roughness penalty of the cubic ones."""
+
+import numpy as np
+from scipy.linalg.lapack import dpttrf
+
+from nonparam._numerics.pieces import bspline_table
+from nonparam.bases.pieces import Breaks, Pieces, continue_outward
+from nonparam.rows import FloatArray, IntArray
+
+
+class BSplines:
+    """The B-splines on sorted `knots`, which include each boundary once.
+
+    Beyond the boundaries they go on as straight lines or, without `linear`, as their end
+    polynomials. Inner knots may repeat.
+    """
+
+    def __init__(self, knots: FloatArray, degree: int = 3, *, linear: bool = True) -> None:
+        self.knots, self.degree = knots, degree
+        self.size = len(knots) + degree - 1
+        starts = np.flatnonzero(knots[1:] > knots[:-1])
+        self.breaks = Breaks(np.append(knots[starts], knots[-1]))
+        # The first of the degree + 1 functions that are not zero on each piece.
+        self.first = np.concatenate((starts[:1], starts, starts[-1:]))
+        table = np.zeros((len(self.first), degree + 1, degree + 1))
+        bspline_table(_padded(knots, degree), self.first, table)
+        continue_outward(self.breaks, table, 1 if linear else degree)
+        self.pieces = Pieces(self.breaks, table)
+
+    def rows(self, x: FloatArray, deriv: int = 0) -> tuple[IntArray, FloatArray]:
+        """Give, for each x, the first function that is not zero and the values from there."""
+        piece, u = self.breaks.locate(x)
+        return self.first[piece], self.pieces.derivative(deriv).at(piece, u)
+
+    def matrix(self, x: FloatArray, deriv: int = 0) -> FloatArray:
+        """Give the values of all the functions, a row an x."""
+        return spread(*self.rows(x, deriv), self.size)
+
+    def curve(self, coefficients: FloatArray) -> Pieces:
+        """Combine the functions into one."""
+        local = coefficients[self.first[:, None] + np.arange(self.degree + 1)]
+        return Pieces(self.breaks, local[:, None, :] @ self.pieces.table)
+
+    def penalty(self) -> FloatArray:
+        """Give the matrix of ∫f″² for cubics on distinct knots, with x scaled to [0, 1]."""
+        rows = roughness_rows(self.knots)
+        root = spread(np.arange(len(rows)), rows, self.size + 1)[:, :-1]
+        return root.T @ root
+
+
+def spread(first: IntArray, values: FloatArray, size: int) -> FloatArray:
+    """Write short rows, which start in the columns `first`, into a full matrix."""
+    matrix = np.zeros((len(first), size))
+    np.put_along_axis(matrix, first[:, None] + np.arange(values.shape[1]), values, axis=1)
+    return matrix
+
+
+def roughness_rows(knots: FloatArray, third: float = 1 / 3) -> FloatArray:
+    """Give a square root of the cubic B-splines' penalty ∫f″², with x scaled to [0, 1].
+
+    Row j holds the entries of columns j to j + 3. `third` stands for ∫u² on [0, 1], which R
+    rounds to 0.333.
+    """
+    t, span = _padded(knots, 3), knots[-1] - knots[0]
+    slope = 3 * span / (t[4:-1] - t[1:-4])
+    bend = 2 * span / (t[4:-2] - t[2:-4])
+    # f″ is linear between knots, and at knot j it is these weights on coefficients j to j + 2.
+    second = np.zeros((len(knots), 4))
+    second[:, 0], second[:, 2] = bend * slope[:-1], bend * slope[1:]
+    second[:, 1] = -second[:, 0] - second[:, 2]
+    gaps = (t[4:-2] - t[3:-3]) / span
+    diagonal, above, _ = dpttrf(2 * third / bend, gaps[:-1] * (0.5 - third))
+    second[:-1, 1:] += above[:, None] * second[1:, :3]
+    return second * np.sqrt(diagonal)[:, None]
+
+
+def _padded(knots: FloatArray, degree: int) -> FloatArray:
+    return np.concatenate(([knots[0]] * degree, knots, [knots[-1]] * degree))

@@ -1,0 +1,78 @@
+"""Piecewise polynomials: the form in which splines are evaluated."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from nonparam._numerics import pieces
+from nonparam._numerics.threads import map_blocks
+from nonparam.rows import FloatArray, IntArray
+
+CACHED_ROWS = 2**15  # a block whose scratch arrays stay in the processor's cache
+
+
+class Breaks:
+    """Distinct, increasing points, with an index that finds the piece of an x in a step or two.
+
+    K points make K + 1 pieces. An inner piece has its own coordinate u, from 0 to 1; the two
+    outer pieces measure u from the nearest point, in units of the whole span.
+    """
+
+    def __init__(self, points: FloatArray) -> None:
+        self.points = points
+        self.span = float(points[-1] - points[0])
+        self._starts = np.zeros(max(len(points), min(32 * len(points), 2**14)), np.intp)
+        pieces.index_buckets(points, self._starts)
+
+    @property
+    def widths(self) -> FloatArray:
+        """The length of u's unit in each piece."""
+        return np.concatenate(([self.span], np.diff(self.points), [self.span]))
+
+    def locate(self, x: FloatArray) -> tuple[IntArray, FloatArray]:
+        """Give the piece and the u of each x."""
+        piece, u = np.empty(len(x), np.intp), np.empty(len(x))
+        pieces.locate(self.points, self._starts, x, piece, u)
+        return piece, u
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Functions given by the coefficients ``table[piece, function, power of u]``."""
+
+    breaks: Breaks
+    table: FloatArray
+
+    def at(self, piece: IntArray, u: FloatArray) -> FloatArray:
+        """Evaluate every function at places already located."""
+        out = np.empty((len(u), self.table.shape[1]))
+        pieces.horner(self.table, piece, u, out)
+        return out
+
+    def __call__(self, x: FloatArray) -> FloatArray:
+        """Evaluate a lone function."""
+        out = np.empty((len(x), 1))
+        map_blocks(
+            lambda rows: pieces.horner(self.table, *self.breaks.locate(x[rows]), out[rows]),
+            len(x),
+        )
+        return out[:, 0]
+
+    def derivative(self, order: int) -> "Pieces":
+        """Differentiate with respect to x."""
+        table = self.table
+        for _ in range(order):
+            lowered = np.zeros_like(table)
+            lowered[..., :-1] = table[..., 1:] * np.arange(1, table.shape[2])
+            table = lowered / self.breaks.widths[:, None, None]
+        return Pieces(self.breaks, table)
+
+
+def continue_outward(breaks: Breaks, table: FloatArray, degree: int) -> None:
+    """Fill the two outer pieces with the Taylor polynomials of the given degree at the ends."""
+    points, powers = breaks.points, table.shape[2]
+    left, right = breaks.span / (points[1] - points[0]), breaks.span / (points[-1] - points[-2])
+    for power in range(min(degree + 1, powers)):
+        table[0, :, power] = table[1, :, power] * left**power
+        table[-1, :, power] = table[-2] @ [comb(k, power) * right**power for k in range(powers)]

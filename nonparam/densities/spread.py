@@ -1,0 +1,131 @@
+"""The centre and spread of a column, from sums over partitions."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from nonparam.errors import NonparamError
+from nonparam.rows import FloatArray, Rows, Sample
+
+NORMAL_IQR = 1.349
+QUARTILES = (0.25, 0.75)
+_ROUNDING = 4 * np.finfo(float).eps
+_BLOCK = 2**15
+_PILOT_ROWS = 2**15
+
+
+@dataclass(frozen=True)
+class Spread:
+    """What bandwidth rules ask of a column. `n` is the effective size, (Σw)² / Σw²."""
+
+    n: float
+    sd: float
+    quartiles: tuple[float, float]
+
+    @property
+    def centre(self) -> float:
+        """A point in the body of the data, wherever the outliers are."""
+        return sum(self.quartiles) / 2
+
+    def scale(self, normal_iqr: float = NORMAL_IQR) -> float:
+        """Give the smaller of the sd and the rescaled IQR, or the sd if the quartiles are tied."""
+        low, high = self.quartiles
+        return self.sd if is_point(low, high) else min(self.sd, (high - low) / normal_iqr)
+
+
+def is_point(low: float, high: float) -> bool:
+    """Tell whether two values differ by rounding at most."""
+    return high - low <= _ROUNDING * max(abs(low), abs(high))
+
+
+def require_varying(label: str, low: float, high: float) -> None:
+    """Refuse to choose a bandwidth for data that run from `low` to an equal `high`."""
+    if is_point(low, high):
+        raise NonparamError(
+            f"{label} is constant (every value is {low:g}), so no bandwidth can be chosen from "
+            "the data. Give the bandwidth as a number."
+        )
+
+
+def standard_deviation(x: FloatArray) -> float:
+    """Give the sample standard deviation of two or more values."""
+    return math.sqrt(_squares(x, None, float(x.sum()) / len(x)) / (len(x) - 1))
+
+
+def spread_of(x: FloatArray) -> Spread:
+    """Describe two or more unweighted values in memory. The quartiles are R's type 7."""
+    rest, start, quartiles = x.copy(), 0, []
+    for p in QUARTILES:
+        rank, share = divmod(p * (len(x) - 1), 1)
+        at = int(rank) - start
+        rest.partition(at)  # one rank at a time is the case that numpy vectorises
+        quartiles.append(float(rest[at] + share * (rest[at + 1 :].min() - rest[at])))
+        rest, start = rest[at:], int(rank)
+    return Spread(len(x), standard_deviation(x), (quartiles[0], quartiles[1]))
+
+
+def describe(rows: Rows, label: str) -> Spread:
+    """Describe a column that is not constant. Partitioning does not change the result."""
+    pilot = rows.pilot.x[label]
+    require_varying(label, pilot.min(), pilot.max())
+    if len(pilot) == rows.count and rows.pilot.w is None:
+        return spread_of(pilot)
+    origin = float(pilot[0])
+    total, square, moment = rows.total(partial(_first_sums, label, origin))
+    n = max(total**2 / square, 2.0)
+    variance = rows.total(partial(_second_sum, label, origin + moment / total)) / total
+    low, high = (_quantile(rows, label, p, n, total) for p in QUARTILES)
+    return Spread(n, math.sqrt(variance * n / (n - 1)), (low, high))
+
+
+def _squares(x: FloatArray, w: FloatArray | None, mean: float) -> float:
+    total = 0.0
+    for start in range(0, len(x), _BLOCK):  # deviations stay in the cache
+        block = slice(start, start + _BLOCK)
+        deviation = x[block] - mean
+        total += float(deviation @ (deviation if w is None else deviation * w[block]))
+    return total
+
+
+def _first_sums(label: str, origin: float, sample: Sample) -> tuple[float, float, float]:
+    w = sample.weights
+    return float(w.sum()), float(w @ w), float(w @ (sample.x[label] - origin))
+
+
+def _second_sum(label: str, mean: float, sample: Sample) -> float:
+    return _squares(sample.x[label], sample.w, mean)
+
+
+def _quantile(rows: Rows, label: str, p: float, n: float, total: float) -> float:
+    """Average the quantile function over a window of mass 1/n: type 7 under equal weights.
+
+    The pilot suggests a bracket, and only the values inside it are gathered.
+    """
+    window = np.array([p * (n - 1), p * (n - 1) + 1]) / n
+    pilot = rows.pilot.take(slice(None, None, len(rows.pilot) // _PILOT_ROWS + 1))
+    order = np.argsort(pilot.x[label])
+    ends = np.r_[-np.inf, pilot.x[label][order], np.inf]
+    shares = np.r_[0, np.cumsum(pilot.weights[order]) / pilot.weights.sum()]
+    margin = 2 / math.sqrt(len(order))
+    while True:
+        low, high = ends[np.searchsorted(shares, window + np.array([-margin, margin]))]
+        below, parts = rows.total(partial(_bracket, label, low, high))
+        values, weights = np.concatenate(parts, axis=1)
+        order = np.argsort(values)
+        mass = (below + np.r_[0, np.cumsum(weights[order])]) / total
+        if mass[0] <= window[0] and mass[-1] >= window[1]:
+            inside = np.diff(np.clip(mass, *window))
+            values = values[order]
+            base = values[np.argmax(inside)]
+            return float(base + (values - base) @ inside / inside.sum())
+        margin *= 4
+
+
+def _bracket(label: str, low: float, high: float, sample: Sample) -> tuple[float, list[FloatArray]]:
+    x, w = sample.x[label], sample.weights
+    below = x < low
+    inside = np.flatnonzero(~below & (x <= high))
+    values, which = np.unique(x[inside], return_inverse=True)
+    return float(w @ below), [np.array([values, np.bincount(which, w[inside])])]

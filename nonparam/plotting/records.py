@@ -1,0 +1,94 @@
+"""What a picture shows. Coordinates are floats, as in `nonparam.rows`; NaN leaves a gap.
+
+A layer with a `label` appears in the legend. Layers with the same `series` number share a colour.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nonparam.rows import FloatArray, IntArray, Variable
+
+
+@dataclass(frozen=True)
+class Points:
+    """Observations: grey, or in the colour and marker of their series."""
+
+    x: FloatArray
+    y: FloatArray
+    label: str = ""
+    series: int | None = None
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A line with an optional band. Along a factor it is dots with error bars.
+
+    Without a series it takes the next colour that its axes have not used.
+    """
+
+    x: FloatArray
+    y: FloatArray
+    lower: FloatArray | None = None
+    upper: FloatArray | None = None
+    label: str = ""
+    series: int | None = None
+
+
+@dataclass(frozen=True)
+class Rug:
+    """Ticks along the foot of the axes."""
+
+    x: FloatArray
+    series: int | None = None
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A line for reference: vertical at `x`, horizontal at `y`, or through both with a `slope`."""
+
+    x: float | None = None
+    y: float | None = None
+    slope: float = 0.0
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Heights ``z[i, j]`` at ``(x[i], y[j])``, drawn as "contour", "image" or "persp".
+
+    `levels` fixes the heights of the contours, in rising order, and `level_labels` names them.
+    """
+
+    x: FloatArray
+    y: FloatArray
+    z: FloatArray
+    label: str = ""
+    kind: str = "contour"
+    levels: Sequence[float] | None = None
+    level_labels: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Regions:
+    """The series ``series[i, j]`` that holds the point ``(x[i], y[j])``."""
+
+    x: FloatArray
+    y: FloatArray
+    series: IntArray
+
+
+Layer = Points | Curve | Rug | Guide | Surface | Regions
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Layers on one pair of axes, each a variable or just a label."""
+
+    x: Variable | str
+    y: Variable | str
+    layers: Sequence[Layer]
+    title: str = ""
+    xlim: tuple[float, float] | None = None
+    ylim: tuple[float | None, float | None] | None = None
+    log_x: bool = False
+    legend_title: str = ""

@@ -1,0 +1,103 @@
+"""Draws functions of two variables: contours, images, perspective views and regions."""
+
+from typing import Any
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.errors import NonparamError
+from nonparam.plotting.layers import Canvas, series_color
+from nonparam.plotting.records import Regions, Surface
+from nonparam.plotting.style import COLORS, GREY, literal
+
+
+def draw_surface(canvas: Canvas, surface: Surface) -> None:
+    """Draw a surface in the way that it names."""
+    x, y = canvas.place(surface.x, surface.y)
+    SURFACE_KINDS[surface.kind](canvas, surface, x, y)
+
+
+def _contour(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
+    style = canvas.style
+    line = style.line(color=COLORS[0], linewidth=1, linestyle="solid", alpha=None)
+    levels = _levels(surface, style.levels)
+    contours = canvas.ax.contour(
+        x,
+        y,
+        surface.z.T,
+        levels=levels,
+        cmap=style.cmap,
+        colors=[line["color"]] if style.cmap is None else None,
+        linewidths=line["linewidth"],
+        linestyles=[line["linestyle"]],
+        alpha=line["alpha"],
+    )
+    names = surface.level_labels if style.levels is None else None
+    names = names or [f"{level:.6g}" for level in levels]
+    canvas.ax.clabel(contours, fmt=dict(zip(levels, names, strict=True)), fontsize=8)
+
+
+def _levels(surface: Surface, chosen: Any) -> list[float]:
+    """Give the heights asked for, or about so many round ones inside the surface's range."""
+    from matplotlib.ticker import MaxNLocator
+
+    if chosen is None:
+        chosen = 10 if surface.levels is None else surface.levels
+    if np.ndim(chosen):
+        return sorted({checks.number("Each of the levels", level) for level in chosen})
+    low, high = np.nanmin(surface.z), np.nanmax(surface.z)
+    locator = MaxNLocator(checks.whole("levels", chosen, 1, 1000) + 2, steps=[1, 2, 5, 10])
+    margin = 1e-6 * (high - low)  # a contour at the very floor would only trace round-off
+    return [level for level in locator.tick_values(low, high) if low + margin < level < high]
+
+
+def _image(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
+    ax, style = canvas.ax, canvas.style
+    mesh = ax.pcolormesh(
+        x, y, surface.z.T, cmap=style.cmap or "viridis", alpha=style.alpha, rasterized=True
+    )
+    if style.legend:
+        label = _height_label(canvas, surface)
+        ax.figure.colorbar(mesh, ax=ax).set_label(label, **literal(label))
+
+
+def _persp(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
+    ax, style = canvas.ax, canvas.style
+    if ax.name != "3d":
+        raise NonparamError(
+            'A perspective plot needs 3-D axes: make ax with fig.add_subplot(projection="3d").'
+        )
+    line = style.line(color="0.15", linewidth=0.3)
+    ax.plot_surface(
+        *np.meshgrid(x, y, indexing="ij"),
+        surface.z,
+        rcount=51,
+        ccount=51,
+        edgecolor=line.pop("color"),
+        shade=False,
+        **line,
+        **({"color": "white"} if style.cmap is None else {"cmap": style.cmap}),
+    )
+    ax.view_init(elev=style.phi, azim=style.theta - 90)  # R's angles: at 0, x runs left to right
+    ax.set_box_aspect((1, 1, 0.75), zoom=0.88)  # leaves room for the labels
+    ax.grid(False)
+    ax.locator_params(axis="z", nbins=5)
+    label = _height_label(canvas, surface)
+    ax.set_zlabel(label, labelpad=8, **literal(label))
+
+
+def _height_label(canvas: Canvas, surface: Surface) -> str:
+    return surface.label if canvas.style.zlabel is None else str(canvas.style.zlabel)
+
+
+def draw_regions(canvas: Canvas, regions: Regions) -> None:
+    """Tint the region of each series, and outline it."""
+    x, y = canvas.place(regions.x, regions.y)
+    line = canvas.style.line(color=GREY, linewidth=0.8)
+    for series in np.unique(regions.series[regions.series >= 0]):
+        inside = (series == regions.series.T).astype(float)
+        canvas.ax.contourf(x, y, inside, [0.5, 1.5], colors=[series_color(series)], alpha=0.15)
+        canvas.ax.contour(x, y, inside, [0.5], colors=[line["color"]], linewidths=line["linewidth"])
+
+
+SURFACE_KINDS = {"contour": _contour, "image": _image, "persp": _persp}

@@ -1,0 +1,145 @@
+"""A table of values, and the grid of text cells that every output format is written from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, Literal
+
+import pandas as pd
+
+from nonparam.tables.numbers import STAR_LEGEND, format_numbers, format_p_value, stars
+
+Format = Literal["number", "integer", "p", "text"]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table as plain text cells. Facts have no header."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[bool]
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that one export shows."""
+
+    title: str
+    grids: Sequence[Grid]
+    notes: Sequence[str]
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of values under a title.
+
+    Parameters
+    ----------
+    key
+        Its name in `Summary.tables`.
+    title
+        Its heading, which may be empty.
+    columns
+        The values, by heading. NaN shows as ``NA`` and None as a blank.
+    index
+        The labels of the rows, if they have any.
+    formats
+        How to show a column, by heading; without an entry its values decide.
+        A last column of p-values gets significance stars.
+    notes
+        Lines to show below.
+    index_name
+        The heading above the labels of the rows.
+    """
+
+    key: str
+    title: str
+    columns: Mapping[str, Iterable[Any]]
+    index: Sequence[Any] | None = None
+    formats: Mapping[str, Format] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    index_name: str = ""
+
+    @staticmethod
+    def facts(
+        key: str,
+        title: str,
+        values: Mapping[str, Any],
+        formats: Mapping[str, Format] | None = None,
+        notes: Sequence[str] = (),
+    ) -> "Table":
+        """Make a table of names and values, in which each value has its own format."""
+        columns = {"value": list(values.values())}
+        return _Facts(key, title, columns, list(values), formats or {}, notes)
+
+    def frame(self) -> pd.DataFrame:
+        """Give the unrounded values."""
+        index = None if self.index is None else pd.Index(self.index, name=self.index_name or None)
+        return pd.DataFrame({name: list(values) for name, values in self.columns.items()}, index)
+
+    def grid(self, digits: int) -> Grid:
+        """Round the values and lay them out."""
+        header, cells, numeric, notes = [], [], [], list(self.notes)
+        if self.index is not None:
+            header, numeric = [self.index_name], [False]
+            cells = [[_one_line(label) for label in self.index]]
+        style, values = "text", []
+        for name, column in self.columns.items():
+            values = list(column)
+            style = self.formats.get(name) or _natural_format(values)
+            header.append(name)
+            cells.append(_cells(values, style, digits))
+            numeric.append(style != "text")
+        if style == "p" and any(codes := ["" if p is None else stars(p) for p in values]):
+            header, cells, numeric = [*header, ""], [*cells, codes], [*numeric, False]
+            notes.append(STAR_LEGEND)
+        rows = list(zip(*cells, strict=True))
+        return Grid(self.title, [_one_line(name) for name in header], rows, numeric, notes)
+
+
+class _Facts(Table):
+    def grid(self, digits: int) -> Grid:
+        rows = []
+        for name, value in zip(self.index or (), self.columns["value"], strict=True):
+            style = self.formats.get(name) or _natural_format([value])
+            rows.append((_one_line(name), *_cells([value], style, digits)))
+        return Grid(self.title, (), rows, (False, False), self.notes)
+
+
+def _natural_format(values: Sequence[Any]) -> Format:
+    given = [value for value in values if value is not None]
+    if any(isinstance(value, bool) or not pd.api.types.is_number(value) for value in given):
+        return "text"
+    return "integer" if all(isinstance(value, Integral) for value in given) else "number"
+
+
+def _cells(values: Sequence[Any], style: str, digits: int) -> list[str]:
+    given = [value for value in values if value is not None]
+    if style == "number":
+        texts = format_numbers(given, digits)
+    elif style == "integer":
+        texts = ["NA" if value != value else f"{value:.0f}" for value in given]
+    elif style == "p":
+        texts = [format_p_value(value, max(1, digits - 1)) for value in given]
+    else:
+        texts = [_text(value, digits) for value in given]
+    remaining = iter(texts)
+    return ["" if value is None else next(remaining) for value in values]
+
+
+def _text(value: Any, digits: int) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(_text(item, digits) for item in value)
+    return format_numbers([value], digits)[0] if isinstance(value, float) else _one_line(value)
+
+
+def _one_line(value: object) -> str:
+    """Blank out line breaks and control characters, which no format can hold in a cell."""
+    return str(value).translate(_CONTROLS)
+
+
+_CONTROLS = dict.fromkeys([*range(32), *range(127, 160), 0x2028, 0x2029], " ")

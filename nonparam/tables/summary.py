@@ -1,0 +1,136 @@
+"""A titled set of tables that prints, displays in Jupyter and exports."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from nonparam import checks
+from nonparam.errors import NonparamError
+from nonparam.tables import html, latex, text, word
+from nonparam.tables.model import Report, Table
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary:
+    """Tables under a title: text in a terminal, HTML in Jupyter, and four formats for reports.
+
+    Each ``to_`` method takes a path and these options. A failed export leaves a file as it was.
+
+    ``digits``
+        Significant digits, 4 by default.
+    ``caption``
+        Text in place of the title.
+    ``label``
+        A name to refer to: LaTeX's label, an HTML id or a Word bookmark.
+    ``tables``
+        The key or keys of the tables to show; by default all of them.
+
+    Examples
+    --------
+    >>> from nonparam.tables import Summary, Table
+    >>> table = Table("means", "Means", {"n": [12, 8], "mean": [1.5, 10.25]}, index=["a", "b"])
+    >>> summary = Summary("Two groups", [table])
+    >>> summary
+    Two groups
+    <BLANKLINE>
+    Means:
+        n   mean
+    a  12   1.50
+    b   8  10.25
+    >>> print(summary.tables["means"].loc["b", "mean"])
+    10.25
+    """
+
+    title: str
+    parts: Sequence[Table]
+    notes: Sequence[str] = ()
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The unrounded values of each table, by its key."""
+        return {table.key: table.frame() for table in self.parts}
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def to_text(self, path: FilePath | None = None, **options: Any) -> str:
+        """Give the text that ``print`` shows, and write it to `path` if there is one."""
+        return _saved(text.to_text(self._report(**options)), path)
+
+    def to_html(self, path: FilePath | None = None, **options: Any) -> str:
+        """Give a fragment of HTML, and write it to `path` if there is one."""
+        return _saved(html.to_html(self._report(**options)), path)
+
+    def to_latex(self, path: FilePath | None = None, **options: Any) -> str:
+        """Give a LaTeX table for the booktabs package, and write it to `path` if there is one."""
+        return _saved(latex.to_latex(self._report(**options)), path)
+
+    def to_markdown(self, path: FilePath | None = None, **options: Any) -> str:
+        """Give Markdown with pipe tables, and write it to `path` if there is one."""
+        return _saved(text.to_markdown(self._report(**options)), path)
+
+    def to_docx(self, path: FilePath, **options: Any) -> None:
+        """Write a Word document to `path`. This needs the ``docx`` extra."""
+        _replace(path, word.to_docx(self._report(**options)))
+
+    def _report(
+        self,
+        digits: int = 4,
+        caption: str | None = None,
+        label: str | None = None,
+        tables: str | Sequence[str] | None = None,
+        **unknown: Any,
+    ) -> Report:
+        for name in unknown:
+            checks.one_of("An export option", name, ("digits", "caption", "label", "tables"))
+        digits = checks.whole("digits", digits, 1, 17)
+        if not isinstance(caption, str | None):
+            raise NonparamError(f"caption must be text, not {caption!r}.")
+        if not (label is None or (isinstance(label, str) and re.fullmatch(r"[\w:.-]+", label))):
+            raise NonparamError(
+                f'label must be letters, digits and _ : . -, such as "tab:fish", not {label!r}.'
+            )
+        parts = self.parts
+        if tables is not None:
+            by_key = {table.key: table for table in parts}
+            keys = tables if isinstance(tables, list | tuple) else [tables]
+            parts = [by_key[checks.one_of("tables", key, by_key)] for key in keys]
+        title = " ".join((self.title if caption is None else caption).split())
+        return Report(title, [table.grid(digits) for table in parts], self.notes, label)
+
+
+def _saved(contents: str, path: FilePath | None) -> str:
+    if path is not None:
+        _replace(path, contents.encode())
+    return contents
+
+
+def _replace(path: FilePath, contents: bytes) -> None:
+    """Write beside the file and then rename, so that a failure cannot leave half a file."""
+    if not isinstance(path, str | os.PathLike):
+        raise NonparamError(f"path must be the name of a file, not {path!r}.")
+    target = Path(path).expanduser().resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(contents)
+            if target.is_file():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise NonparamError(
+            f"Cannot write {os.fspath(path)!r}: {error.strerror}. "
+            "Name a file in a folder that exists, and close it in other programs."
+        ) from error

@@ -1,0 +1,75 @@
+"""Reports for a terminal, and in Markdown: both are cells padded into columns."""
+
+import re
+from collections.abc import Sequence
+
+from nonparam.tables.model import Grid, Report
+
+
+def to_text(report: Report) -> str:
+    """Lay a report out as R prints a summary."""
+    blocks = [report.title, *map(_text_table, report.grids), "\n".join(report.notes)]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _text_table(grid: Grid) -> str:
+    if grid.header:
+        lines = ["  ".join(row) for row in _padded([grid.header, *grid.rows], grid.numeric)]
+    else:
+        named = [(f"{name}:", value) for name, value in grid.rows]
+        lines = [" ".join(row) for row in _padded(named, grid.numeric)]
+    title = [f"{grid.title}:"] if grid.title else []
+    notes = ["---", *grid.notes] if grid.notes else []
+    return "\n".join(line.rstrip() for line in [*title, *lines, *notes])
+
+
+def to_markdown(report: Report) -> str:
+    """Write a report with pipe tables."""
+    blocks = [f'<a id="{report.label}"></a>'] if report.label else []
+    if report.title:
+        blocks.append(f"### {_escape(report.title)}")
+    for grid in report.grids:
+        if grid.title:
+            blocks.append(f"**{_escape(grid.title)}**")
+        blocks += [_pipe_table(grid), *map(_escape, grid.notes)]
+    return "\n\n".join([*blocks, *map(_escape, report.notes)]) + "\n"
+
+
+def _pipe_table(grid: Grid) -> str:
+    rule = ["--:" if numeric else ":--" for numeric in grid.numeric]
+    header, *rows = (
+        [_escape(cell) for cell in row] for row in [grid.header or ("", ""), *grid.rows]
+    )
+    lines = _padded([header, rule, *rows], grid.numeric)
+    lines[1] = [dashes.replace(" ", "-") for dashes in lines[1]]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+# Markdown dialects differ on what a backslash protects, but all of them read entities.
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "|": "&#124;"}
+
+
+def _escape(text: str) -> str:
+    text = re.sub(r"[\\`*_\[\]#]", r"\\\g<0>", text)
+    text = re.sub(r"[&<>$|]", lambda match: _ENTITIES[match[0]], text)
+    return re.sub(r"(?<! )~|~(?! )", "&#126;", text)  # between spaces it cannot strike text out
+
+
+def _padded(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[list[str]]:
+    """Pad cells to their column's width: numbers to the right, text to the left."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    padded = []
+    for row in rows:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = zip(row, gaps, numeric, strict=True)
+        padded.append([gap + cell if right else cell + gap for cell, gap, right in cells])
+    return padded
+
+
+def _width(text: str) -> int:
+    """Count terminal columns: a Chinese character takes two, a combining accent none."""
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return int(wcswidth(text))

@@ -1,0 +1,81 @@
+"""Reports as Word documents, with real tables that are ruled as in a journal."""
+
+from io import BytesIO
+from typing import Any
+
+from nonparam import checks
+from nonparam.tables.model import Grid, Report
+
+
+def to_docx(report: Report) -> bytes:
+    """Give the contents of a .docx file."""
+    docx = checks.optional_module("docx", "docx")
+    document = docx.Document()
+    document.core_properties.author = document.core_properties.comments = ""
+    title = _heading(document, report.title, size=13)
+    if report.label:
+        title._p.append(_element("bookmarkStart", id="0", name=report.label))
+        title._p.append(_element("bookmarkEnd", id="0"))
+    for grid in report.grids:
+        _heading(document, grid.title, size=11)  # even an empty one keeps two tables apart
+        _table(document, grid)
+        for note in grid.notes:
+            _note(document, note)
+    for note in report.notes:
+        _note(document, note)
+    contents = BytesIO()
+    document.save(contents)
+    return contents.getvalue()
+
+
+def _table(document: Any, grid: Grid) -> None:
+    from docx.enum.text import WD_ALIGN_PARAGRAPH
+    from docx.shared import Pt
+
+    texts = [grid.header, *grid.rows] if grid.header else grid.rows
+    table = document.add_table(len(texts), len(grid.numeric))
+    widths = [14 + 6 * max(map(len, column)) for column in zip(*texts, strict=True)]
+    squeeze = min(1, _PAGE_POINTS / sum(widths))
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = Pt(width * squeeze)
+    for number, (row, line) in enumerate(zip(table.rows, texts, strict=True)):
+        first, last = number == 0, number == len(texts) - 1
+        rules = {"top": first, "bottom": last or (first and bool(grid.header))}
+        for cell, text, right, width in zip(row.cells, line, grid.numeric, widths, strict=True):
+            cell.width = Pt(width * squeeze)
+            paragraph = _write(cell.paragraphs[0], text, size=10, space=1.5)
+            paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if right else WD_ALIGN_PARAGRAPH.LEFT
+            paragraph.paragraph_format.keep_with_next = not last
+            borders = _element("tcBorders")
+            borders.extend(_element(side, val="single", sz="6") for side in rules if rules[side])
+            cell._tc.get_or_add_tcPr().append(borders)
+
+
+_PAGE_POINTS = 432
+
+
+def _heading(document: Any, text: str, size: float) -> Any:
+    paragraph = _write(document.add_paragraph(), text, size, space=8 if text else 0)
+    paragraph.runs[0].bold = paragraph.paragraph_format.keep_with_next = True
+    return paragraph
+
+
+def _note(document: Any, text: str) -> None:
+    _write(document.add_paragraph(), text, size=9, space=4)
+
+
+def _write(paragraph: Any, text: str, size: float, space: float) -> Any:
+    from docx.shared import Pt
+
+    paragraph.add_run(text).font.size = Pt(size)
+    layout = paragraph.paragraph_format
+    layout.space_before, layout.space_after, layout.line_spacing = Pt(space), Pt(1.5), 1
+    return paragraph
+
+
+def _element(tag: str, **attributes: str) -> Any:
+    """Make the XML for what python-docx has no method for."""
+    from docx.oxml import OxmlElement
+    from docx.oxml.ns import qn
+
+    return OxmlElement(f"w:{tag}", {qn(f"w:{name}"): value for name, value in attributes.items()})

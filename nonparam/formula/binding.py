@@ -1,0 +1,98 @@
+"""Match a term's call in a formula to its function in `nonparam.terms`."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from nonparam import terms
+from nonparam.errors import NonparamError, listing, suggestion
+from nonparam.formula.columns import Column
+from nonparam.formula.evaluate import Evaluator, python_name
+from nonparam.formula.syntax import Node, deparse, point_at
+from nonparam.protocols import TermCall
+from nonparam.rows import Rows, Variable
+
+# R's names for options that go by another name here.
+_RENAMED = {"bandwidth": "h", "nknots": "k", "lambda": "lam"}
+
+
+@dataclass(frozen=True)
+class TermSpec:
+    """A term before it meets the rows: the labels of its columns, and its options' values."""
+
+    node: Node
+    predictors: tuple[str, ...]
+    options: dict[str, Any]
+    column_options: dict[str, str]
+
+    def bind(self, label: str, text: str, variables: dict[str, Variable], rows: Rows) -> Any:
+        """Call the term's function, which freezes its knots and scales."""
+        call = TermCall(label, tuple(variables[name] for name in self.predictors), rows)
+        columns = {option: variables[name] for option, name in self.column_options.items()}
+        try:
+            return terms.constructor(self.node.value)(call, **self.options, **columns)
+        except NonparamError as error:
+            raise point_at(text, self.node.start, str(error)) from None
+
+
+@cache
+def _option_names(term: str) -> tuple[list[str], list[str]]:
+    """List the options that may go by position, and all of them."""
+    options = list(inspect.signature(terms.constructor(term)).parameters.values())[1:]
+    by_position = [option.name for option in options if option.kind != option.KEYWORD_ONLY]
+    return by_position, [option.name for option in options]
+
+
+def read_term(node: Node, evaluator: Evaluator, add_column: Callable[[Node], str]) -> TermSpec:
+    """Sort a call's arguments into predictors and options. `add_column` labels each column."""
+    by_position, known = _option_names(node.value)
+    predictors: list[str] = []
+    options: dict[str, Any] = {}
+    column_options: dict[str, str] = {}
+    for keyword, arg in zip(node.keywords, node.args, strict=True):
+        name = python_name(keyword)
+        if not keyword and (not predictors or isinstance(evaluator.evaluate(arg)[0], Column)):
+            predictors.append(add_column(arg))
+            continue
+        if not keyword:
+            name = next((option for option in by_position if option not in options), "")
+            if not name:
+                raise evaluator.error(arg, _needs_a_name(node, arg, evaluator, known))
+        if name not in known:
+            hint = suggestion(_RENAMED.get(name, name), known)
+            message = (
+                f"{node.value}() has no argument {keyword!r}.{hint} It takes {listing(known)}."
+            )
+            raise evaluator.error(
+                arg._replace(start=_keyword_start(evaluator, keyword, arg)), message
+            )
+        if name in options or name in column_options:
+            raise evaluator.error(arg, f"{name} is given twice.")
+        if name == "by":
+            column_options[name] = add_column(arg)
+        elif isinstance(value := evaluator.option(arg)[0], Column):
+            raise evaluator.error(arg, f"{name} must be a constant, not a column of the data.")
+        else:
+            options[name] = value
+    if len(set(predictors)) < len(predictors) or not predictors:
+        raise evaluator.error(node, f"{node.value}() needs a predictor, and each only once.")
+    return TermSpec(node, tuple(predictors), options, column_options)
+
+
+def _keyword_start(evaluator: Evaluator, keyword: str, arg: Node) -> int:
+    return max(evaluator.text.rfind(keyword, 0, arg.start), 0)
+
+
+def _needs_a_name(node: Node, arg: Node, evaluator: Evaluator, known: list[str]) -> str:
+    value = evaluator.evaluate(arg)[0]
+    if arg.kind == "name" and not isinstance(value, int | float):
+        return evaluator.data.describe_absence(arg.value)
+    if node.value == "s" and isinstance(value, int | float):
+        x = deparse(node.args[0], top=False)
+        return (
+            f"Name this argument. df counts the constant, and R's gam package does not: "
+            f"its s({x}, {value:g}) is s({x}, df={value + 1:g})."
+        )
+    return f"Name this argument: {node.value}() takes {listing(known)}."

@@ -1,0 +1,174 @@
+"""Evaluate expressions on data, and freeze whatever does not come from the row itself."""
+
+import sys
+from collections import ChainMap
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from nonparam.errors import NonparamError, suggestion
+from nonparam.formula.columns import Column, Data, read_column
+from nonparam.formula.functions import FUNCTIONS, numbers
+from nonparam.formula.syntax import Node, deparse, point_at
+from nonparam.terms import TERMS
+
+_R_VALUES = {"pi": np.pi, "T": True, "F": False}
+_ARGUMENT_NAMES = {"lambda": "lam", "from": "start"}
+_ABSENT = object()
+
+
+def python_name(keyword: str) -> str:
+    """Spell one of R's argument names as Python does."""
+    return _ARGUMENT_NAMES.get(keyword.rstrip("_")) or keyword.replace(".", "_").lower()
+
+
+def callers_variables() -> Mapping[str, Any]:
+    """Give the variables in sight of the code that called this package."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "nonparam":
+        frame = frame.f_back
+    if frame is None:
+        return {}
+    scopes: list[Any] = [frame.f_locals]
+    # A comprehension has a frame of its own, which lacks the variables named only inside strings.
+    while frame.f_back and frame.f_code.co_name.endswith(("comp>", "<genexpr>")):
+        frame = frame.f_back
+        scopes.append(frame.f_locals)
+    return ChainMap(*scopes, frame.f_globals)
+
+
+@dataclass
+class Evaluator:
+    """Evaluates the trees of one piece of text on one frame.
+
+    Each evaluation also returns a frozen tree, in which the caller's variables and functions and
+    summaries such as ``mean(x)`` are constants. That tree replays on any other frame.
+    """
+
+    data: Data
+    text: str = ""
+    fitting: bool = False  # only then are the caller's variables in sight
+    partial: bool = False  # the frame is only a part of the data
+
+    @cached_property
+    def _variables(self) -> Mapping[str, Any]:
+        return callers_variables() if self.fitting else {}
+
+    def column(self, node: Node) -> tuple[Column, Node]:
+        """Evaluate what must be a column, and label it."""
+        if node.kind == "name":
+            if node.value not in self.data.keys:
+                raise self.error(node, self.data.describe_absence(node.value))
+            return self.data.column(node.value), node
+        value, frozen = self.evaluate(node)
+        if not isinstance(value, Column):
+            for arg in node.args:
+                self.column(arg) if arg.kind == "name" else None
+            raise self.error(node, f"{deparse(node)} must use a column of the data.")
+        label = deparse(node) if self.fitting else ""
+        return replace(value, variable=replace(value.variable, label=label)), frozen
+
+    def option(self, node: Node) -> tuple[Any, Node]:
+        """Evaluate a named option, where ``h=h`` means the caller's h even if a column is h too."""
+        if node.kind == "name" and (value := self._lookup(node.value)) is not _ABSENT:
+            return self._constant(value, node)
+        return self.evaluate(node)
+
+    def evaluate(self, node: Node) -> tuple[Any, Node]:
+        """Give a `Column` or a constant, and the frozen tree."""
+        if node.kind == "constant":
+            return node.value, node
+        if node.kind == "name":
+            found = _ABSENT if node.value in self.data.keys else self._lookup(node.value)
+            return self.column(node) if found is _ABSENT else self._constant(found, node)
+        if node.value == "scale" and node.keywords == ("",):
+            return self.evaluate(_standardised(node))
+        function = FUNCTIONS.get(node.value) if isinstance(node.value, str) else node.value
+        own = function is None or function is node.value
+        function = function or self._callers_function(node)
+        pairs = [self.evaluate(arg) for arg in node.args]
+        value = self._call(node, function, [value for value, _ in pairs], own)
+        if isinstance(value, Column):
+            frozen_args = tuple(frozen for _, frozen in pairs)
+            return value, node._replace(value=function if own else node.value, args=frozen_args)
+        if self.partial and any(isinstance(arg, Column) for arg, _ in pairs):
+            message = f"{node.value}() needs a whole column. Compute it first, and use the number."
+            raise self.error(node, message)
+        return self._constant(value, node)
+
+    def error(self, node: Node, message: str) -> NonparamError:
+        """Make an error that points at the node, if the formula is at hand."""
+        return point_at(self.text, node.start, message) if self.text else NonparamError(message)
+
+    def _constant(self, value: Any, node: Node) -> tuple[Any, Node]:
+        value = value.item() if isinstance(value, np.number | np.bool_) else value
+        if isinstance(value, np.ndarray | list):
+            value = copy(value)
+        return value, Node("constant", value, node.start)
+
+    def _lookup(self, name: str) -> Any:
+        first, *attributes = name.split(".")
+        if not self.fitting or any(part.startswith("_") for part in attributes):
+            return _ABSENT
+        value = self._variables.get(first, _R_VALUES.get(first, _ABSENT))
+        return reduce(lambda owner, part: getattr(owner, part, _ABSENT), attributes, value)
+
+    def _callers_function(self, node: Node) -> Any:
+        if node.value in TERMS:
+            message = f"{node.value}() is a term: it cannot stand inside another expression."
+            raise self.error(node, message)
+        function = self._lookup(node.value)
+        if not callable(function):
+            hint = suggestion(node.value, [*TERMS, *FUNCTIONS, "scale"])
+            raise self.error(node, f"There is no term or function called {node.value!r}.{hint}")
+        return function
+
+    def _call(self, node: Node, function: Any, values: list[Any], own: bool) -> Any:
+        keywords = node.keywords or [""] * len(values)
+        keywords = [key if own else python_name(key) for key in keywords]
+
+        def call(args: list[Any]) -> Any:
+            pairs = list(zip(keywords, args, strict=True))
+            return function(*(v for key, v in pairs if not key), **{k: v for k, v in pairs if k})
+
+        try:
+            with np.errstate(all="ignore"):  # the model frame names what is not finite
+                return self._by_row(call, values) if own else call(values)
+        except NonparamError as error:
+            raise self.error(node, str(error)) from None
+        except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            what = deparse(node) if self.fitting else "a function in the formula"
+            raise self.error(node, f"Cannot compute {what}: {error}") from error
+
+    def _by_row(self, call: Any, values: list[Any]) -> Any:
+        """Call the caller's own function, which must treat each row by itself."""
+
+        def on(rows: slice) -> Any:
+            return call([numbers(v)[rows].copy() if isinstance(v, Column) else v for v in values])
+
+        result = on(slice(None))
+        if not any(isinstance(v, Column) for v in values) or np.shape(result) != (
+            self.data.length,
+        ):
+            return result
+        column = read_column("", np.asarray(result))
+        if self.fitting and self.data.length > 2 and column.variable.kind == "number":
+            half = slice(self.data.length // 2, None)
+            if not np.allclose(on(half), column.values[half], 1e-9, 0, equal_nan=True):
+                raise NonparamError(
+                    "This function's value in a row depends on the other rows, so it could not be "
+                    "replayed on new data. Compute it as a column first."
+                )
+        return column
+
+
+def _standardised(node: Node) -> Node:
+    """Rewrite ``scale(x)`` as ``(x − mean(x)) / sd(x)``, whose summaries are then frozen."""
+    mean, sd = node._replace(value="mean"), node._replace(value="sd")
+    centred = Node("operator", "-", node.start, (node.args[0], mean))
+    return Node("operator", "/", node.start, (centred, sd))

@@ -1,0 +1,208 @@
+"""A frozen recipe that turns any frame into a model's rows, and results back into the caller's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nonparam.errors import NonparamError, listing
+from nonparam.formula.columns import Column, Data, is_frame
+from nonparam.formula.evaluate import Evaluator
+from nonparam.formula.functions import FUNCTIONS, numbers, recode
+from nonparam.formula.syntax import Node, names_in
+from nonparam.protocols import FactorTerm
+from nonparam.rows import BoolArray, FloatArray, Sample, Variable
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a sample's rows stand among the caller's.
+
+    `kept` marks them, and is None if they are all there. Rows of weight zero take no part in a
+    fit but get fitted values: `idle` holds them and their places.
+    """
+
+    index: pd.Index
+    kept: BoolArray | None = None
+    missing: int = 0
+    idle: tuple[Sample, BoolArray] | None = None
+
+    def spread(self, values: FloatArray) -> FloatArray:
+        """Copy values, a row a kept row, into an array with NaN in the other rows."""
+        if self.kept is None:
+            return values.copy()
+        full = np.full((len(self.kept), *values.shape[1:]), np.nan)
+        full[self.kept] = values
+        return full
+
+    def series(self, values: FloatArray, name: str | None = None) -> pd.Series:
+        """Put one value a kept row on the caller's index."""
+        return pd.Series(self.spread(values), self.index, name=name, copy=False)
+
+    def frame(self, columns: Mapping[Any, FloatArray]) -> pd.DataFrame:
+        """Put several values a kept row on the caller's index."""
+        spread = {name: self.spread(values) for name, values in columns.items()}
+        return pd.DataFrame(spread, self.index, copy=False)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A variable and the frozen expression that computes it."""
+
+    variable: Variable
+    node: Node
+
+    def read(self, evaluator: Evaluator, strict: bool) -> FloatArray:
+        """Compute the variable on a frame. Only if `strict` is a new level an error."""
+        column, _ = evaluator.column(self.node)
+        variable = self.variable
+        if variable.kind == "factor":
+            column = FUNCTIONS["factor"](column)
+            values = recode(column, variable).values
+            if strict and (unseen := np.isnan(values) & ~np.isnan(column.values)).any():
+                level = column.variable.levels[int(column.values[unseen][0])]
+                raise NonparamError(
+                    f"{variable.label} has the level {level!r}, which the fit has not seen. "
+                    f"Its levels are {listing(variable.levels)}."
+                )
+            return values
+        if variable.kind != "number" and not np.isnan(column.values).all():
+            return self._times(column)
+        if column.variable.kind in ("date", "duration") and variable.kind == "number":
+            raise NonparamError(f"{variable.label} held numbers in the fit, but now holds times.")
+        return numbers(column)
+
+    def _times(self, column: Column) -> FloatArray:
+        expected, found = self.variable, column.variable
+        if found.kind == "factor":  # text, such as "2020-06-01"
+            try:
+                places = np.append(expected.places(found.levels), np.nan)
+                return places[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+            except (TypeError, ValueError):
+                pass
+        if found.kind != expected.kind:
+            raise NonparamError(f"{expected.label} was a {expected.kind} in the fit: give one now.")
+        if (found.zone is None) != (expected.zone is None):
+            raise NonparamError(
+                f"{expected.label} has the time zone {found.zone}, but had {expected.zone} in the "
+                "fit. Set or remove it with tz_localize."
+            )
+        return column.values
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a model reads a frame. It holds nothing of the caller's but what the formula names."""
+
+    predictors: Mapping[str, Source]
+    response: Source | None = None
+    offsets: tuple[Source, ...] = ()
+    weights: Source | None = None
+    subset: Source | None = None
+    screens: tuple[FactorTerm, ...] = field(default=())  # a row outside their levels is missing
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a prediction needs."""
+        sources = (*self.predictors.values(), *self.offsets)
+        return list(dict.fromkeys(name for source in sources for name in names_in(source.node)))
+
+    def read(self, newdata: Any, *, response: bool = False) -> tuple[Sample, Placement]:
+        """Read rows to predict at. A model of one column also takes a number or a vector."""
+        responses = (self.response,) if response and self.response else ()
+        if not is_frame(newdata):
+            names = self.columns + [name for s in responses for name in names_in(s.node)]
+            if len(names) != 1:
+                raise NonparamError(f"newdata must be a frame or a dict with {listing(names)}.")
+            newdata = {names[0]: newdata}
+        elif isinstance(newdata, Mapping):
+            newdata = _recycle_scalars(newdata)
+        data = Data(newdata)
+        if data.length < 0 and not self.columns:
+            data.column(next(iter(data.keys), "x"))  # only to learn the number of rows
+        return self.assemble(data, fitting=False, response=bool(responses))
+
+    def assemble(
+        self,
+        data: Data,
+        *,
+        fitting: bool = True,
+        response: bool = True,
+        known: Mapping[int, FloatArray] | None = None,
+    ) -> tuple[Sample, Placement]:
+        """Compute every variable, and keep the complete rows.
+
+        `known` has values already computed, by the `id` of their source.
+        """
+        evaluator = Evaluator(data)
+        target = self.response if response else None
+        weights, subset = (self.weights, self.subset) if fitting else (None, None)
+        sources = [
+            *self.predictors.values(),
+            *self.offsets,
+            *filter(None, (target, weights, subset)),
+        ]
+        values = dict(known or {})
+        for source in sources:
+            if id(source) not in values:
+                values[id(source)] = source.read(evaluator, strict=not fitting)
+
+        chosen = values[id(subset)] == 1 if subset else None
+        kept = chosen
+        for source in sources:
+            if source is not subset and not (finite := np.isfinite(values[id(source)])).all():
+                _refuse_unless_missing(source, values[id(source)], chosen, data)
+                kept = finite if kept is None else kept & finite
+        sample = Sample(
+            {label: values[id(source)] for label, source in self.predictors.items()},
+            values[id(target)] if target else np.empty(0 if self.predictors else data.length),
+            values[id(weights)] if weights else None,
+            sum(values[id(source)] for source in self.offsets) if self.offsets else None,  # type: ignore[arg-type]
+        )
+        for screen in self.screens:
+            inside = ~np.isnan(screen.codes(sample.x))
+            kept = inside if kept is None else kept & inside
+        missing = 0 if kept is None else int((~kept if chosen is None else chosen & ~kept).sum())
+
+        idle = None
+        if sample.w is not None and not (sample.w > 0).all():
+            kept = np.ones(data.length, bool) if kept is None else kept
+            if (negative := kept & (sample.w < 0)).any():
+                raise NonparamError(
+                    f"Weights must not be negative, but row {data.index[negative][0]} has "
+                    f"{sample.w[negative][0]:g}."
+                )
+            if (zero := kept & (sample.w == 0)).any():
+                idle, kept = (sample.take(zero), zero), kept & ~zero
+        if kept is None or kept.all():
+            return sample, Placement(data.index)
+        return sample.take(kept), Placement(data.index, kept, missing, idle)
+
+
+def _recycle_scalars(columns: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Repeat the single values in a dict such as ``{"x": grid, "g": "a"}``."""
+    single = [key for key, value in columns.items() if pd.api.types.is_scalar(value)]
+    lengths = [len(v) for key, v in columns.items() if key not in single and hasattr(v, "__len__")]
+    if not single or not lengths:
+        return columns
+    return {**columns, **{key: np.repeat(columns[key], lengths[0]) for key in single}}
+
+
+def _refuse_unless_missing(
+    source: Source, values: FloatArray, chosen: BoolArray | None, data: Data
+) -> None:
+    """Refuse infinities, and NaNs made from values that were there, such as log(−1)."""
+    bad = np.isinf(values)
+    if source.node.kind in ("call", "operator") and source.variable.kind == "number":
+        inputs = sum(np.abs(data.column(name).values) for name in names_in(source.node))
+        bad |= np.isnan(values) & ~np.isnan(inputs)
+    if chosen is not None:
+        bad &= chosen
+    if bad.any():
+        what = "infinite" if np.isinf(values[bad][0]) else "undefined"
+        raise NonparamError(
+            f"{source.variable.label} is {what} in row {data.index[bad][0]} "
+            f"({bad.sum()} of {len(bad)} rows). Leave such rows out, or make them NaN."
+        )

@@ -1,0 +1,259 @@
+"""Sums of product kernels over a tree of boxes, in logarithms and right in relative terms.
+
+A box too far away to matter is passed over. In one and two dimensions a crowded box of Gaussians
+is replaced by a lattice: a Gaussian is the convolution of two narrower ones, and the trapezoid
+rule gives that integral to rounding, so points are spread onto the lattice with one and targets
+gather from it with the other. All terms are positive. A target whose sum is too small to trust
+the lattice goes on down to the points themselves.
+"""
+
+import math
+
+import numpy as np
+
+from nonparam._numerics.boxes import CHILD, LATTICE, START, STOP, WIDTH_RATIO
+from nonparam._numerics.compiler import jit, jit_vector
+from nonparam.rows import BoolArray, FloatArray, IntArray
+
+STEP = 0.4  # a lattice's spacing, in units of the least width in its box
+WINDOW = 32  # nodes that a target gathers from, along each axis
+WIDE_WINDOW = 48  # nodes that a point spreads to, if it is up to WIDTH_RATIO times wider
+NODES_A_POINT = 24  # a lattice with more nodes than this is no faster than the points
+TRUSTED = math.log(1e-8)  # windows lose 1e-17 of a box's mass, which is 1e-9 of this share
+NEGLIGIBLE = math.log(1e-12)
+EDGE = 1 + 1e-13  # a point on the edge of a window stays inside, however it was rounded
+
+
+@jit
+def _window(low: FloatArray, high: FloatArray, node: int) -> int:
+    return WINDOW if low[node, -1] == high[node, -1] else WIDE_WINDOW
+
+
+@jit
+def _side(low: FloatArray, high: FloatArray, node: int, axis: int) -> float:
+    """Count a lattice's nodes along an axis. One dimension is a single row, whose axis is -1."""
+    if axis < 0:
+        return 1.0
+    steps = (high[node, axis] - low[node, axis]) / (STEP * low[node, -1])
+    return np.floor(steps) + _window(low, high, node) + 1
+
+
+@jit
+def _place(low: FloatArray, high: FloatArray, node: int, axis: int, value: float) -> float:
+    """Give a coordinate in steps from a lattice's first node."""
+    return (value - low[node, axis]) / (STEP * low[node, -1]) + _window(low, high, node) // 2 - 1
+
+
+@jit
+def _bell(out: FloatArray, count: int, place: float, variance: float) -> None:
+    """Give the normal density at 0, 1, ..., each value from the last by two multiplications."""
+    value = math.exp(-0.5 * place * place / variance) / math.sqrt(2 * math.pi * variance)
+    ratio, decay = math.exp((place - 0.5) / variance), math.exp(-1 / variance)
+    for k in range(count):
+        out[k] = value
+        value *= ratio
+        ratio *= decay
+
+
+@jit
+def plan_lattices(links: IntArray, low: FloatArray, high: FloatArray, covered: BoolArray) -> int:
+    """Give a lattice to each largest box that is crowded enough. Count the nodes in all."""
+    last, size = low.shape[1] - 2, 0
+    for node in range(len(links)):
+        nodes = _side(low, high, node, last - 1) * _side(low, high, node, last)
+        crowded = nodes <= NODES_A_POINT * (links[node, STOP] - links[node, START])
+        alike = high[node, -1] <= WIDTH_RATIO * low[node, -1]
+        child = links[node, CHILD]
+        if child and crowded and alike and not covered[node]:
+            links[node, LATTICE], covered[node] = size, True
+            size += int(nodes)
+        if child:
+            covered[child] = covered[child + 1] = covered[node]
+    return size
+
+
+@jit_vector
+def spread(
+    table: FloatArray,
+    links: IntArray,
+    low: FloatArray,
+    high: FloatArray,
+    cumulative: BoolArray,
+    lattices: FloatArray,
+    bells: FloatArray,
+) -> None:
+    """Spread the points onto the lattices, then take running sums along the cumulative axes."""
+    axes = len(cumulative)
+    down, across = bells[0], bells[1]
+    for node in range(len(links)):
+        origin = links[node, LATTICE]
+        if origin < 0:
+            continue
+        rows = int(_side(low, high, node, axes - 2))
+        columns = int(_side(low, high, node, axes - 1))
+        window = _window(low, high, node)
+        for i in range(links[node, START], links[node, STOP]):
+            width = table[i, axes] / low[node, axes]
+            weight, corner = table[i, axes + 1], 0
+            for axis in range(axes):
+                place = _place(low, high, node, axis, table[i, axis])
+                first = int(place) - window // 2 + 1
+                first = max(min(first, (columns if axis == axes - 1 else rows) - window), 0)
+                _bell(bells[axis + 2 - axes], window, place - first, (width**2 - 0.5) / STEP**2)
+                corner = corner * columns + first
+                if not cumulative[axis]:  # from unit area to unit height
+                    weight *= math.sqrt(2 * math.pi) * width / STEP
+            for j in range(window if axes == 2 else 1):
+                share = weight * down[j] if axes == 2 else weight
+                at = np.uintp(origin + corner + j * columns)
+                for k in range(window):
+                    lattices[at + np.uintp(k)] += share * across[k]
+        for at_node in range(rows * columns):
+            if cumulative[axes - 1] and at_node % columns:
+                lattices[origin + at_node] += lattices[origin + at_node - 1]
+        if axes == 2 and cumulative[0]:
+            for at_node in range(columns, rows * columns):
+                lattices[origin + at_node] += lattices[origin + at_node - columns]
+
+
+@jit_vector
+def _gather(
+    target: FloatArray,
+    origin: int,
+    node: int,
+    low: FloatArray,
+    high: FloatArray,
+    cumulative: BoolArray,
+    lattices: FloatArray,
+    bells: FloatArray,
+) -> float:
+    axes = len(cumulative)
+    columns, corner = int(_side(low, high, node, axes - 1)), 0
+    for axis in range(axes):
+        place = _place(low, high, node, axis, target[axis])
+        first = int(max(min(place - WINDOW // 2 + 1, _side(low, high, node, axis) - WINDOW), 0.0))
+        corner = corner * columns + first
+        bell = bells[axis + 2 - axes]
+        if cumulative[axis]:  # summation by parts, as the lattice holds running sums
+            beyond = 0.0
+            for k in range(WINDOW - 1, -1, -1):
+                passed = 0.5 * math.erfc((first + k - place) * STEP)
+                bell[k], beyond = passed - beyond, passed
+        elif abs(place - first - WINDOW // 2) > WINDOW:
+            return 0.0
+        else:
+            _bell(bell, WINDOW, place - first, 0.5 / STEP**2)
+    total = 0.0
+    for j in range(WINDOW if axes == 2 else 1):
+        share = bells[0, j] if axes == 2 else 1.0
+        at = np.uintp(origin + corner + j * columns)
+        for k in range(WINDOW):
+            total += share * bells[1, k] * lattices[at + np.uintp(k)]
+    return total
+
+
+@jit
+def _compact(t: float, cumulative: bool, polynomials: FloatArray) -> float:
+    """Evaluate a compact kernel's shape, or its distribution function."""
+    if abs(t) > EDGE:
+        return 1.0 if cumulative and t > 0 else 0.0
+    value = 0.0
+    for power in range(polynomials.shape[1] - 1, -1, -1):
+        value = value * abs(t) + polynomials[int(cumulative), power]
+    return max(0.5 + math.copysign(value, t) if cumulative else value, 0.0)
+
+
+@jit
+def _reach(
+    target: FloatArray, node: int, low: FloatArray, high: FloatArray, cumulative: BoolArray
+) -> tuple[float, float, bool]:
+    """Give the squared distance to a box and the longest gap along an axis, both in widths.
+
+    The third value says whether every point of the box lies wholly below the target.
+    """
+    squared, longest, passed = 0.0, 0.0, True
+    for axis in range(len(cumulative)):
+        over = (target[axis] - high[node, axis]) / high[node, -1]
+        gap = max((low[node, axis] - target[axis]) / high[node, -1], 0.0)
+        if not cumulative[axis]:
+            gap = max(gap, over)
+        squared, longest = squared + gap * gap, max(longest, gap)
+        passed = passed and cumulative[axis] and over > 8.5
+    return squared, longest, passed
+
+
+@jit
+def log_sums(
+    table: FloatArray,
+    links: IntArray,
+    low: FloatArray,
+    high: FloatArray,
+    log_mass: FloatArray,
+    lattices: FloatArray,
+    cumulative: BoolArray,
+    polynomials: FloatArray,
+    targets: FloatArray,
+    left_out: IntArray,
+    floor: FloatArray,
+    stack: IntArray,
+    bells: FloatArray,
+    out: FloatArray,
+) -> None:
+    """Give the log of each target's sum, without the table's row `left_out` (if not -1).
+
+    Errors are small beside the sum plus exp(floor). The Gaussian has no `polynomials`.
+    """
+    axes, gaussian = len(cumulative), polynomials.shape[1] == 0
+    for j in range(len(targets)):
+        target = targets[j]
+        peak, total = -np.inf, 0.0  # the sum so far is total * exp(peak)
+        known = floor[j]
+        stack[0], depth = 0, 1
+        while depth:
+            depth -= 1
+            node = stack[depth]
+            squared, longest, passed = _reach(target, node, low, high, cumulative)
+            if log_mass[node] - 0.5 * squared <= known + NEGLIGIBLE if gaussian else longest > EDGE:
+                continue
+            start, stop, child = links[node, START], links[node, STOP], links[node, CHILD]
+            complete = not start <= left_out[j] < stop
+            at_once = log_mass[node] if passed and complete else np.nan
+            if links[node, LATTICE] >= 0 and complete and not passed:
+                origin = links[node, LATTICE]
+                value = _gather(target, origin, node, low, high, cumulative, lattices, bells)
+                value = math.log(value) if value > 0 else -np.inf
+                if max(value, known) > log_mass[node] + TRUSTED:
+                    at_once = value
+            if child and math.isnan(at_once):
+                near = _reach(target, child, low, high, cumulative)[0]
+                swap = near > _reach(target, child + 1, low, high, cumulative)[0]
+                stack[depth], stack[depth + 1] = child + 1 - swap, child + swap
+                depth += 2
+                continue
+
+            tied = complete
+            for axis in range(axes + 1):
+                tied = tied and low[node, axis] == high[node, axis]
+            for i in range(start, start + 1 if tied or not math.isnan(at_once) else stop):
+                exponent, factor = at_once, 1.0
+                if math.isnan(at_once):
+                    exponent, factor = (log_mass[node], 1.0) if tied else (0.0, table[i, axes + 1])
+                    for axis in range(axes):
+                        t = (target[axis] - table[i, axis]) / table[i, axes]
+                        if not gaussian:
+                            factor *= _compact(t, cumulative[axis], polynomials)
+                        elif cumulative[axis]:
+                            factor *= 0.5 * math.erfc(-t / math.sqrt(2))
+                        else:
+                            exponent -= 0.5 * t * t
+                if factor == 0 or exponent == -np.inf or i == left_out[j]:
+                    continue
+                if exponent > peak:
+                    peak, total = exponent, total * math.exp(peak - exponent) + factor
+                elif exponent == peak:
+                    total += factor
+                else:
+                    total += factor * math.exp(exponent - peak)
+            if total > 0:
+                known = max(known, peak + math.log(total))
+        out[j] = peak + math.log(total) if total > 0 else -np.inf

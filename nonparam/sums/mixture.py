@@ -1,0 +1,99 @@
+"""Sums of product kernels along any number of axes, where each point may have its own width."""
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from nonparam._numerics import boxes, mixture
+from nonparam._numerics.threads import map_blocks
+from nonparam.kernels import Kernel
+from nonparam.rows import FloatArray, IntArray
+
+_BLOCK_TARGETS = 2**12  # few enough for Ctrl-C to be heard when many points are in reach
+_CACHED_POINTS = 2**14  # past this the tree outgrows the cache, and targets are best taken in order
+
+
+class Mixture:
+    """Σ wᵢ Πₖ K((tₖ − xᵢₖ) / λᵢ), prepared once for any targets t.
+
+    K is the kernel's shape, or its distribution function along the `cumulative` axes. Sums are
+    right to about 1e-9 of their own size. With a Gaussian kernel and one or two axes, the time is
+    about linear in the points and the targets.
+    """
+
+    def __init__(
+        self,
+        points: FloatArray,
+        weights: FloatArray | float,
+        kernel: Kernel,
+        widths: FloatArray | float = 1.0,
+        cumulative: tuple[bool, ...] = (),
+    ) -> None:
+        axes = points.shape[1]
+        integrated = np.array(cumulative or [False] * axes)
+        table, links, low, high, mass = _grow(points, weights, widths)
+        lattices = np.empty(0)
+        if axes <= 2 and not kernel.compact:
+            lattices = np.zeros(mixture.plan_lattices(links, low, high, np.zeros(len(links), bool)))
+            mixture.spread(table, links, low, high, integrated, lattices, _bells())
+        self._tree = (table, links, low, high, np.log(mass), lattices)
+        self._kernel = (integrated, _polynomials(kernel))
+
+    def log_sum(
+        self,
+        targets: FloatArray,
+        floor: FloatArray | float = -np.inf,
+        leave_out: IntArray | None = None,
+    ) -> FloatArray:
+        """Give the log of the sum at each target, without the point `leave_out` names for it.
+
+        A `floor` saves time in the tails: errors are then small beside the sum plus exp(floor).
+        """
+        m = len(targets)
+        table, links = self._tree[:2]
+        floors, out = np.full(m, floor), np.empty(m)
+        left_out = np.full(m, -1)
+        if leave_out is not None:
+            places = np.empty(len(table), np.intp)
+            places[table[:, boxes.ROW].astype(np.intp)] = np.arange(len(places))
+            left_out = places[leave_out]
+        order = np.arange(m)
+        if min(m, len(table)) > _CACHED_POINTS and links[0, boxes.LATTICE] < 0:
+            order = _grow(targets, 1.0, 1.0)[0][:, boxes.ROW].astype(np.intp)
+
+        def work(block: slice) -> None:
+            at = order[block]
+            sums, stack = np.empty(len(at)), np.empty(len(links), np.intp)
+            asked = (targets.take(at, axis=0), left_out[at], floors[at])
+            mixture.log_sums(*self._tree, *self._kernel, *asked, stack, _bells(), sums)
+            out[at] = sums
+
+        map_blocks(work, m, _BLOCK_TARGETS)
+        return out
+
+
+def _grow(
+    points: FloatArray, weights: FloatArray | float, widths: FloatArray | float
+) -> tuple[FloatArray, IntArray, FloatArray, FloatArray, FloatArray]:
+    n, axes = points.shape
+    table = np.empty((n, axes + 3))
+    table[:, :axes], table[:, boxes.ROW] = points, np.arange(n)
+    table[:, boxes.WIDTH], table[:, boxes.WEIGHT] = widths, weights
+    room = n // 4 + 64
+    while True:
+        links, mass = np.empty((room, 4), np.intp), np.empty(room)
+        low, high = np.empty((2, room, axes + 1))
+        if count := boxes.grow(table, links, low, high, mass):
+            return table, links[:count], low[:count], high[:count], mass[:count]
+        room *= 3
+
+
+def _bells() -> FloatArray:
+    return np.empty((2, mixture.WIDE_WINDOW))
+
+
+def _polynomials(kernel: Kernel) -> FloatArray:
+    """Give a compact kernel's shape, and the integral of its density from 0, in powers of |t|."""
+    if not kernel.compact:
+        return np.empty((2, 0))
+    shape = kernel.coefficients
+    return np.array([np.append(shape, 0), polynomial.polyint(shape) / kernel.area])

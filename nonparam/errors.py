@@ -1,10 +1,13 @@
 """The package's one error and one warning."""
 
+import os
 import sys
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from types import FrameType
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 class NonparamError(ValueError):
@@ -32,13 +35,17 @@ class NonparamWarning(UserWarning):
     """
 
 
+def calling_frame() -> tuple[FrameType, int]:
+    """Find the first frame outside this package, and how many calls up it is."""
+    frame, depth = sys._getframe(), 0
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
 def warn(message: str) -> None:
-    """Warn, pointing at the first line outside this package."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "nonparam":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, NonparamWarning, stacklevel=level)
+    """Warn, pointing at the caller's line."""
+    warnings.warn(message, NonparamWarning, stacklevel=calling_frame()[1])
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:

@@ -1,17 +1,15 @@
 """Evaluate expressions on data, and freeze whatever does not come from the row itself."""
 
-import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from types import FrameType
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from nonparam.errors import NonparamError, suggestion
+from nonparam.errors import NonparamError, calling_frame, suggestion
 from nonparam.formula.columns import Column, Data, read_column
 from nonparam.formula.functions import FUNCTIONS, numbers
 from nonparam.formula.syntax import Node, deparse, point_at
@@ -29,11 +27,7 @@ def python_name(keyword: str) -> str:
 
 def callers_variables() -> Mapping[str, Any]:
     """Give the variables in sight of the code that called this package."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "nonparam":
-        frame = frame.f_back
-    if frame is None:
-        return {}
+    frame, _ = calling_frame()
     scopes: list[Any] = [frame.f_locals]
     # A comprehension has a frame of its own, which lacks the variables named only inside strings.
     while frame.f_back and frame.f_code.co_name.endswith(("comp>", "<genexpr>")):
@@ -55,10 +49,6 @@ class Evaluator:
     fitting: bool = False  # only then are the caller's variables in sight
     partial: bool = False  # the frame is only a part of the data
 
-    @cached_property
-    def _variables(self) -> Mapping[str, Any]:
-        return callers_variables() if self.fitting else {}
-
     def column(self, node: Node) -> tuple[Column, Node]:
         """Evaluate what must be a column, and label it."""
         if node.kind == "name":
@@ -68,7 +58,8 @@ class Evaluator:
         value, frozen = self.evaluate(node)
         if not isinstance(value, Column):
             for arg in node.args:
-                self.column(arg) if arg.kind == "name" else None
+                if arg.kind == "name":
+                    self.column(arg)  # names the missing column
             raise self.error(node, f"{deparse(node)} must use a column of the data.")
         label = deparse(node) if self.fitting else ""
         return replace(value, variable=replace(value.variable, label=label)), frozen
@@ -115,7 +106,7 @@ class Evaluator:
         first, *attributes = name.split(".")
         if not self.fitting or any(part.startswith("_") for part in attributes):
             return _ABSENT
-        value = self._variables.get(first, _R_VALUES.get(first, _ABSENT))
+        value = callers_variables().get(first, _R_VALUES.get(first, _ABSENT))
         return reduce(lambda owner, part: getattr(owner, part, _ABSENT), attributes, value)
 
     def _callers_function(self, node: Node) -> Any:

@@ -106,7 +106,7 @@ class Reading:
     ) -> None:
         self.data = data
         self._evaluator = Evaluator(data, parsed.text, fitting=True, partial=partial)
-        self._values: dict[int, FloatArray] = {}
+        self._values: dict[Source, FloatArray] = {}
         self._predictors: dict[str, Source] = {}
         self.specs: dict[str, TermSpec] = {}
 
@@ -145,9 +145,9 @@ class Reading:
             if counts.all():
                 return source
             levels = tuple(variable.levels[i] for i in np.flatnonzero(counts))
-            column = recode(Column(known[id(source)], variable), replace(variable, levels=levels))
+            column = recode(Column(known[source], variable), replace(variable, levels=levels))
             source = Source(column.variable, source.node)
-            known[id(source)] = column.values
+            known[source] = column.values
             return source
 
         predictors = {
@@ -163,7 +163,7 @@ class Reading:
         source = self._source(node)
         label = source.variable.label
         if self._predictors.setdefault(label, source) is not source:
-            del self._values[id(source)]
+            del self._values[source]
         return label
 
     def _source(self, node: Node, numeric: bool = False, text: str | None = None) -> Source:
@@ -175,7 +175,7 @@ class Reading:
         if column.doubt:
             raise NonparamError(column.doubt)
         source = Source(Variable(column.variable.label) if numeric else column.variable, node)
-        self._values[id(source)] = numbers(column) if numeric else column.values
+        self._values[source] = numbers(column) if numeric else column.values
         return source
 
     def _by_row(self, name: str, given: Any) -> Source:

@@ -47,7 +47,7 @@ class Placement:
         return pd.DataFrame(spread, self.index, copy=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """A variable and the frozen expression that computes it."""
 
@@ -130,11 +130,11 @@ class Schema:
         *,
         fitting: bool = True,
         response: bool = True,
-        known: Mapping[int, FloatArray] | None = None,
+        known: Mapping[Source, FloatArray] | None = None,
     ) -> tuple[Sample, Placement]:
         """Compute every variable, and keep the complete rows.
 
-        `known` has values already computed, by the `id` of their source.
+        `known` has the values that are already computed.
         """
         evaluator = Evaluator(data)
         target = self.response if response else None
@@ -146,20 +146,20 @@ class Schema:
         ]
         values = dict(known or {})
         for source in sources:
-            if id(source) not in values:
-                values[id(source)] = source.read(evaluator, strict=not fitting)
+            if source not in values:
+                values[source] = source.read(evaluator, strict=not fitting)
 
-        chosen = values[id(subset)] == 1 if subset else None
+        chosen = values[subset] == 1 if subset else None
         kept = chosen
         for source in sources:
-            if source is not subset and not (finite := np.isfinite(values[id(source)])).all():
-                _refuse_unless_missing(source, values[id(source)], chosen, data)
+            if source is not subset and not (finite := np.isfinite(values[source])).all():
+                _refuse_unless_missing(source, values[source], chosen, data)
                 kept = finite if kept is None else kept & finite
         sample = Sample(
-            {label: values[id(source)] for label, source in self.predictors.items()},
-            values[id(target)] if target else np.empty(0 if self.predictors else data.length),
-            values[id(weights)] if weights else None,
-            sum(values[id(source)] for source in self.offsets) if self.offsets else None,  # type: ignore[arg-type]
+            {label: values[source] for label, source in self.predictors.items()},
+            values[target] if target else np.empty(0 if self.predictors else data.length),
+            values[weights] if weights else None,
+            sum(values[source] for source in self.offsets) if self.offsets else None,  # type: ignore[arg-type]
         )
         for screen in self.screens:
             inside = ~np.isnan(screen.codes(sample.x))

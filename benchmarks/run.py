@@ -1,0 +1,62 @@
+"""Print a Markdown table of our times beside the fastest peer's.
+
+Usage: python benchmarks/run.py [AREA ...] [--match TEXT] [--n ROWS] [--alone]
+"""
+
+import argparse
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import matplotlib as mpl
+from harness import RSCRIPT, run
+
+AREAS = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
+
+
+def row(case, ours, theirs):
+    """Format one case, and say whether it missed its target."""
+    timed = {name: time for name, time in theirs.items() if isinstance(time, float)}
+    cells = [case.name, f"{case.n:,}", milliseconds(ours), "", "", "", ""]
+    missed = False
+    if timed:
+        fastest = min(timed, key=timed.get)
+        ratio = timed[fastest] / ours
+        missed = case.target is not None and ratio < case.target
+        target = "" if case.target is None else f"{case.target:g}" + " **missed**" * missed
+        cells[3:] = [fastest, milliseconds(timed[fastest]), f"{ratio:,.1f}", target]
+    return f"| {' | '.join(cells)} |", missed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("areas", nargs="*", default=AREAS, help=f"of {', '.join(AREAS)}")
+    parser.add_argument("--match", default="", help="only cases whose name holds this text")
+    parser.add_argument("--n", type=float, help="only cases with this many rows")
+    parser.add_argument("--alone", action="store_true", help="skip the peers")
+    options = parser.parse_args()
+    if not RSCRIPT and not options.alone:
+        sys.exit("Rscript was not found. Put it on PATH or in RSCRIPT, or pass --alone.")
+    mpl.use("Agg")
+    misses = 0
+    for area in options.areas:
+        print(f"\n### {area}\n\n| Call | n | ms | Fastest peer | ms | Times faster | Target |")
+        print("|---|--:|--:|---|--:|--:|--:|")
+        for case in import_module(f"cases.{area}").cases():
+            if options.match in case.name and options.n in (None, case.n):
+                ours, theirs = run(case, peers=not options.alone)
+                line, missed = row(case, ours, theirs)
+                misses += missed
+                print(line, flush=True)
+                for name, result in theirs.items():
+                    if isinstance(result, str):
+                        print(f"{name} failed on {case.name}: {result}", file=sys.stderr)
+    print(f"\n{misses} targets missed")
+
+
+if __name__ == "__main__":
+    main()

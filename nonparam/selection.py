@@ -6,7 +6,7 @@ import numpy as np
 
 from nonparam.progress import track
 from nonparam.protocols import Search
-from nonparam.rows import FloatArray
+from nonparam.rows import FloatArray, IntArray
 
 CRITERIA = ("gcv", "loocv", "aicc", "reml", "plugin")
 
@@ -30,17 +30,19 @@ def minimise(
     parameter: str,
     *,
     tolerance: float = 1e-4,
+    pick: Callable[[FloatArray], int] | None = None,
 ) -> Search:
     """Scan `grid`, which runs from rough to smooth, then refine the best dip.
 
     The rough end, where a fit interpolates, wins only if there is no other dip. The search is on
     the scale of `grid`, as is `tolerance`. A trial that cannot be scored returns infinity.
+    `pick` replaces the rule that chooses among the scanned scores.
     """
     from scipy.optimize import fminbound  # slow to import, and fixed tuning doesn't need it
 
     scores = np.array([score(value) for value in track(grid, f"Choosing {parameter}")])
     scores[np.isnan(scores)] = np.inf
-    at = best_dip(scores)
+    at = (pick or best_dip)(scores)
     best = float(grid[at])
     if 0 < at < len(grid) - 1 and np.isfinite(scores[at - 1 : at + 2]).all():
         low, high = sorted((grid[at - 1], grid[at + 1]))
@@ -50,11 +52,15 @@ def minimise(
     return Search(criterion, parameter, grid, scores, best)
 
 
+def dips(scores: FloatArray) -> IntArray:
+    """Find the local minima, either end included; of a level stretch, the smooth end."""
+    padded = np.concatenate(([np.inf], scores, [np.inf]))
+    found = np.flatnonzero((scores <= padded[:-2]) & (scores < padded[2:]))
+    return found if len(found) else np.array([len(scores) - 1])
+
+
 def best_dip(scores: FloatArray) -> int:
-    """Find the lowest score after the initial climb from the rough end; ties go to the smoother."""
-    first = int(np.argmax(np.isfinite(scores)))
-    falls = np.flatnonzero(scores[first + 1 :] <= scores[first:-1])
-    if not len(falls):
-        return first
-    start = first + int(falls[0]) + 1
-    return len(scores) - 1 - int(np.argmin(scores[start:][::-1]))
+    """Find the lowest dip, the first scored trial only if there is no other."""
+    found = dips(scores)
+    others = found[found != np.argmax(np.isfinite(scores))]
+    return int(min(others[::-1] if len(others) else found, key=scores.__getitem__))

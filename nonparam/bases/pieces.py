@@ -59,6 +59,17 @@ class Pieces:
         )
         return out[:, 0]
 
+    def sum_of_squares(self, x: FloatArray) -> FloatArray:
+        """Add the squares of all the functions."""
+        out = np.empty(len(x))
+
+        def block(rows: slice) -> None:
+            values = self.at(*self.breaks.locate(x[rows]))
+            np.einsum("ij,ij->i", values, values, out=out[rows])
+
+        map_blocks(block, len(x), CACHED_ROWS)
+        return out
+
     def derivative(self, order: int) -> "Pieces":
         """Differentiate with respect to x."""
         table = self.table

@@ -1,0 +1,168 @@
+"""The spline on a limited set of knots: one pass over the rows, then O(knots) for each λ."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg.lapack import dpbtrs
+
+from nonparam._numerics import band
+from nonparam._numerics.threads import map_blocks
+from nonparam.bases.bspline import BSplines, roughness_rows, spread
+from nonparam.bases.pieces import CACHED_ROWS, Pieces
+from nonparam.protocols import Noise
+from nonparam.rows import FloatArray, IntArray, Rows, Sample, add
+from nonparam.solvers.spline.system import System, Trial
+
+
+def as_rows(factor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Read a factor as observations: their values, responses and weights."""
+    values = factor[:, :4].copy()
+    values[:, 0] = 1
+    return values, factor[:, 4].copy(), factor[:, 0].copy()
+
+
+@dataclass(frozen=True)
+class Triangles:
+    """Rows reduced to four for each piece of a basis, with the RSS that no coefficients remove."""
+
+    factor: FloatArray
+    rss: float
+    weight: float
+
+    def __add__(self, other: "Triangles") -> "Triangles":
+        factor = self.factor.copy()
+        rss = band.absorb(factor, np.arange(len(factor) - 4), *as_rows(other.factor))
+        return Triangles(factor, self.rss + other.rss + rss, self.weight + other.weight)
+
+    def banded(self, basis: BSplines) -> tuple[FloatArray, float]:
+        """Join the pieces into one factor, and give the whole RSS."""
+        factor = np.zeros((basis.size + 3, 5))
+        first = (basis.first[:, None] + np.arange(4)).ravel()
+        return factor, self.rss + band.absorb(factor, first, *as_rows(self.factor))
+
+
+def reduce_rows(
+    basis: BSplines, label: str, centre: float, noise: Noise | None, sample: Sample
+) -> Triangles:
+    """Reduce a partition, with its weights multiplied by `noise`."""
+    x = sample.x[label]
+    w = sample.w if noise is None else noise(sample) * sample.weights
+
+    def block(rows: slice) -> Triangles:
+        piece, u = basis.breaks.locate(x[rows])
+        values = basis.pieces.at(piece, u)
+        weights = np.ones(len(u)) if w is None else w[rows]
+        factor = np.zeros((4 * len(basis.first) + 4, 5))
+        rss = band.absorb(factor, 4 * piece, values, sample.y[rows] - centre, weights)
+        return Triangles(factor, rss, float(weights.sum()))
+
+    return add(map_blocks(block, len(x), max(CACHED_ROWS, 64 * basis.size)))
+
+
+class BandedSystem(System):
+    """Cubic B-splines on `knots`. `third` is as in `roughness_rows`."""
+
+    def __init__(self, knots: FloatArray, label: str, rows: Rows, third: float = 1 / 3) -> None:
+        self.knots, self.count = knots, rows.count
+        self.basis = BSplines(knots)
+        self._label, self._rows = label, rows
+        self._centre = float(rows.pilot.y[0])  # so that a large offset costs no digits
+        triangles = rows.total(partial(reduce_rows, self.basis, label, self._centre, None))
+        self.mean_weight = triangles.weight / self.count
+        self._data, rss = triangles.banded(self.basis)
+        self._data[:, 0] /= self.mean_weight
+        self._rss = rss / self.mean_weight
+        self.sum_of_squares = self._rss + float(self._data[:, 0] @ self._data[:, 4] ** 2)
+
+        # The rows of the data and of the penalty alternate, in order of their first column.
+        size = self.basis.size
+        self._first: IntArray = np.arange(2 * size) // 2
+        self._values, self._y = np.zeros((2 * size, 4)), np.zeros(2 * size)
+        self._w = np.zeros(2 * size)
+        self._values[::2], self._y[::2], self._w[::2] = as_rows(self._data[:size])
+        self._values[1:-4:2] = roughness_rows(knots, third)
+
+    def _factor(self, lam: float) -> tuple[FloatArray, float]:
+        w = self._w.copy()
+        w[1::2] = lam
+        factor = np.zeros(self._data.shape)
+        return factor, band.absorb(factor, self._first, self._values, self._y, w)
+
+    def _solve(self, lam: float) -> tuple[Trial, FloatArray, FloatArray]:
+        size = self.basis.size
+        factor, penalised = self._factor(lam)
+        coefficients, roots = np.zeros(size + 3), np.zeros((size, 4, 4))
+        rss, edf, log_det = band.substitute(factor, self._data, coefficients, roots)
+        log_det -= (size - 2) * math.log(lam)
+        return Trial(self._rss + rss, edf, self._rss + penalised, log_det), coefficients, roots
+
+    def trial(self, lam: float) -> Trial:
+        return self._solve(lam)[0]
+
+    def coefficients(self, lam: float) -> FloatArray:
+        """Give the coefficients of the B-splines."""
+        return self._solve(lam)[1][:-3] + self._centre
+
+    def curves(self, lam: float) -> tuple[Trial, Pieces, Pieces]:
+        trial, coefficients, roots = self._solve(lam)
+        curve = self.basis.curve(coefficients)
+        curve.table[:, 0, 0] += self._centre
+        return trial, curve, self.combine(roots[self.basis.first])
+
+    def combine(self, roots: FloatArray) -> Pieces:
+        """Turn a 4 × 4 root of a covariance for each piece into functions of x."""
+        return Pieces(self.basis.breaks, roots.transpose(0, 2, 1) @ self.basis.pieces.table)
+
+    def influence(self, lam: float, targets: FloatArray, x: FloatArray) -> FloatArray:
+        weights = self.solve(lam, self.basis.matrix(targets).T)
+        first, values = self.basis.rows(x)
+        return sum(weights[first + j] * values[:, j, None] for j in range(4)).T  # type: ignore[union-attr]
+
+    def solve(self, lam: float, right: FloatArray) -> FloatArray:
+        """Multiply by (BᵀWB + λΩ)⁻¹."""
+        solution: FloatArray = dpbtrs(self._root(self._factor(lam)[0]).T, right, lower=True)[0]
+        return solution
+
+    def _root(self, factor: FloatArray) -> FloatArray:
+        """Give the band of R, where RᵀR is the matrix of which this is the factor."""
+        values, _, weights = as_rows(factor[: self.basis.size])
+        return values * np.sqrt(weights)[:, None]
+
+    def noise_root(self, noise: Noise | None) -> FloatArray:
+        """Give the band of a root of the covariance of BᵀWy."""
+        if noise is None:
+            return self._root(self._data) / math.sqrt(self.mean_weight)
+        triangles = self._rows.total(partial(reduce_rows, self.basis, self._label, 0.0, noise))
+        return self._root(triangles.banded(self.basis)[0]) / self.mean_weight
+
+    def twice(self, lam: float, coefficients: FloatArray) -> FloatArray:
+        """Turn the coefficients of Sy, a column a response, into those of (2S − S²)y."""
+        root, size = self._root(self._data), self.basis.size
+        values = sum(root[:, j, None] * np.roll(coefficients, -j, axis=0) for j in range(4))
+        products = np.zeros_like(coefficients)
+        for j in range(4):
+            products[j:] += (root[:, j, None] * values)[: size - j]
+        return 2 * coefficients - self.solve(lam, products)
+
+    def columns(self, root: FloatArray, block: slice) -> FloatArray:
+        """Write some rows of a banded root as full columns."""
+        size = self.basis.size
+        return spread(np.arange(size)[block], root[block], size + 3)[:, :size].T
+
+    @cached_property
+    def ratio(self) -> float:
+        return spar_ratio(self._root(self._data), self._values[1::2])
+
+
+def spar_ratio(data: FloatArray, penalty: FloatArray) -> float:
+    """Divide the inner diagonal sums of two matrices, given the bands of their roots."""
+    size = len(data)
+    low, high = (2, size - 3) if size > 5 else (0, size)
+
+    def diagonal_sum(root: FloatArray) -> float:
+        parts = (root[max(low - j, 0) : high - j, j] for j in range(root.shape[1]))
+        return float(sum(part @ part for part in parts))
+
+    return diagonal_sum(data) / diagonal_sum(penalty)

@@ -1,0 +1,106 @@
+"""What the two ways of solving a spline have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nonparam.bases.knots import starts_group
+from nonparam.bases.pieces import Pieces
+from nonparam.rows import FloatArray, IntArray, Sample
+
+
+class Trial(NamedTuple):
+    """What the criteria need to know of the fit at one λ."""
+
+    rss: float
+    edf: float
+    penalised_rss: float
+    log_det: float
+
+
+class System(ABC):
+    """A spline problem, reduced so that each λ is cheap.
+
+    As in R, λ is for x scaled to [0, 1] and weights scaled to a mean of 1.
+    """
+
+    knots: FloatArray
+    count: int
+    mean_weight: float
+    sum_of_squares: float
+
+    @abstractmethod
+    def trial(self, lam: float) -> Trial:
+        """Score one λ."""
+
+    @abstractmethod
+    def curves(self, lam: float) -> tuple[Trial, Pieces, Pieces]:
+        """Also give the fit, and functions whose squares add to a unit weight's leverage."""
+
+    @abstractmethod
+    def influence(self, lam: float, targets: FloatArray, x: FloatArray) -> FloatArray:
+        """Give the effect on the fit at each target of a unit w·y at each of the fitted `x`."""
+
+    @property
+    @abstractmethod
+    def ratio(self) -> float:
+        """R's ratio of the data's size to the penalty's, which sets the scale of `spar`."""
+
+    def lam_at(self, spar: float) -> float:
+        """Turn R's `spar` into λ."""
+        return self.ratio * 256.0 ** (3 * min(max(spar, -20), 20) - 1)
+
+    def spar_at(self, lam: float) -> float:
+        """Turn λ into R's `spar`."""
+        return float(np.log2(lam / self.ratio) / 8 + 1) / 3
+
+    @cached_property
+    def _resolving(self) -> tuple[float, float]:
+        """The λ that smooths over just one interval: the narrowest, and a narrow one."""
+        gaps = np.sort(self.knots[1:] - self.knots[:-1]) / (self.knots[-1] - self.knots[0])
+        weight = self.count / len(self.knots)
+        return float(weight * gaps[0] ** 3 / 48), float(weight * gaps[len(gaps) // 5] ** 3 / 48)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The λ beyond which the fit is unpenalised, or a line, to rounding."""
+        return 1e-14 * self._resolving[0], 1e12 * self.count
+
+    @property
+    def searched(self) -> tuple[float, float]:
+        """The λ at which the fit is nearly unpenalised, and at which it is nearly a line."""
+        return 1e-2 * self._resolving[1], 100.0 * self.count
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Rows with each tie made one point: its smallest x, total weight and mean response."""
+
+    sample: Sample
+    within: float  # the weighted sum of squares about those means
+    order: IntArray
+    starts: IntArray
+
+    @classmethod
+    def of(cls, x: FloatArray, y: FloatArray, w: FloatArray, tolerance: float = 0) -> "Merged":
+        """Merge the x that are equal, or round to the same multiple of `tolerance`."""
+        order = np.argsort(x)
+        x, y, w = x[order], y[order], w[order]
+        new = starts_group(x, tolerance) if tolerance else np.append(True, x[1:] != x[:-1])
+        starts = np.flatnonzero(new)
+        if len(starts) == len(x):
+            return cls(Sample({"x": x}, y, w), 0.0, order, starts)
+        group = np.cumsum(new) - 1
+        total = np.bincount(group, w)
+        mean = np.bincount(group, w * y) / np.where(total > 0, total, 1)
+        within = float(w @ (y - mean[group]) ** 2)
+        return cls(Sample({"x": x[starts]}, mean, total), within, order, starts)
+
+    def expand(self, values: FloatArray) -> FloatArray:
+        """Give each original row the value of its point."""
+        rows = np.empty(len(self.order))
+        rows[self.order] = np.repeat(values, np.diff(self.starts, append=len(rows)))
+        return rows

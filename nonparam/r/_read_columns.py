@@ -1,0 +1,86 @@
+"""R's rules for the types and the names of columns that are read from text."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from nonparam.errors import NonparamError
+
+CLASSES = {
+    "numeric": "float64",
+    "integer": "Int64",
+    "logical": "boolean",
+    "character": None,
+    "factor": "category",
+    "Date": "datetime64[s]",
+    "NULL": None,
+}
+_LOGICAL = {"T": True, "TRUE": True, "F": False, "FALSE": False}
+_RESERVED = {
+    *("if", "else", "repeat", "while", "function", "for", "in", "next", "break", "TRUE", "FALSE"),
+    *("NULL", "Inf", "NaN", "NA", "NA_integer_", "NA_real_", "NA_character_", "NA_complex_"),
+}
+
+
+def typed(text: pd.Series, missing: Collection[str], dec: str) -> pd.Series:
+    """Make a column of text logical or numeric if all of its values allow it."""
+    codes, distinct = pd.factorize(text.mask(text.isin(missing)))
+    number = re.compile(
+        r"[-+]?((\d+D?\d*|D\d+)(e[-+]?\d+)?|inf|infinity|nan|0x[\da-f]{1,200})".replace(
+            "D", re.escape(dec)
+        ),
+        re.IGNORECASE | re.ASCII,
+    )
+    values: list[float | None] = []
+    for field in map(str.strip, distinct.to_numpy()):
+        if field in _LOGICAL:
+            values.append(_LOGICAL[field])
+        elif not field:
+            values.append(None)
+        elif number.fullmatch(signed := field.replace("−", "-")):
+            hexadecimal = "x" in signed.lower()
+            values.append(float.fromhex(signed) if hexadecimal else float(signed.replace(dec, ".")))
+        else:
+            return text.mask(codes < 0)
+    kinds = set(map(type, values))
+    if {bool, float} <= kinds:
+        return text.mask(codes < 0)
+    column = pd.Series(np.array([*values, None], dtype=float)[codes])
+    return column.astype("boolean" if column.hasnans else bool) if bool in kinds else column
+
+
+def as_class(name: str, column: pd.Series, r_class: str) -> pd.Series:
+    """Give a column the class that the caller asked for."""
+    try:
+        return column.astype(CLASSES[r_class] or column.dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise NonparamError(
+            f"col_classes makes {name} {r_class}, but it is not: {error}. "
+            "Change the class, or name the marks for missing values in na_strings."
+        ) from error
+
+
+def valid_names(names: Sequence[str]) -> list[str]:
+    """Repair names as R's ``make.names`` does, and number those that repeat.
+
+    Examples
+    --------
+    >>> valid_names(["1x", "b-c", "if", "a", "a"])
+    ['X1x', 'b.c', 'if.', 'a', 'a.1']
+    """
+    repaired = []
+    for name in names:
+        prefix = "" if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X"
+        repaired.append(prefix + re.sub(r"[^\w.]", ".", name) + "." * (name in _RESERVED))
+    taken, seen = set(repaired), set()
+    # A name that needed no repair has the first claim.
+    for position in sorted(range(len(names)), key=lambda i: repaired[i] != names[i]):
+        name = repaired[position]
+        if name in seen:
+            numbered = (f"{name}.{number}" for number in range(1, len(names) + 1))
+            repaired[position] = next(other for other in numbered if other not in taken)
+            taken.add(repaired[position])
+        seen.add(name)
+    return repaired

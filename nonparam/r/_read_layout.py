@@ -1,0 +1,237 @@
+"""Finds how a table is laid out in its text: the separator, the header and the first row."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from io import StringIO
+from itertools import islice
+from typing import NamedTuple
+
+from nonparam.errors import NonparamError
+
+SAMPLE_ROWS = 60
+_SAMPLE_CHARACTERS = 1_000_000
+# A number in any country's spelling, or a usual mark for a missing one.
+_VALUE = re.compile(
+    r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|[-+]?inf|[-.?]*|#?n/?a|nan|null|none|missing",
+    re.IGNORECASE,
+)
+
+
+class Record(NamedTuple):
+    """The fields of a row, and the number of the line on which it ends."""
+
+    line: int
+    fields: list[str]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How fields are written. An empty `sep` stands for any run of spaces and tabs."""
+
+    sep: str
+    quote: str
+    comment: str
+    strip: bool
+
+    def plain(self, text: str) -> str:
+        """Rewrite text for pandas, line for line: double quotes only, no comments or padding."""
+        sep = re.escape(self.sep) or r" \t"
+        comment = re.escape(self.comment)
+        marks = [*self.quote.replace('"', ""), *self.comment]
+        patterns = [f"{comment}.*"] if comment else []
+        if self.sep not in ("", " ") and self.strip:
+            marks += [f" {self.sep}", " \n"]
+            patterns.append(rf"(?<! ) +(?=[{sep}\n{comment}])")
+        if not self.sep:
+            marks.append('\\"')
+        if any(mark in text for mark in marks):
+            quoted = "|".join(map(self._quoted, self.quote)) or "(?!)"
+            field = rf"(?<![^{sep}\n ])(?P<quoted>{quoted})(?=[{sep}\n {comment}])"
+            text = re.sub("|".join([field, *patterns]), self._rewrite, text)
+        return re.sub(rf"\n[{sep} \t]+(?=\n)", "\n", "\n" + text)[1:]
+
+    def _quoted(self, quote: str) -> str:
+        mark = re.escape(quote)
+        escaped = mark * 2 if self.sep else rf"\\{mark}"
+        line_break = "" if quote == '"' else r"\n"  # a lone apostrophe must not swallow rows
+        return rf"{mark}(?:{escaped}|[^{mark}{line_break}])*+{mark}"
+
+    def _rewrite(self, match: re.Match[str]) -> str:
+        if not (field := match["quoted"]):
+            return ""
+        quote = field[0]
+        inside = field[1:-1].replace(quote * 2 if self.sep else f"\\{quote}", quote)
+        return '"' + inside.replace('"', '""') + '"'
+
+    @property
+    def quoting(self) -> int:
+        """The constant that tells csv and pandas whether plain text has quotes."""
+        return csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
+
+    def records(self, plain: str) -> Iterator[Record]:
+        """Split plain text into rows, leaving out the empty ones."""
+        lines: Iterator[str] = StringIO(plain)
+        if not self.sep:
+            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+        reader = csv.reader(
+            lines,
+            delimiter=self.sep or " ",
+            skipinitialspace=self.skips_spaces or not self.sep,
+            quoting=self.quoting,  # type: ignore[arg-type]
+        )
+        try:
+            yield from (Record(reader.line_num, fields) for fields in reader if fields)
+        except csv.Error as error:
+            raise NonparamError(
+                f'A quote above line {reader.line_num} is never closed. Close it, or give quote="".'
+            ) from error
+
+    @property
+    def skips_spaces(self) -> bool:
+        """Whether spaces after a separator are padding."""
+        return self.strip and self.sep not in ("", " ")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One reading of the first rows of a text."""
+
+    dialect: Dialect
+    titles: Sequence[Record]
+    header: Record | None
+    rows: Sequence[Record]
+    width: int
+    numeric: Sequence[int]
+
+    @property
+    def merit(self) -> tuple[bool, bool, bool, float]:
+        """Rank readings by even rows, by a header that fits, then by their share of numbers."""
+        even = sum(len(row.fields) == self.width for row in self.rows) > 0.75 * len(self.rows)
+        names = self.header.fields if self.header else None
+        named = names is None or not (self.titles and self.is_data(names))
+        exact = names is None or (len(names) == self.width and _are_names(names, self.numeric))
+        split = self.width > 1 and (even or not self.titles)
+        share = len(self.numeric) / self.width
+        return (split and even) or share == 1, named, split and exact, share
+
+    def is_data(self, fields: Sequence[str]) -> bool:
+        """Whether fields fill a row, with numbers where the other rows have them."""
+        return _is_data(fields, self.width, self.numeric)
+
+
+def find_layout(
+    text: str, dialects: Sequence[Dialect], header: bool | None, find_titles: bool
+) -> Layout:
+    """Choose the best reading of the text; of equal ones, that of the earliest dialect."""
+    lines = text[:_SAMPLE_CHARACTERS].split("\n", 10 * SAMPLE_ROWS)
+    sample = "\n".join(lines[:-1] or lines) + "\n"
+    layouts = []
+    for dialect in dialects:
+        if dialect is dialects[0] or dialect.sep in sample:
+            records = list(islice(dialect.records(dialect.plain(sample)), SAMPLE_ROWS))
+            if records:
+                layouts.append(_layout(dialect, records, header, find_titles))
+    if not layouts:
+        raise NonparamError("There is no table to read: every line is empty, skipped or a comment.")
+    # Any text has spaces: it takes numbers to show that they separate fields after all.
+    rivals = [layout for layout in layouts[1:] if layout.dialect.sep or layout.numeric]
+    best = max([layouts[0], *rivals], key=lambda layout: layout.merit)
+    _refuse_lone_commas(best, layouts)
+    if find_titles:
+        _refuse_two_headers(best)
+    return best
+
+
+def _layout(
+    dialect: Dialect, records: Sequence[Record], header: bool | None, find_titles: bool
+) -> Layout:
+    lower = [record.fields for record in records[len(records) // 2 :]]
+    counts = Counter(map(len, lower))
+    width = max(counts, key=lambda count: (counts[count], count))
+    full = zip(*(fields for fields in lower if len(fields) == width), strict=True)
+    numeric = [number for number, column in enumerate(full) if _holds_numbers(column)]
+    start = _first_record(records, width, numeric, header) if find_titles else 0
+    if header is None:
+        header = len(records[start].fields) == width - 1
+    names = records[start] if header else None
+    return Layout(dialect, records[:start], names, records[start + header :], width, numeric)
+
+
+def _first_record(
+    records: Sequence[Record], width: int, numeric: Sequence[int], header: bool | None
+) -> int:
+    """Count the records above the table. A row of data is never taken for a title."""
+    rows = [record.fields for record in records]
+    if numeric:
+        data = next((i for i, row in enumerate(rows) if _is_data(row, width, numeric)), 0)
+        headers = [
+            number
+            for number, row in enumerate(rows[:data])
+            if len(row) in (width, width - 1) and _are_names(row, numeric, width - len(row))
+        ]
+        if headers:  # the lowest, but a comment only if there is no other
+            return max(headers, key=lambda number: (not rows[number][0].startswith("#"), number))
+        if not header and numeric[0] == 0 and not any(_is_value(row[0]) for row in rows[:data]):
+            return data
+    # Without numbers to go by, only a line of one field is known to be a title.
+    for number, row in enumerate(rows):
+        if any(row[1:]):
+            return number if width > 2 or len(rows[0]) == width > 1 else 0
+    return 0
+
+
+def _is_value(field: str) -> bool:
+    return bool(_VALUE.fullmatch(field.strip()))
+
+
+def _holds_numbers(column: Sequence[str]) -> bool:
+    values = [field for field in column if _is_value(field)]
+    return len(values) > len(column) / 2 and bool(re.search(r"\d", "".join(values)))
+
+
+def _is_data(fields: Sequence[str], width: int, numeric: Sequence[int]) -> bool:
+    values = [fields[column] for column in numeric] if len(fields) == width else []
+    return any(values) and all(map(_is_value, values))
+
+
+def _are_names(fields: Sequence[str], numeric: Sequence[int], shift: int = 0) -> bool:
+    """Whether there is a word above each column of numbers, but perhaps the row names."""
+    names = [fields[column - shift] for column in numeric if column or (fields[0] and not shift)]
+    return all(re.match(r"\W*[^\W\d]", name) and not _is_value(name) for name in names)
+
+
+def _refuse_lone_commas(best: Layout, layouts: Sequence[Layout]) -> None:
+    """Refuse rows such as ``1,5`` where no header tells one number from two."""
+    by_sep = {layout.dialect.sep: layout for layout in layouts}
+    if best.dialect.sep != "," or best.width != 2 or "" not in by_sep:
+        return
+    told = len(best.header.fields) == 2 if best.header else best is layouts[0]
+    if not told and all(re.fullmatch(r"-?\d+,\d+", ",".join(row.fields)) for row in best.rows):
+        line, fields = best.rows[0]
+        raise NonparamError(
+            f"Line {line} reads {','.join(fields)!r}, which is one number or two. "
+            'Give dec="," for one, or sep="," for two.'
+        )
+
+
+def _refuse_two_headers(best: Layout) -> None:
+    """Refuse two full rows of words: a title over names, or names over units."""
+    if not (best.titles and best.header):
+        return
+    line, above = best.titles[-1]
+    names = best.header.fields
+    bracketed = any(name.startswith(("(", "[")) for name in names)
+    if (
+        (best.dialect.sep or bracketed)
+        and line + 1 == best.header.line
+        and len(above) == len(names) > 1
+        and all(above)
+        and not above[0].startswith("#")
+    ):
+        raise NonparamError(
+            f"Lines {line} and {line + 1} both look like the header. Give skip={line} to use line "
+            f"{line + 1}, or skip={line + 1} with header=False and col_names to name the columns."
+        )

@@ -1,0 +1,138 @@
+"""Kernel sums and local polynomials in several dimensions, from the points that a k-d tree finds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nonparam._numerics import local
+from nonparam._numerics.threads import map_blocks
+from nonparam.progress import track
+from nonparam.rows import FloatArray
+from nonparam.sums.windows import Polynomial, Window, gaussian_depth, spread_of
+
+LEAF = 64
+BLOCK_PAIRS = 2**22  # pairs of a target and a point that one thread takes at a time
+
+
+def _kd_tree(x: FloatArray) -> Any:
+    from scipy.spatial import KDTree  # slow to import
+
+    return KDTree(x, leafsize=16)
+
+
+class Space:
+    """The rows of several variables on a common scale, with ties merged into distinct points.
+
+    Attributes
+    ----------
+    points
+        The distinct rows, in the order of a k-d tree.
+    group
+        The number of each row's point.
+    """
+
+    def __init__(self, x: FloatArray) -> None:
+        self.tree = _kd_tree(x)
+        order = self.tree.indices
+        if len(np.unique(x[:, 0])) < len(x):
+            by_value = np.lexsort(x.T)
+            fresh = np.append(True, (np.diff(x[by_value], axis=0) != 0).any(axis=1))
+            distinct, number = x[by_value[fresh]], np.empty(len(x), dtype=np.intp)
+            number[by_value] = fresh.cumsum() - 1
+            order = _kd_tree(distinct).indices
+        else:
+            distinct, number = x, np.arange(len(x))
+        self.points, self.group = distinct[order], order.argsort()[number]
+        self.spread = max(spread_of(np.unique(axis)) for axis in self.points.T)
+
+        # Halve the points as the tree does, and box each part: node i has children 2i and 2i + 1.
+        bounds = np.array([0, len(order)])
+        while bounds[1] > LEAF:
+            bounds = np.sort(np.append(bounds, (bounds[:-1] + bounds[1:]) // 2))
+        leaves = len(bounds) - 1
+        self.bounds, self.boxes = bounds, np.zeros((2 * leaves, 2, x.shape[1]))
+        for side, extreme in enumerate((np.minimum, np.maximum)):
+            level = extreme.reduceat(self.points, bounds[:-1])
+            while len(level):
+                self.boxes[len(level) : 2 * len(level), side] = level
+                level = extreme(level[:-1:2], level[1::2])
+
+    def merge(self, values: FloatArray | None) -> FloatArray:
+        """Add up the rows' values, or ones, at each point."""
+        return np.bincount(self.group, values).astype(float, copy=False)
+
+    def sums(self, *values: FloatArray) -> "SpaceSums":
+        """Prepare to sum the points' w, and optionally w y and w² var(y)."""
+        return SpaceSums(self, np.array(values))
+
+
+class SpaceSums:
+    """Points with their values, ready for any window.
+
+    A fixed window is a product of kernels; one set by neighbours is round.
+    """
+
+    def __init__(self, space: Space, values: FloatArray) -> None:
+        self.space, self.values, self.points = space, values, space.points
+        self._axes = np.ascontiguousarray(space.points.T)
+
+    def fit(
+        self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
+    ) -> FloatArray:
+        """Fit at each target, and give a row for each of the `outputs` named in `local`."""
+        return self._fit(targets, window, polynomial, np.empty((0, 0))).T[list(outputs)]
+
+    def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
+        """Give each point's weight in each estimate, over its w: a row a target."""
+        weights = np.zeros((len(targets), len(self.points)))
+        out = self._fit(targets, window, polynomial, weights)
+        weights[np.isinf(out[:, local.LOG_TOTAL])] = np.nan
+        return weights
+
+    def distances(self, targets: FloatArray, neighbour: int) -> FloatArray:
+        """Give the distance from each target to that neighbour among the rows."""
+        rows = self.space.tree.data
+        if neighbour <= 4 + len(rows) // 40:
+            return np.asarray(self.space.tree.query(targets, [neighbour])[0][:, 0])
+        from scipy.spatial.distance import cdist  # slow to import
+
+        result, step = np.empty(len(targets)), max(2**16 // len(rows), 1)
+        for start in range(0, len(targets), step):
+            squares = cdist(targets[start : start + step], rows, "sqeuclidean")
+            squares.partition(neighbour - 1)
+            result[start : start + step] = squares[:, neighbour - 1]
+        return np.sqrt(result)
+
+    def _fit(
+        self, targets: FloatArray, window: Window, polynomial: Polynomial, weights: FloatArray
+    ) -> FloatArray:
+        space, kernel, (count, axes) = self.space, window.kernel, self.points.shape
+        targets, out = np.ascontiguousarray(targets), np.empty((len(targets), 4))
+        depth = gaussian_depth(self.values[0]) + 5 * polynomial.degree
+        radial = bool(window.neighbours) or not kernel.compact
+
+        def fit_block(block: slice) -> None:
+            at = targets[block]
+            closest = distances = np.ones(len(at))
+            if window.neighbours:
+                distances = self.distances(at, window.neighbours)
+            if radial:
+                closest = self.distances(at, 1)
+            size = np.abs(at).sum(axis=1)
+            widths, reaches = window.extents(distances, closest, size, space.spread, depth)
+            terms, series, work = polynomial.workspace(axes, count)
+            local.fit_space(
+                self._axes, self.values, space.boxes, space.bounds, at, widths, reaches, radial,
+                kernel.base, kernel.power, terms, polynomial.floor(window, space.spread), series,
+                work, np.empty(count + 1, dtype=np.intp), out[block], weights[block],
+            )  # fmt: skip
+
+        size = max(BLOCK_PAIRS // count, 128)
+        for start in track(range(0, len(targets), 16 * size), "Fitting"):
+            map_blocks(
+                lambda block, at=start: fit_block(slice(at + block.start, at + block.stop)),  # type: ignore[misc]
+                min(16 * size, len(targets) - start),
+                size,
+            )
+        return out

@@ -1,0 +1,70 @@
+"""Kernels and kernel sums, against integration and direct sums."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.integrate import quad
+from scipy.special import logsumexp
+
+from nonparam import kernels
+from nonparam.errors import NonparamError
+from nonparam.sums.totals import kernel_cdf_sum, log_kernel_sum
+
+RNG = np.random.default_rng(1)
+SHAPES = {
+    "normal": RNG.normal(size=3000),
+    "cauchy": RNG.standard_cauchy(3000),
+    "outlier": np.append(RNG.uniform(size=3000), 1e5),
+    "ties": RNG.normal(size=3000).round(1) * np.e,
+    "gap": np.append(RNG.uniform(size=1500), RNG.uniform(9, 10, 1500)),
+    "offset": 1.7e9 + RNG.normal(size=3000),
+    "single": np.array([2.0]),
+}
+
+
+def direct_log_sum(x, targets, width, kernel, weights):
+    t = (targets[:, None] - x) / width
+    with np.errstate(divide="ignore"):
+        if kernel.compact:
+            return np.log(kernel.shape(t) @ weights)
+        return logsumexp(np.log(weights) - t**2 / 2, axis=1)
+
+
+@pytest.mark.parametrize("kernel", kernels.KERNELS.values(), ids=kernels.KERNELS)
+def test_constants_match_integration(kernel):
+    end = min(kernel.support, 12)
+    assert 2 * quad(kernel.pdf, 0, end)[0] == pytest.approx(1)
+    assert 2 * quad(lambda t: t * t * kernel.pdf(t), 0, end)[0] == pytest.approx(kernel.sd**2)
+    assert 2 * quad(lambda t: kernel.pdf(t) ** 2, 0, end)[0] == pytest.approx(kernel.roughness)
+    assert quad(kernel.pdf, 0, kernel.quartile)[0] == pytest.approx(0.25)
+    assert kernel.cdf(-0.3) == pytest.approx(quad(kernel.pdf, -end, -0.3)[0])
+
+
+def test_kernel_names():
+    assert kernels.named("Normal") is kernels.GAUSSIAN
+    with pytest.raises(NonparamError, match="Did you mean 'tricube'"):
+        kernels.named("tricub")
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("name", ["gaussian", "box", "tricube", "biweight", "cosine"])
+@pytest.mark.parametrize("width", [0.013, 0.41, 300.0])
+def test_sums_are_right_in_relative_terms(shape, name, width):
+    x, kernel = SHAPES[shape], kernels.named(name)
+    weights = np.random.default_rng(2).lognormal(size=len(x))
+    targets = np.concatenate([x, np.median(x) + np.linspace(-15.01, 15, 3000)])
+    job, some = (x, targets, width, kernel, weights), slice(None, None, 97)
+    expected = direct_log_sum(x, targets[some], width, kernel, weights)
+    np.testing.assert_allclose(log_kernel_sum(*job)[some], expected, rtol=1e-10, atol=1e-9)
+    expected = kernel.cdf((targets[some, None] - x) / width) @ weights
+    slack = 1e-11 if kernel.compact else 1e-290
+    np.testing.assert_allclose(kernel_cdf_sum(*job)[some], expected, rtol=1e-9, atol=slack)
+
+
+@given(st.integers(0, 999), st.integers(1, 900), st.sampled_from([*kernels.KERNELS]))
+def test_sums_with_weights_of_every_size(seed, n, name):
+    rng = np.random.default_rng(seed)
+    x, targets = rng.standard_t(2, n).round(seed % 4), rng.normal(0, 3, 30)
+    job = (x, targets, rng.lognormal(), kernels.named(name), 10 ** rng.uniform(-6, 6, n))
+    np.testing.assert_allclose(log_kernel_sum(*job), direct_log_sum(*job), rtol=1e-10, atol=1e-9)

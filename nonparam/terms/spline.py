@@ -1,22 +1,105 @@
 """``s()``: the smoothing spline of one predictor, and the thin plate of two."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from nonparam import checks
+from nonparam.bases import thin_plate
+from nonparam.bases.knots import distinct_values, read_points
+from nonparam.bases.penalised import CubicSpline, place_knots, usual_size
+from nonparam.errors import NonparamError
+from nonparam.families import GAUSSIAN
 from nonparam.protocols import Solution, TermCall
-from nonparam.rows import Rows, Variable
+from nonparam.rows import FloatArray, Rows, Sample, Variable
+from nonparam.solvers.additive.coordinates import check_columns
+from nonparam.solvers.additive.model import Model, Smooth
 from nonparam.solvers.spline import SplineOptions, fit_spline
+from nonparam.solvers.thin_plate import ExactThinPlate
+from nonparam.terms.penalised import make_smooths, require_distinct
+
+MAX_THIN_PLATE_KNOTS = 4000
+DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
 @dataclass(frozen=True)
-class PlainSpline:
-    label: str
-    variables: tuple[Variable, ...]
+class Spline:
+    """An ``s()`` term, as a part of an additive model."""
+
+    call: TermCall
     options: SplineOptions
+    by: Variable | None = None
+    period: float | None = None
+    direction: int = 0
+
+    @property
+    def label(self) -> str:
+        return self.call.label
+
+    def smooths(self) -> tuple[Smooth, ...]:
+        if self.options.all_knots:
+            self.call.rows.whole("all_knots=True")
+        return make_smooths(self.call, self.by, self._smooth)
+
+    def _smooth(self, sample: Sample, count: int) -> Smooth:
+        options, variables = self.options, self.call.variables
+        lam = options.lam
+        if options.spar is not None:  # it means the λ that it would on its own
+            alone = fit_spline(self.label, variables[0], self.call.rows, options, None)
+            lam = alone.tuning[self.label]["lam"]
+        automatic = options.k is None and options.knots is None and not options.all_knots
+        size = usual_size(count) * (1 if len(variables) == 1 else 2.5)
+        size = math.ceil(max(size, 3 * (options.df or 0))) if automatic else None
+        basis = self._curve(sample, size) if len(variables) == 1 else self._plate(sample, size)
+        given = None if lam is None else (max(lam, 1e-300),)
+        grows = automatic and options.df is None
+        return Smooth(self.label, variables, basis, grows, options.df, given, self.direction)
+
+    def _curve(self, sample: Sample, size: int | None) -> CubicSpline:
+        (variable,) = self.call.variables
+        x = sample.x[variable.label]
+        if self.period is not None:
+            knots = self._periodic_knots(x, size, self.period)
+        elif size is None:
+            knots = self.options.place_knots(variable, distinct_values(x))
+        else:
+            knots = place_knots(x, size)
+        if size is not None or len(knots) < 2:
+            require_distinct(self.label, variable, knots, 4)
+        check_columns(len(knots))
+        return CubicSpline(variable.label, knots, "free" if self.period is None else "periodic")
+
+    def _periodic_knots(self, x: FloatArray, size: int | None, period: float) -> FloatArray:
+        """Place knots on one period, from the smallest x or the first knot given."""
+        (variable,), options = self.call.variables, self.options
+        if options.knots is not None:
+            x = read_points("knots", options.knots, variable)
+        start = x.min() if len(x) else 0.0
+        places = np.append(start + (x - start) % period, start + period)
+        knots = place_knots(places, (size or options.k or len(places)) + 1, exactly=size is None)
+        require_distinct(self.label, variable, knots[1:], options.k or 3)
+        return knots
+
+    def _plate(self, sample: Sample, size: int | None) -> thin_plate.ThinPlate:
+        labels = tuple(variable.label for variable in self.call.variables)
+        points = thin_plate.distinct_points(sample.x, labels)
+        if (self.options.k or 0) > len(points):
+            raise NonparamError(f"k must be at most {len(points)}, the number of distinct points.")
+        count = min(size or self.options.k or len(points), len(points))
+        remedy = f"Use the low-rank form, s({', '.join(labels)}), which takes any number of rows."
+        checks.within_limit("knots in a thin plate", count, MAX_THIN_PLATE_KNOTS, remedy)
+        return thin_plate.ThinPlate(labels, thin_plate.spread_knots(points, count))
+
+
+class PlainSpline(Spline):
+    """A spline that has a faster solver of its own when it is the only term."""
 
     def solve(self, rows: Rows, criterion: str | None) -> Solution:
-        return fit_spline(self.label, self.variables[0], rows, self.options, criterion)
+        if len(self.call.variables) == 1:
+            return fit_spline(self.label, self.call.variables[0], rows, self.options, criterion)
+        return ExactThinPlate(Model(rows, GAUSSIAN, True, (), self.smooths()), criterion)
 
 
 def s(
@@ -28,18 +111,36 @@ def s(
     k: Any = None,
     knots: Any = None,
     all_knots: Any = False,
-) -> PlainSpline:
-    """Bind a smoothing spline."""
-    import numpy as np
+    by: Variable | None = None,
+    period: Any = None,
+    shape: Any = None,
+) -> Spline:
+    """Bind a cubic smoothing spline, or with two predictors a thin-plate spline.
 
-    checks.at_most_one(df=df, spar=spar, lam=lam)
-    checks.at_most_one(k=k, knots=knots, all_knots=all_knots)
-    options = SplineOptions(
-        None if df is None else checks.positive("df", df),
-        None if spar is None else checks.number("spar", spar),
-        None if lam is None else checks.positive("lam", lam),
-        None if k is None else checks.whole("k", k, 3),
-        None if knots is None else np.array(knots, float, ndmin=1),
-        checks.flag("all_knots", all_knots),
-    )
-    return PlainSpline(call.label, call.numeric(), options)
+    Parameters
+    ----------
+    df, spar, lam
+        The smoothness: degrees of freedom, the constant included, or R's `spar` or λ.
+    k, knots, all_knots
+        The basis: its size, its knots, or a knot at every distinct point.
+    by
+        A factor, for a curve for each level, or a number that multiplies the curve.
+    period
+        The distance after which the curve repeats.
+    shape
+        ``"increasing"`` or ``"decreasing"``.
+    """
+    options = SplineOptions(df, spar, lam, k, knots, all_knots)
+    variables = call.numeric(most=2)
+    if len(variables) == 2:
+        for name, value in {"spar": spar, "knots": knots, "period": period, "shape": shape}.items():
+            if value is not None:
+                raise NonparamError(f"{name} is for a spline of one predictor, not a thin plate.")
+    checks.at_most_one(period=period, shape=shape)
+    if spar is not None and not (by is None and period is None):
+        raise NonparamError("spar has no meaning with by or period. Give df or lam instead.")
+    if by is None and period is None and shape is None and (len(variables) == 1 or all_knots):
+        return PlainSpline(call, options)
+    period = None if period is None else variables[0].width("period", period)
+    direction = 0 if shape is None else DIRECTIONS[checks.one_of("shape", shape, DIRECTIONS)]
+    return Spline(call, options, by, period, direction)

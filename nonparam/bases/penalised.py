@@ -1,0 +1,158 @@
+"""Bases with a roughness penalty: cubic splines and their tensor products."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from nonparam.bases.blocks import Block, Product, ShortRows
+from nonparam.bases.bspline import BSplines, roughness_rows, spread
+from nonparam.bases.knots import distinct_values, fill_gaps, rank_knots
+from nonparam.rows import Columns, FloatArray
+
+PRESSED = 0.6  # a fit that uses more than this share of a basis needs a larger one
+MOST_KNOTS = 400  # where a spline stops growing
+MOST_SURFACE_COLUMNS = 900  # where a surface stops growing
+
+
+class Modes(NamedTuple):
+    """Combinations of a block's columns in which each of its penalties is diagonal.
+
+    `vectors` has a column a mode, the constant first. `penalties` has a row a penalty, with exact
+    zeros for the modes that it leaves free.
+    """
+
+    vectors: FloatArray
+    penalties: FloatArray
+
+
+class PenalisedBasis(Block, Protocol):
+    """A block with roughness penalties."""
+
+    @property
+    def name(self) -> str:
+        """What it is, for a title."""
+
+    @property
+    def modes(self) -> Modes:
+        """The functions that are fitted, and their roughness."""
+
+    def larger(self, x: Columns, used: FloatArray) -> "PenalisedBasis | None":
+        """Give a richer basis, if one is needed and possible. `used` is each mode's EDF."""
+
+
+def usual_size(n: int) -> int:
+    """Give the number of functions that a spline starts with, on `n` rows."""
+    return max(round(6 * n ** (1 / 6)), 10)
+
+
+class CubicSpline:
+    """Cubic splines on `knots`.
+
+    Natural `ends` have no curvature, and periodic ones meet, so both leave fewer modes.
+    """
+
+    def __init__(
+        self, label: str, knots: FloatArray, ends: Literal["free", "natural", "periodic"]
+    ) -> None:
+        self.label, self.knots, self.ends = label, knots, ends
+        self.periodic = ends == "periodic"
+        self.splines = BSplines(knots)
+        self.size = self.splines.size
+        self.name = "Periodic cubic spline" if self.periodic else "Penalised cubic spline"
+
+    def wrap(self, x: FloatArray) -> FloatArray:
+        """Move x into the first period, if there are periods."""
+        start, stop = self.knots[0], self.knots[-1]
+        return start + (x - start) % (stop - start) if self.periodic else x
+
+    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+        first, values = self.splines.rows(self.wrap(x[self.label]), deriv)
+        return ShortRows(first, np.arange(4), values)
+
+    @cached_property
+    def modes(self) -> Modes:
+        # An orthogonal rotation keeps the good conditioning of B-splines, and the SVD of the
+        # penalty's root resolves smooth modes that uneven knots would lose in the penalty itself.
+        ends = self.knots[[0, -1]]
+        ones = np.ones(self.size)
+        if self.periodic:
+            free = [ones]
+            barred = [np.subtract(*self.splines.matrix(ends, order)) for order in range(3)]
+        else:
+            padded = np.concatenate((ends[[0, 0]], self.knots, ends[[1, 1]])) - ends[0]
+            line = padded[:-2] + padded[1:-1] + padded[2:]
+            line -= line.mean()
+            free = [ones, line / line.std()]
+            barred = list(self.splines.matrix(ends, 2)) if self.ends == "natural" else []
+        fixed = np.column_stack(free + barred)
+        rest = np.linalg.qr(fixed, mode="complete")[0][:, fixed.shape[1] :]
+        bends = roughness_rows(self.knots)
+        root = spread(np.arange(len(bends)), bends, self.size + 1)[:, :-1]
+        _, roughness, rotation = np.linalg.svd(root @ rest, full_matrices=False)
+        vectors = np.column_stack((*free, np.sqrt(self.size) * rest @ rotation[::-1].T))
+        penalty = np.concatenate((np.zeros(len(free)), self.size * roughness[::-1] ** 2))
+        return Modes(vectors, penalty[None])
+
+    def larger(self, x: Columns, used: FloatArray) -> "CubicSpline | None":
+        return self.enlarged(x, 2) if used.mean() > PRESSED else None
+
+    def enlarged(self, x: Columns, factor: float) -> "CubicSpline | None":
+        """Place about `factor` times as many knots, if x has room for more."""
+        count = min(round(factor * len(self.knots)), MOST_KNOTS)
+        values = self.wrap(x[self.label])
+        if self.periodic:
+            values = np.append(values, self.knots[[0, -1]])
+        knots = place_knots(values, count)
+        if len(knots) <= len(self.knots) or count <= len(self.knots):
+            return None
+        return CubicSpline(self.label, knots, self.ends)
+
+
+def place_knots(x: FloatArray, count: int, *, exactly: bool = False) -> FloatArray:
+    """Put up to `count` knots at quantiles of the distinct x and, unless `exactly`, more in gaps."""
+    distinct = distinct_values(x)
+    if len(distinct) <= count:
+        return distinct
+    knots = rank_knots(distinct, count)
+    return knots if exactly else fill_gaps(knots, distinct)
+
+
+@dataclass(frozen=True)
+class TensorProduct:
+    """Products of one spline from each margin, with a penalty along each."""
+
+    margins: tuple[CubicSpline, ...]
+    name = "Tensor-product spline"
+
+    @property
+    def _block(self) -> Block:
+        blocks: tuple[Block, ...] = self.margins
+        return reduce(Product, blocks)
+
+    @property
+    def size(self) -> int:
+        return self._block.size
+
+    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+        return self._block.rows(x, deriv)
+
+    @cached_property
+    def modes(self) -> Modes:
+        slowest_first = [margin.modes for margin in reversed(self.margins)]
+        vectors = reduce(np.kron, [modes.vectors for modes in slowest_first])
+        grids = np.meshgrid(*[modes.penalties[0] for modes in slowest_first], indexing="ij")
+        return Modes(vectors, np.array([grid.ravel() for grid in reversed(grids)]))
+
+    def larger(self, x: Columns, used: FloatArray) -> "TensorProduct | None":
+        table = used.reshape([len(margin.knots) for margin in self.margins], order="F")
+        margins = tuple(
+            # The smoothest modes of the other margins leave this one the most freedom, and short
+            # margins have a larger share of free modes.
+            (table.sum(axis).max() > 1 + PRESSED * len(margin.knots) and margin.enlarged(x, 1.5))
+            or margin
+            for axis, margin in enumerate(self.margins)
+        )
+        product = TensorProduct(margins)
+        return product if self.size < product.size <= MOST_SURFACE_COLUMNS else None

@@ -1,0 +1,71 @@
+"""Enlarge the bases that a fit presses against."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nonparam.rows import FloatArray, Sample
+from nonparam.solvers.additive.model import Model, Smooth
+from nonparam.solvers.additive.scoring import Scored, working_values
+
+MOST_COLUMNS = 2000  # where a model stops growing
+CHECKED_ROWS = 4000
+PATTERN_SCORE = 3.5  # in standard deviations
+
+
+def enlarged(fit: Scored) -> Model | None:
+    """Give the model with larger bases, if any term needs one."""
+    model, coordinates, trial = fit.model, fit.coordinates, fit.trial
+    exact = trial.rss < 1e3 * trial.model.rounding
+    if exact or fit.trouble or not any(smooth.grows for smooth in model.smooths):
+        return None
+    pilot = model.rows.pilot
+    checked = pilot
+    if len(pilot) > CHECKED_ROWS:
+        checked = pilot.take(np.random.default_rng(0).choice(len(pilot), CHECKED_ROWS, False))
+    eta = coordinates.design.dot(coordinates.transform @ fit.theta, checked)
+    w, z, _ = working_values(model.family, checked, eta)
+    residuals = np.sqrt(w) * z
+
+    smooths = []
+    for smooth, span, modes in zip(
+        model.smooths, coordinates.spans, coordinates.modes, strict=True
+    ):
+        basis = None
+        if smooth.grows:
+            used = np.ones(smooth.basis.modes.vectors.shape[1])
+            # Wiggles far too fine for a basis leave its EDF low, and show only in the residuals.
+            if smooth.lam or smooth.direction or not _patterned(smooth, checked, residuals):
+                used[modes] = trial.mode_edf[span]
+            basis = smooth.basis.larger(pilot.take(smooth.support(pilot)).x, used)
+        smooths.append(smooth if basis is None else replace(smooth, basis=basis))
+    added = sum(
+        new.basis.size - old.basis.size for new, old in zip(smooths, model.smooths, strict=True)
+    )
+    if not added or len(fit.theta) + added > min(MOST_COLUMNS, model.rows.count):
+        return None
+    return replace(model, smooths=tuple(smooths))
+
+
+def _patterned(smooth: Smooth, sample: Sample, residuals: FloatArray) -> bool:
+    """Test whether residuals agree within cells four times as fine as the basis.
+
+    The statistic sums the products of different residuals in a cell, and its variance is estimated
+    from the same products, so uneven noise doesn't upset it.
+    """
+    if smooth.by is not None:
+        residuals = residuals * smooth.by.rows(sample.x).values[:, 0]
+    if not residuals.any():
+        return False
+    rows = smooth.support(sample)
+    residuals = residuals[rows] / np.abs(residuals).max()
+    slices = round((4 * smooth.basis.size) ** (1 / len(smooth.axes)))
+    cell = np.zeros(len(residuals), np.intp)
+    for axis in smooth.axes:
+        x = sample.x[axis.label][rows]
+        edges = np.sort(x)[np.arange(1, slices) * len(x) // slices]
+        cell = cell * slices + edges.searchsorted(x)
+    squared = residuals**2
+    sums, squares, fourths = (np.bincount(cell, r) for r in (residuals, squared, squared**2))
+    variance = 2 * max(np.sum(squares**2 - fourths), 0)
+    return bool(np.sum(sums**2 - squares) > PATTERN_SCORE * np.sqrt(variance) + 1e-9)

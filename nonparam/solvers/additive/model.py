@@ -1,0 +1,92 @@
+"""What an additive model is made of."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from nonparam.bases.blocks import Block, Indicator, Number, Product
+from nonparam.bases.penalised import PenalisedBasis
+from nonparam.families import Family
+from nonparam.rows import FloatArray, Rows, Sample, Variable
+
+
+@dataclass(frozen=True)
+class Linear:
+    """An unpenalised term, whose named columns are ``block × coding``.
+
+    If `block` is a better-conditioned stand-in for the columns that the names mean, `restore`
+    turns the coefficients of the intercept and the stand-in into theirs, and `plain` is the term
+    without the stand-in. `factors` are the labels of what the term multiplies.
+    """
+
+    label: str
+    variables: tuple[Variable, ...]
+    factors: frozenset[str]
+    block: Block
+    coding: FloatArray
+    names: tuple[str, ...]
+    restore: FloatArray | None = None
+    plain: "Linear | None" = None
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """A penalised term, perhaps multiplied `by` a number or the indicator of a level.
+
+    `df` or `lam` (one a penalty) fixes its smoothness. `direction` is 1 or −1 if it is monotone.
+    """
+
+    label: str
+    variables: tuple[Variable, ...]
+    basis: PenalisedBasis
+    grows: bool
+    df: float | None = None
+    lam: tuple[float, ...] | None = None
+    direction: int = 0
+    by: Number | Indicator | None = None
+    centred: bool = True
+
+    @property
+    def block(self) -> Block:
+        return self.basis if self.by is None else Product(self.basis, self.by)
+
+    @property
+    def axes(self) -> tuple[Variable, ...]:
+        """The variables that it is a smooth function of."""
+        return self.variables if self.by is None else self.variables[:-1]
+
+    def support(self, sample: Sample) -> slice | np.ndarray:
+        """Select the rows that it acts on."""
+        if isinstance(self.by, Indicator):
+            return np.asarray(sample.x[self.by.label] == self.by.code)
+        return slice(None)
+
+
+@runtime_checkable
+class PenalisedTerm(Protocol):
+    """A term of a formula that can be part of an additive model."""
+
+    def smooths(self) -> tuple[Smooth, ...]:
+        """Give one smooth, or one for each level of a factor."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """Terms, a family and the rows to fit them to."""
+
+    rows: Rows
+    family: Family
+    intercept: bool
+    linear: tuple[Linear, ...]
+    smooths: tuple[Smooth, ...]
+
+    @property
+    def terms(self) -> tuple[Linear | Smooth, ...]:
+        return (*self.linear, *self.smooths)
+
+    def without(self, term: Linear | Smooth) -> "Model":
+        """Leave one term out."""
+        linear = tuple(other for other in self.linear if other is not term)
+        smooths = tuple(other for other in self.smooths if other is not term)
+        return replace(self, linear=linear, smooths=smooths)

@@ -1,0 +1,184 @@
+"""A fitted linear, generalised linear or additive model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.bases.penalised import TensorProduct
+from nonparam.errors import NonparamError, warn
+from nonparam.protocols import Component, Noise, Search
+from nonparam.rows import Columns, FloatArray, Sample
+from nonparam.solvers.additive.coordinates import named_spans
+from nonparam.solvers.additive.estimate import Estimate, Scores
+from nonparam.solvers.additive.growth import enlarged
+from nonparam.solvers.additive.matrix import Design
+from nonparam.solvers.additive.model import Model
+from nonparam.solvers.additive.scoring import Scored, fit_scoring
+from nonparam.solvers.additive.smoothness import CRITERIA, profile
+
+
+def fit_additive(model: Model, criterion: str | None = None) -> "AdditiveSolution":
+    """Fit a model, enlarging its bases until the fit no longer presses against them."""
+    criterion = choose_criterion(model, criterion)
+    fit = fit_scoring(model, criterion)
+    while larger := enlarged(fit):
+        fit = fit_scoring(larger, criterion)
+    for name, advice in fit.trouble.items():
+        warn(f"{name}. {advice}")
+    return AdditiveSolution(fit, criterion)
+
+
+def choose_criterion(model: Model, criterion: str | None) -> str:
+    """Check the caller's criterion, or give the default: GCV for a lone s(), otherwise REML."""
+    if criterion is not None:
+        if all(smooth.df is not None or smooth.lam is not None for smooth in model.smooths):
+            raise NonparamError("No term leaves its smoothness to be chosen: drop criterion.")
+        return checks.one_of("For this model, criterion", criterion, CRITERIA)
+    lone = len(model.terms) == len(model.smooths) == 1 and model.family.is_least_squares
+    return "gcv" if lone and not isinstance(model.smooths[0].basis, TensorProduct) else "reml"
+
+
+class AdditiveSolution:
+    """The `Solution` of every model that is made of basis functions."""
+
+    def __init__(self, fit: Scored, criterion: str) -> None:
+        self.fit, self.criterion, self.model = fit, criterion, fit.model
+
+    @cached_property
+    def whole(self) -> Estimate:
+        """The sum of all the terms."""
+        at = self.fit.coordinates
+        return Estimate(Scores(self.fit), self.model.terms, at.design, at.transform)
+
+    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
+        return self.whole.predict(x, deriv)
+
+    def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
+        return self.whole.variance(x, noise, deriv)
+
+    def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
+        return self.whole.covariance_root(x, noise, deriv)
+
+    def debiased(self) -> Estimate:
+        return self.whole.debiased()
+
+    def fitted(self, sample: Sample) -> FloatArray:
+        return self.whole.design.dot(self.whole.transform @ self.fit.theta, sample)
+
+    def leverage(self, sample: Sample) -> FloatArray:
+        return self.fit.weights(sample) * self.whole.squared_lengths(sample.x, self.fit.root)
+
+    def kernel(self, x: Columns) -> FloatArray:
+        sample = self.model.rows.whole("The weights of each row")
+        targets, rows = (self.whole.times(at, self.fit.root) for at in (x, sample.x))
+        return np.asarray(targets @ (rows.T * self.fit.weights(sample)))
+
+    @cached_property
+    def influence(self) -> FloatArray:
+        """The matrix F = K XᵀWX, which shrinks the unpenalised θ."""
+        if not self.model.smooths:
+            return np.eye(len(self.fit.theta))
+        return np.asarray(self.fit.root @ (self.fit.root.T @ self.fit.trial.model.gram))
+
+    @cached_property
+    def edf(self) -> float:
+        return float(self.influence.trace())
+
+    @cached_property
+    def variance_df(self) -> float:
+        return float(np.sum(self.influence * self.influence.T))
+
+    @property
+    def method(self) -> str:
+        model = self.model
+        if len(model.terms) == len(model.smooths) == 1 and model.family.is_least_squares:
+            return model.smooths[0].basis.name
+        kind = "additive model" if model.smooths else "linear model"
+        return kind.capitalize() if model.family.is_least_squares else f"Generalised {kind}"
+
+    @property
+    def _lambdas(self) -> list[tuple[float, ...]]:
+        """Each smooth's λ, with the weights scaled to a mean of 1."""
+        coordinates = self.fit.coordinates
+        lam = np.exp(self.fit.trial.log_lam) * self.model.rows.count / coordinates.total_weight
+        return [tuple(lam[span].tolist()) for span in coordinates.penalty_spans]
+
+    @property
+    def tuning(self) -> Mapping[str, Mapping[str, float | tuple[float, ...]]]:
+        tuning = {}
+        for smooth, lam, span in zip(
+            self.model.smooths, self._lambdas, self.fit.coordinates.spans, strict=True
+        ):
+            k = smooth.basis.modes.vectors.shape[1]
+            df = float(self.influence.diagonal()[span].sum()) + k - (span.stop - span.start)
+            tuning[smooth.label] = {"lam": lam if len(lam) > 1 else lam[0], "df": df, "k": k}
+        return tuning
+
+    @property
+    def details(self) -> Mapping[str, str]:
+        return self.fit.trouble
+
+    @cached_property
+    def search(self) -> Search | None:
+        return self.criterion_curve() if self.fit.tuned.any() else None
+
+    def criterion_curve(self) -> Search:
+        """Trace the criterion against the EDF, as the penalties are all scaled together."""
+        if not self.model.smooths:
+            raise NonparamError("This model has no smooth term, so no smoothness was chosen.")
+        moving = self.fit.tuned if self.fit.tuned.any() else ~self.fit.tuned
+        edf, scores = profile(self.fit.trial, self.criterion, moving, np.linspace(-8, 8, 65))
+        return self._curve(edf, scores, self.fit.trial.edf)
+
+    def _curve(self, edf: FloatArray, scores: FloatArray, best: float) -> Search:
+        """Put scores, which are on the scale of a deviance, on their usual one."""
+        count = self.model.rows.count
+        if self.criterion == "gcv" and not self.model.family.fixed_dispersion:
+            scores = np.exp(scores / count) / count
+        return Search(self.criterion, "df", edf, scores, best)
+
+    @property
+    def names(self) -> list[str]:
+        """R's names of the unpenalised coefficients."""
+        names = [name for term in self.model.linear for name in term.names]
+        return ["(Intercept)"] * self.model.intercept + names
+
+    def named(self, matrix: FloatArray) -> FloatArray:
+        """Turn rows for θ into rows for `names`, with NaN in those that are aliased."""
+        coordinates = self.fit.coordinates
+        result = np.full((len(coordinates.estimable), *matrix.shape[1:]), np.nan)
+        result[coordinates.estimable] = coordinates.naming @ matrix[: len(coordinates.naming)]
+        return result
+
+    @property
+    def params(self) -> Mapping[str, float]:
+        return dict(zip(self.names, self.named(self.fit.theta).tolist(), strict=True))
+
+    @cached_property
+    def components(self) -> tuple[Component, ...]:
+        model, coordinates = self.model, self.fit.coordinates
+        edfs = [float(coordinates.estimable[span].sum()) for span in named_spans(model)]
+        edfs += [float(self.influence.diagonal()[span].sum()) for span in coordinates.spans]
+        components = []
+        for place, (term, span) in enumerate(
+            zip(model.terms, coordinates.design.spans, strict=True)
+        ):
+            own = coordinates.transform[span]
+            centre = coordinates.means[span] @ own * (model.intercept and place < len(model.linear))
+            estimate = Estimate(
+                self.whole.scores, (term,), Design([term.block]), np.vstack((-centre, own))
+            )
+            components.append(Component(term.label, term.variables, edfs[place], estimate))
+        return tuple(components)
+
+    @property
+    def frozen_model(self) -> Model:
+        """The model with its bases and penalties fixed where this fit left them."""
+        smooths = tuple(
+            replace(smooth, grows=False, df=None, lam=lam)
+            for smooth, lam in zip(self.model.smooths, self._lambdas, strict=True)
+        )
+        return replace(self.model, smooths=smooths)

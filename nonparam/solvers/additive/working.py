@@ -1,0 +1,106 @@
+"""One penalised least-squares problem, held as sums, and its solution at given penalties."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from nonparam.rows import FloatArray
+
+Derivatives = tuple[FloatArray, FloatArray]
+
+
+@dataclass(frozen=True)
+class WorkingModel:
+    """Minimise ‖z − X(θ − base)‖² + Σ λⱼ θᵀ diag(penaltiesⱼ) θ, given [X z]ᵀW[X z]."""
+
+    products: FloatArray
+    base: FloatArray
+    penalties: FloatArray
+    count: int
+    known_scale: bool
+
+    @cached_property
+    def gram(self) -> FloatArray:
+        return np.ascontiguousarray(self.products[:-1, :-1])
+
+    @cached_property
+    def free_count(self) -> int:
+        """The number of coefficients that no penalty touches."""
+        return int((~self.penalties.any(axis=0)).sum())
+
+    @property
+    def rounding(self) -> float:
+        """The smallest residual sum of squares that the sums can tell from zero."""
+        return 1e-13 * float(self.products[-1, -1]) + 1e-290
+
+    def solve(self, log_lam: FloatArray) -> "Trial | None":
+        """Solve at these penalties, unless they leave the problem singular."""
+        weights = np.exp(log_lam)[:, None] * self.penalties
+        hessian = self.gram.copy()
+        hessian.flat[:: len(hessian) + 1] += weights.sum(axis=0)
+        triangle, failed = dpotrf(hessian.T, overwrite_a=True)
+        return None if failed else Trial(self, log_lam, weights, triangle)
+
+
+class Trial:
+    """A solution θ = K XᵀWz with K = (XᵀWX + S)⁻¹, and derivatives with respect to each log λ."""
+
+    def __init__(
+        self, model: WorkingModel, log_lam: FloatArray, weights: FloatArray, triangle: FloatArray
+    ) -> None:
+        self.model, self.log_lam, self.weights = model, log_lam, weights
+        self.penalty: FloatArray = weights.sum(axis=0)
+        self.log_determinant = 2 * float(np.log(triangle.diagonal()).sum())
+        self.root: FloatArray = dtrtri(triangle, overwrite_c=True)[0]
+        self.inverse: FloatArray = self.root @ self.root.T
+        cross, square = model.products[-1, :-1], model.products[-1, -1]
+        step = self.root @ ((cross - self.penalty * model.base) @ self.root)
+        self.theta: FloatArray = model.base + step
+        self.rss = max(float(square - step @ (2 * cross - model.gram @ step)), 0) + model.rounding
+        self.roughness = float(self.penalty @ self.theta**2)
+        self.mode_edf: FloatArray = 1 - self.penalty * self.inverse.diagonal()
+        self.edf = float(self.mode_edf.sum())
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """Each penalty's share of the whole penalty on each coefficient."""
+        return np.asarray(self.weights / np.where(self.penalty > 0, self.penalty, 1))
+
+    @property
+    def log_determinant_ratio(self) -> float:
+        """log |XᵀWX + S| − log |S|₊."""
+        return self.log_determinant - float(np.log(self.penalty[self.penalty > 0]).sum())
+
+    def log_determinant_derivatives(self) -> Derivatives:
+        """Differentiate `log_determinant_ratio`."""
+        gradient = -self.shares @ self.mode_edf
+        traces = self.weights @ self.inverse**2 @ self.weights.T
+        return gradient, np.diag(gradient) - traces + self.shares @ self.shares.T
+
+    def objective_derivatives(self) -> Derivatives:
+        """Differentiate `rss` + `roughness`."""
+        pulls = self.weights * self.theta
+        gradient = pulls @ self.theta
+        return gradient, np.diag(gradient) - 2 * pulls @ self.inverse @ pulls.T
+
+    def rss_derivatives(self) -> Derivatives:
+        """Differentiate `rss`."""
+        slopes = -(self.weights * self.theta) @ self.inverse
+        gradient = -2 * slopes @ (self.penalty * self.theta)
+        mixed = -(self.weights * slopes.sum(axis=0)) @ slopes.T
+        curvature = slopes @ self.model.gram @ slopes.T + mixed + mixed.T
+        return gradient, np.diag(gradient) + 2 * curvature
+
+    def edf_derivatives(self) -> Derivatives:
+        """Differentiate `edf`."""
+        sandwich = self.inverse @ self.model.gram @ self.inverse
+        gradient = -self.weights @ sandwich.diagonal()
+        traces = self.weights @ (self.inverse * sandwich) @ self.weights.T
+        return gradient, np.diag(gradient) + 2 * traces
+
+    def mode_edf_slopes(self) -> FloatArray:
+        """Differentiate `mode_edf`: a row a penalty."""
+        own = self.weights * self.inverse.diagonal()
+        return np.asarray(self.weights @ self.inverse**2 * self.penalty - own)

@@ -1,0 +1,49 @@
+"""What ``s()`` and ``te()`` share: one smooth, or one for each level of a `by` factor."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from nonparam import checks
+from nonparam.bases.blocks import Indicator, Number, level_names
+from nonparam.errors import NonparamError
+from nonparam.protocols import TermCall
+from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.solvers.additive.model import Smooth
+
+MAX_BY_LEVELS = 200
+
+
+def make_smooths(
+    call: TermCall, by: Variable | None, make: Callable[[Sample, int], Smooth]
+) -> tuple[Smooth, ...]:
+    """Build the smooths. `make` takes the rows that place the knots, and how many they stand for."""
+    pilot, count = call.rows.pilot, call.rows.count
+    if by is None:
+        return (make(pilot, count),)
+    variables = (*call.variables, by)
+    if by.kind != "factor":
+        return (
+            replace(make(pilot, count), variables=variables, by=Number(by.label), centred=False),
+        )
+    checks.within_limit(f"levels of {by.label}", len(by.levels), MAX_BY_LEVELS, "Merge some.")
+    smooths = []
+    for code, name in enumerate(level_names(by)):
+        level = pilot.take(pilot.x[by.label] == code)
+        try:
+            smooth = make(level, count * len(level) // len(pilot))
+        except NonparamError as error:
+            raise NonparamError(f"Where {by.label} is {by.levels[code]!r}: {error}") from None
+        label = f"{call.label}:{by.label}{name}"
+        smooths.append(
+            replace(smooth, label=label, variables=variables, by=Indicator(by.label, code))
+        )
+    return tuple(smooths)
+
+
+def require_distinct(label: str, variable: Variable, knots: FloatArray, needed: int) -> None:
+    """Refuse a predictor whose distinct values, all taken as `knots`, are too few."""
+    if len(knots) < needed:
+        raise NonparamError(
+            f"{label} needs at least {needed} distinct values of {variable.label}, but there are "
+            f"{len(knots)}. Use a smaller k, or add {variable.label} as a plain term or a factor."
+        )

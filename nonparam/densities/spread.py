@@ -61,7 +61,8 @@ def spread_of(x: FloatArray) -> Spread:
         rank, share = divmod(p * (len(x) - 1), 1)
         at = int(rank) - start
         rest.partition(at)  # one rank at a time is the case that numpy vectorises
-        quartiles.append(float(rest[at] + share * (rest[at + 1 :].min() - rest[at])))
+        low, high = float(rest[at]), float(rest[at + 1 :].min())
+        quartiles.append(low if low == high else (1 - share) * low + share * high)
         rest, start = rest[at:], int(rank)
     return Spread(len(x), standard_deviation(x), (quartiles[0], quartiles[1]))
 

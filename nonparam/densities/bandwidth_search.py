@@ -1,0 +1,87 @@
+"""Bandwidths by cross-validation: a global search, with a warning if it ends on a bound."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from nonparam.densities.bandwidth_axis import Axis
+from nonparam.densities.bandwidth_pairs import OVERSMOOTHED, Pairs
+from nonparam.errors import warn
+from nonparam.kernels import GAUSSIAN
+from nonparam.protocols import Search
+from nonparam.rows import FloatArray, Sample
+from nonparam.selection import minimise
+from nonparam.sums.mixture import Mixture
+
+_LOWEST = 1 / 32  # of the normal-reference bandwidth
+_UNMERGED_ROWS = 2000
+
+
+def cross_validate(rule: str, axis: Axis, pairs: Pairs) -> float:
+    """Minimise the "ucv" or the "bcv" score."""
+    reference = pairs.n**-0.2
+    # BCV falls to zero as h grows, so its search ends where no density could call for more.
+    most = 4 if rule == "ucv" else OVERSMOOTHED * min(axis.spread.sd / axis.scale, 3)
+    lower = max(_LOWEST * reference, axis.least_bandwidth / axis.scale)
+    upper = max(most * reference, 2 * lower)
+    search = _search(pairs.ucv if rule == "ucv" else pairs.bcv, lower, upper, rule, 1.15)
+    h = math.exp(search.best) * axis.scale
+    if search.best in (search.trials[0], search.trials[-1]):
+        cause = ", as ties can cause" if search.best == search.trials[0] else ""
+        warn(
+            f'bw="{rule}" found no minimum for {axis.label} and stopped at the end of its '
+            f'search, {h:.4g}{cause}. Prefer bw="sj".'
+        )
+    return h
+
+
+def likelihood_factor(sample: Sample, labels: Sequence[str], base: FloatArray) -> float:
+    """Find the multiple of the bandwidths `base` with the best leave-one-out likelihood."""
+    points = np.column_stack([sample.x[label] for label in labels])
+    points = (points - np.median(points, axis=0)) / base
+    cell = 0.0 if len(sample) <= _UNMERGED_ROWS else _LOWEST if len(labels) == 1 else 0.25
+    centres, mass, own = _merge(points, sample.weights / sample.weights.sum(), cell)
+    cells = np.arange(len(mass))
+    with np.errstate(divide="ignore"):
+        log_mates = np.log(np.maximum(mass - own, 0))
+
+    def score(factor: float) -> float:
+        scaled = centres / factor
+        others = Mixture(scaled, mass, GAUSSIAN).log_sum(scaled, log_mates, leave_out=cells)
+        return len(labels) * math.log(factor) - float(mass @ np.logaddexp(others, log_mates))
+
+    widest = max(2 * float(np.ptp(points, axis=0).max()), 2.0)
+    search = _search(score, max(_LOWEST, cell), widest, "mlcv", 2.0)
+    factor = 1.0 if search.best == search.trials[0] else math.exp(search.best)
+    if np.argmin(search.scores) == 0:
+        tied = len(points) - len(np.unique(points, axis=0))
+        cause = f"ties ({tied:,} rows repeat another)" if tied else "near ties"
+        used = "the default rule's" if factor == 1 else "a local maximum of the likelihood"
+        warn(f'With bw="mlcv", {cause} drive the bandwidth towards zero, so {used} is used.')
+    return factor
+
+
+def _search(
+    score: Callable[[float], float], lower: float, upper: float, rule: str, ratio: float
+) -> Search:
+    count = math.ceil(math.log(upper / lower, ratio) + 0.1) + 2
+    grid = np.linspace(math.log(lower), math.log(upper), count)
+    return minimise(lambda log_h: score(math.exp(log_h)), grid, rule, "bandwidth")
+
+
+def _merge(points: FloatArray, w: FloatArray, cell: float) -> tuple[FloatArray, ...]:
+    """Merge the points of each cell into their centroid: lone points, which count most, stay.
+
+    Give the centroids, their weights, and the weight of a typical point in each.
+    """
+    if not cell:
+        return points, w, w
+    which = np.zeros(len(points), np.intp)
+    for column in points.T:
+        places = np.floor(column / cell + 0.5)
+        which = pd.factorize(which * len(points) + pd.factorize(places)[0])[0]
+    mass = np.bincount(which, w)
+    centres = np.column_stack([np.bincount(which, w * column) / mass for column in points.T])
+    return centres, mass, np.where(np.bincount(which) == 1, mass, np.bincount(which, w * w) / mass)

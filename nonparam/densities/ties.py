@@ -1,0 +1,101 @@
+"""Find the ties that would drive a bandwidth to zero: rounding, and atoms such as excess zeros."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from nonparam.densities.spread import Spread
+from nonparam.rows import FloatArray, Rows, Sample, Sums
+
+_RAREST = 1000  # a common value is held by at least one row in so many
+_GRAIN = 2.0**-20  # of the scale: closer values count as tied
+
+
+@dataclass(frozen=True)
+class Ties:
+    """The step to which a column is rounded, or if it is not rounded, the values it heaps on.
+
+    Values are compared by their `keys`.
+    """
+
+    origin: float
+    grain: float
+    step: float = 0.0
+    atoms: tuple[float, ...] = ()
+
+    def keys(self, x: FloatArray) -> FloatArray:
+        """Number the values, so that near ties are ties."""
+        keys = x - self.origin
+        keys /= self.grain
+        return np.rint(keys, out=keys)
+
+
+def find_ties(rows: Rows, label: str, spread: Spread) -> Ties:
+    """Count the common values exactly, whatever the partitioning, and say what they show."""
+    none = Ties(spread.centre, _GRAIN * spread.scale())
+    values = np.unique(np.concatenate(rows.total(partial(_candidates, label, none))))
+    if not len(values):
+        return none
+    counts = rows.total(partial(_counts, label, none, values))
+    common = counts >= max(2, rows.count / _RAREST)
+    values, counts = values[common], counts[common]
+    rest = rows.count - counts.sum()
+    # A few heaps among many other values are atoms, even if they hold most of the rows.
+    if len(values) > 1 and rest <= (counts.sum() if len(values) >= 5 else len(values)):
+        gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+        nearest = np.minimum(gaps[:-1], gaps[1:])
+        step = np.quantile(nearest, 0.5, weights=counts, method="inverted_cdf")
+        return Ties(none.origin, none.grain, step=float(step) * none.grain)
+    # Past √n rows, the pairs in one heap outweigh those of all the points with themselves.
+    atoms = values[counts > 2 * math.sqrt(rows.count)]
+    return Ties(none.origin, none.grain, atoms=tuple(atoms))
+
+
+def _candidates(label: str, ties: Ties, sample: Sample) -> list[FloatArray]:
+    """List the values that are common here: one that is common overall is so somewhere."""
+    keys = ties.keys(sample.x[label])
+    keys.sort()
+    run = math.ceil(len(keys) / _RAREST)
+    starts = keys[: len(keys) - run + 1]
+    return [np.unique(starts[starts == keys[run - 1 :]])]
+
+
+def _counts(label: str, ties: Ties, values: FloatArray, sample: Sample) -> FloatArray:
+    keys = np.sort(ties.keys(sample.x[label]))
+    return np.subtract(keys.searchsorted(values, "right"), keys.searchsorted(values), dtype=float)
+
+
+@dataclass(frozen=True)
+class WithoutAtoms:
+    """The `Rows` that lie on no atom of any column."""
+
+    rows: Rows
+    ties: Mapping[str, Ties]
+
+    @cached_property
+    def count(self) -> int:
+        return self.total(len)
+
+    @cached_property
+    def pilot(self) -> Sample:
+        return _off_atoms(self.ties, self.rows.pilot)
+
+    def whole(self, method: str) -> Sample:
+        return _off_atoms(self.ties, self.rows.whole(method))
+
+    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
+        return self.rows.total(partial(_sums_off_atoms, self.ties, sums))
+
+
+def _off_atoms(ties: Mapping[str, Ties], sample: Sample) -> Sample:
+    on_atom = [np.isin(found.keys(sample.x[label]), found.atoms) for label, found in ties.items()]
+    return sample.take(~np.any(on_atom, axis=0))
+
+
+def _sums_off_atoms(
+    ties: Mapping[str, Ties], sums: Callable[[Sample], Sums], sample: Sample
+) -> Sums:
+    return sums(_off_atoms(ties, sample))

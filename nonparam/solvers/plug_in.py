@@ -1,0 +1,121 @@
+"""Ruppert, Sheather and Wand's (1995) plug-in bandwidth for local linear regression."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from nonparam._numerics.binning import Grid
+from nonparam._numerics.quartics import quartic_sums
+from nonparam.errors import NonparamError
+from nonparam.rows import FloatArray, IntArray
+from nonparam.solvers.binned_polynomial import Bins, solve_hankel
+
+_FEWEST_ROWS = 6  # a quartic, and one degree of freedom for the noise
+_FINEST_GRID = 2**15
+_ROOT_PI = math.sqrt(math.pi)
+_NOISE_PILOT = 4 * (0.5 + 2 * math.sqrt(2) - 4 * math.sqrt(3) / 3) / math.sqrt(2 * math.pi)
+
+
+def plug_in_bandwidth(
+    x: FloatArray,
+    y: FloatArray,
+    w: FloatArray | None = None,
+    *,
+    blockmax: int = 5,
+    divisor: float = 20,
+    trim: float = 0.01,
+    proptrun: float = 0.05,
+    gridsize: int = 401,
+    span: tuple[float, float] | None = None,
+    truncate: bool = True,
+) -> float:
+    """Give the standard deviation of a normal kernel; the options are those of R's ``dpill``.
+
+    Weights are precision weights. Where no curvature or no noise can be seen, the result is held
+    between the range of x and the spacing of the grid.
+    """
+    dropped = int(trim * len(x))
+    n = len(x) - 2 * dropped
+    if n < _FEWEST_ROWS:
+        raise NonparamError(f"The plug-in rule needs {_FEWEST_ROWS} rows or more, but has {n}.")
+    most = max(min(int(n / divisor), blockmax, n // _FEWEST_ROWS), 1)
+    partitions = [[*range(0, n // count * count, n // count), n] for count in range(1, most + 1)]
+    order = _order(x, dropped + np.concatenate(partitions))[dropped : dropped + n]
+    x, y = x[order], y[order]
+    y -= y.mean()
+    w = None if w is None else w[order] / w[order].mean()
+    if x[0] == x[-1]:
+        raise NonparamError(f"x is constant ({x[0]:g}) apart from its ends: give a bandwidth.")
+    grid = Grid(*(span or (float(x[0]), float(x[-1]))), gridsize)
+    extent = grid.high - grid.low
+    variance, theta24 = _blocked_quartics(x, y, w, partitions, extent)
+
+    def width(top: float, bottom: float, power: int) -> float:
+        """Take a root of a ratio as a share of the extent; a vanishing divisor gives the extent."""
+        return extent * (top / bottom) ** (1 / power) if top < 1e30 * bottom else extent
+
+    g = width((3 / 8 if theta24 < 0 else 15 / 16) * variance, _ROOT_PI * abs(theta24) * n, 7)
+    if g < grid.spacing / 2:  # too few nodes in a window to hold a cubic
+        grid = grid.refined(
+            math.ceil(min(2 * grid.spacing / (g or 1e-300), _FINEST_GRID / gridsize))
+        )
+    g = max(g, grid.spacing / 2)
+    bins = Bins.of(x, y, w, grid, truncate)
+    if not bins.counts.any():
+        raise NonparamError(f"No value of x lies in range_x, {grid.low:g} to {grid.high:g}.")
+    inner = slice(int(proptrun * grid.size), grid.size - int(proptrun * grid.size))
+    curvature = np.nan_to_num(bins.estimate(g, degree=3, deriv=2)) * extent**2
+    theta22 = float(bins.counts[inner] @ curvature[inner] ** 2) / n
+    k = width(_NOISE_PILOT * variance**2, (n * theta22) ** 2, 9)
+    inside = slice(x.searchsorted(grid.low), x.searchsorted(grid.high, "right"))
+    used = inside if truncate else slice(None)
+    squares = float(y[used] @ (y[used] if w is None else y[used] * w[used]))
+    variance = _residual_variance(bins, k, squares, len(y[used])) or variance
+    return width(variance, 2 * _ROOT_PI * theta22 * n, 5) or grid.spacing
+
+
+def _order(x: FloatArray, cuts: IntArray) -> IntArray:
+    """Sort x. Only the ties that straddle a cut need the slower, stable order."""
+    order = np.argsort(x)
+    ranked = x[order]
+    values = np.unique(ranked[cuts[cuts < len(x)]])
+    for start, stop in zip(
+        *(ranked.searchsorted(values, s) for s in ("left", "right")), strict=True
+    ):
+        order[start:stop].sort()
+    return order
+
+
+def _blocked_quartics(
+    x: FloatArray, y: FloatArray, w: FloatArray | None, partitions: list[list[int]], extent: float
+) -> tuple[float, float]:
+    """Estimate the noise's variance and the mean of f″f⁗, on the partition with the best Cp."""
+    blocks = [slice(*ends) for cuts in partitions for ends in pairwise(cuts)]
+    rows, scales = [], []
+    for block in blocks:
+        part, level = x[block], y[(block.start + block.stop) // 2]
+        scale = 2 / (part[-1] - part[0] or extent)
+        weights = x[:0] if w is None else w[block]
+        rows.append(quartic_sums(part, y[block], weights, part[len(part) // 2], scale, level))
+        scales.append(scale * extent)
+    sums = np.array(rows).T
+    b, _ = solve_hankel(sums[:9], sums[9:14])
+    seconds = 2 * b[2] * sums[0] + 6 * b[3] * sums[1] + 12 * b[4] * sums[2]
+    counts, n = np.arange(1, len(partitions) + 1), len(x)
+    starts = counts.cumsum() - counts
+    theta24 = np.add.reduceat(24 * b[4] * seconds * np.power(scales, 6), starts) / n
+    rss = np.add.reduceat(np.maximum(sums[14] - (b * sums[9:14]).sum(axis=0), 0), starts)
+    variances = rss / (n - 5 * counts)
+    best = np.argmin(rss + 10 * counts * variances[-1])  # Mallows's Cp, times the variance
+    return float(variances[best]), float(theta24[best])
+
+
+def _residual_variance(bins: Bins, h: float, squares: float, n: int) -> float | None:
+    """Estimate the noise's variance from a local linear fit, unless that interpolates."""
+    h = max(h, bins.spacing / 4)
+    fit = np.nan_to_num(bins.estimate(h, degree=1))
+    trace, trace_of_square = bins.linear_traces(h)
+    rss = squares - float(fit @ (2 * bins.sums - bins.counts * fit))
+    freedom = n - 2 * trace + trace_of_square
+    return rss / freedom if rss > 0 and freedom > 1 else None

@@ -1,6 +1,73 @@
-"""Nonparametric regression and density estimation with R-style formulas."""
+"""Nonparametric regression and density estimation with R-style formulas.
+
+Examples
+--------
+>>> import nonparam
+>>> fit = nonparam.fit("luminous ~ s(length, df=5)", nonparam.datasets.fish())
+>>> round(fit.edf, 6)
+5.0
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from nonparam.errors import NonparamError, NonparamWarning
 
+if TYPE_CHECKING:
+    from nonparam import datasets, estimators, r
+    from nonparam.api.classify import classify
+    from nonparam.api.density import density
+    from nonparam.api.regression import fit
+    from nonparam.results.anova import anova
+    from nonparam.results.classifier import Classifier
+    from nonparam.results.comparison import compare
+    from nonparam.results.conditional import ConditionalDensity
+    from nonparam.results.density import Density
+    from nonparam.results.fit import Fit
+    from nonparam.tables import Summary
+
 __version__ = "0.1.0"
-__all__ = ["NonparamError", "NonparamWarning"]
+__all__ = [
+    "Classifier",
+    "ConditionalDensity",
+    "Density",
+    "Fit",
+    "NonparamError",
+    "NonparamWarning",
+    "Summary",
+    "anova",
+    "classify",
+    "compare",
+    "datasets",
+    "density",
+    "estimators",
+    "fit",
+    "r",
+]
+
+# Each name loads on first use, so that a script pays only for what it calls.
+_HOMES = {
+    "fit": "api.regression",
+    "density": "api.density",
+    "classify": "api.classify",
+    "compare": "results.comparison",
+    "anova": "results.anova",
+    "Fit": "results.fit",
+    "Density": "results.density",
+    "ConditionalDensity": "results.conditional",
+    "Classifier": "results.classifier",
+    "Summary": "tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,14 +22,15 @@ _RENAMED = {"bandwidth": "h", "nknots": "k", "lambda": "lam"}
 class TermSpec:
     """A term before it meets the rows: the labels of its columns, and its options' values."""
 
+    label: str
     node: Node
     predictors: tuple[str, ...]
     options: dict[str, Any]
     column_options: dict[str, str]
 
-    def bind(self, label: str, text: str, variables: dict[str, Variable], rows: Rows) -> Any:
+    def bind(self, text: str, variables: dict[str, Variable], rows: Rows) -> Any:
         """Call the term's function, which freezes its knots and scales."""
-        call = TermCall(label, tuple(variables[name] for name in self.predictors), rows)
+        call = TermCall(self.label, tuple(variables[name] for name in self.predictors), rows)
         columns = {option: variables[name] for option, name in self.column_options.items()}
         try:
             return terms.constructor(self.node.value)(call, **self.options, **columns)
@@ -51,7 +52,8 @@ def read_term(node: Node, evaluator: Evaluator, add_column: Callable[[Node], str
     predictors: list[str] = []
     options: dict[str, Any] = {}
     column_options: dict[str, str] = {}
-    for keyword, arg in zip(node.keywords, node.args, strict=True):
+    shown = list(node.args)
+    for place, (keyword, arg) in enumerate(zip(node.keywords, node.args, strict=True)):
         name = python_name(keyword)
         if not keyword and (not predictors or isinstance(evaluator.evaluate(arg)[0], Column)):
             predictors.append(add_column(arg))
@@ -76,9 +78,14 @@ def read_term(node: Node, evaluator: Evaluator, add_column: Callable[[Node], str
             raise evaluator.error(arg, f"{name} must be a constant, not a column of the data.")
         else:
             options[name] = value
+            if arg.kind == "name" and isinstance(value, int | float | str):
+                # Fits made in a loop over h=h should not all bear one label.
+                rounded = float(f"{value:.6g}") if isinstance(value, float) else value
+                shown[place] = Node("constant", rounded, arg.start)
     if len(set(predictors)) < len(predictors) or not predictors:
         raise evaluator.error(node, f"{node.value}() needs a predictor, and each only once.")
-    return TermSpec(node, tuple(predictors), options, column_options)
+    label = deparse(node._replace(args=tuple(shown)))
+    return TermSpec(label, node, tuple(predictors), options, column_options)
 
 
 def _keyword_start(evaluator: Evaluator, keyword: str, arg: Node) -> int:

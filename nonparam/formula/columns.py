@@ -126,6 +126,11 @@ def is_frame(value: Any) -> bool:
     return isinstance(value, Mapping) or hasattr(value, "columns")
 
 
+def is_partitioned(value: Any) -> bool:
+    """Recognise a Dask frame without importing Dask."""
+    return type(value).__module__.startswith("dask") and hasattr(value, "npartitions")
+
+
 def as_vector(name: str, values: Any) -> Any:
     """Turn a number, list, array or any library's series into a numpy or pandas vector."""
     if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):

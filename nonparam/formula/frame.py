@@ -1,21 +1,18 @@
 """The model frame: a formula's terms, bound to the complete rows of the caller's data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from nonparam.errors import NonparamError
-from nonparam.formula.binding import TermSpec, read_term
-from nonparam.formula.columns import Column, Data, as_vector, read_column
-from nonparam.formula.evaluate import Evaluator
-from nonparam.formula.functions import is_logical, numbers, recode
+from nonparam.formula.columns import Data, is_partitioned
 from nonparam.formula.parse import Formula, parse
-from nonparam.formula.schema import Placement, Schema, Source
-from nonparam.formula.syntax import Node, parse_expression
-from nonparam.protocols import FactorTerm
-from nonparam.rows import FloatArray, MemoryRows, Rows, Sample, Variable
+from nonparam.formula.partitions import PartitionedRows, survey
+from nonparam.formula.reading import Reading
+from nonparam.formula.schema import Placement, Schema
+from nonparam.rows import MemoryRows, Rows, Sample, Variable
 from nonparam.terms import TERMS
 
 
@@ -46,6 +43,13 @@ class ModelFrame:
         """The predictors: what `Sample.x` holds."""
         return tuple(source.variable for source in self.schema.predictors.values())
 
+    def per_row(self, place: Callable[[Sample, Placement], Any]) -> Any:
+        """Apply `place` to each partition of the rows, to give a series or a frame: lazy on Dask."""
+        if isinstance(self.rows, PartitionedRows):
+            return self.rows.per_row(place)
+        assert self.placement
+        return place(self.rows.pilot, self.placement)
+
 
 def model_frame(
     formula: str, data: Any, *, weights: Any = None, subset: Any = None, plain: bool = False
@@ -54,38 +58,32 @@ def model_frame(
 
     With `plain`, the right-hand side may only add columns and expressions.
     """
-    if type(data).__module__.startswith("dask"):
-        from nonparam.formula.partitions import survey
-
-        table, partitions = survey(formula, data, weights, subset)
-    else:
-        table, partitions = Data(data), None
+    partitioned = is_partitioned(data)
+    table = Data(data._meta if partitioned else data)
     parsed = parse(formula, list(table.keys))
     if plain:
         _require_plain(parsed)
-    reading = Reading(parsed, table, weights, subset, partial=partitions is not None)
 
-    def bind(schema: Schema) -> ModelFrame:
-        schema, sample, placement = reading.complete_rows(schema)
-        rows: Rows = partitions.rows(schema, sample) if partitions else MemoryRows(sample)
+    def bind(screens: tuple[Any, ...] = ()) -> ModelFrame:
+        found = survey(parsed, data, weights, subset, screens) if partitioned else None
+        reading = Reading(parsed, Data(found.pilot) if found else table, weights, subset)
+        schema, sample, placement = reading.complete_rows(screens)
+        rows: Rows = MemoryRows(sample)
+        if found:
+            rows = PartitionedRows(found.frame, schema, sample, found.count)
         bound = {label: source.variable for label, source in schema.predictors.items()}
-        bound |= {
-            label: spec.bind(label, formula, bound, rows) for label, spec in reading.specs.items()
-        }
+        bound |= {label: spec.bind(formula, bound, rows) for label, spec in reading.specs.items()}
         terms = tuple(tuple(bound[label] for label in term) for term in parsed.terms)
-        if partitions:
-            return ModelFrame(
-                formula, terms, parsed.intercept, rows, schema, None, partitions.missing
-            )
+        dropped = (found or placement).missing
         return ModelFrame(
-            formula, terms, parsed.intercept, rows, schema, placement, placement.missing
+            formula, terms, parsed.intercept, rows, schema, None if found else placement, dropped
         )
 
-    frame = bind(reading.schema)
-    factors = (factor for term in frame.terms for factor in term)
-    screens = tuple(f for f in factors if hasattr(f, "codes") and isinstance(f, FactorTerm))
+    frame = bind()
+    # cut() gives no level to a row beyond its breaks, which R then drops as missing.
+    screens = tuple(factor for term in frame.terms for factor in term if hasattr(factor, "codes"))
     if any(np.isnan(screen.codes(frame.rows.pilot.x)).any() for screen in screens):
-        return bind(replace(reading.schema, screens=screens))
+        return bind(screens)
     return replace(frame, schema=replace(frame.schema, screens=screens)) if screens else frame
 
 
@@ -96,112 +94,3 @@ def _require_plain(parsed: Formula) -> None:
             f"Here the right-hand side must list columns joined by +, such as 'a + log(b)', "
             f"with no smooth terms, interactions or offsets. Found {parsed.text!r}."
         )
-
-
-class Reading:
-    """The first evaluation of a formula on a frame, from which its schema is frozen."""
-
-    def __init__(
-        self, parsed: Formula, data: Data, weights: Any, subset: Any, partial: bool = False
-    ) -> None:
-        self.data = data
-        self._evaluator = Evaluator(data, parsed.text, fitting=True, partial=partial)
-        self._values: dict[Source, FloatArray] = {}
-        self._predictors: dict[str, Source] = {}
-        self.specs: dict[str, TermSpec] = {}
-
-        response = self._source(parsed.response) if parsed.response else None
-        used = {label for term in parsed.terms for label in term}
-        for label, node in parsed.nodes.items():
-            if label not in used:
-                self._evaluator.column(node)
-            elif node.kind == "call" and node.value in TERMS:
-                self.specs[label] = read_term(node, self._evaluator, self._add_predictor)
-            else:
-                self._add_predictor(node)
-        self.schema = Schema(
-            self._predictors,
-            response,
-            tuple(self._source(node, numeric=True) for node in parsed.offsets),
-            None if weights is None else self._by_row("weights", weights),
-            None if subset is None else self._by_row("subset", subset),
-        )
-
-    def complete_rows(self, schema: Schema) -> tuple[Schema, Sample, Placement]:
-        """Keep the usable rows, and only the levels that they have."""
-        sample, placement = schema.assemble(self.data, known=self._values)
-        if not len(sample):
-            raise NonparamError(
-                f"No usable rows remain: of {self.data.length} rows, {placement.missing} have "
-                "missing values and any others have weight zero or are outside the subset."
-            )
-        known = dict(self._values)
-
-        def without_unused_levels(source: Source, codes: FloatArray) -> Source:
-            variable = source.variable
-            if variable.kind != "factor" or is_logical(variable):
-                return source
-            counts = np.bincount(codes.astype(np.intp), minlength=len(variable.levels))
-            if counts.all():
-                return source
-            levels = tuple(variable.levels[i] for i in np.flatnonzero(counts))
-            column = recode(Column(known[source], variable), replace(variable, levels=levels))
-            source = Source(column.variable, source.node)
-            known[source] = column.values
-            return source
-
-        predictors = {
-            k: without_unused_levels(s, sample.x[k]) for k, s in schema.predictors.items()
-        }
-        response = schema.response and without_unused_levels(schema.response, sample.y)
-        if len(known) == len(self._values):
-            return schema, sample, placement
-        schema = replace(schema, predictors=predictors, response=response)
-        return schema, *schema.assemble(self.data, known=known)
-
-    def _add_predictor(self, node: Node) -> str:
-        source = self._source(node)
-        label = source.variable.label
-        if self._predictors.setdefault(label, source) is not source:
-            del self._values[source]
-        return label
-
-    def _source(self, node: Node, numeric: bool = False, text: str | None = None) -> Source:
-        evaluator = self._evaluator if text is None else replace(self._evaluator, text=text)
-        column, frozen = evaluator.column(node)
-        return self._keep(column, frozen, numeric)
-
-    def _keep(self, column: Column, node: Node, numeric: bool) -> Source:
-        if column.doubt:
-            raise NonparamError(column.doubt)
-        source = Source(Variable(column.variable.label) if numeric else column.variable, node)
-        self._values[source] = numbers(column) if numeric else column.values
-        return source
-
-    def _by_row(self, name: str, given: Any) -> Source:
-        """Read weights or a subset: a column's name, an expression, or one value a row."""
-        if isinstance(given, str):
-            node = Node("name", given, 0) if given in self.data.keys else parse_expression(given)
-            source = self._source(node, numeric=name == "weights", text=given)
-        else:
-            column = read_column(name, self._aligned(name, as_vector(name, given)))
-            source = self._keep(column, Node("constant", None, 0), numeric=name == "weights")
-        if name == "subset" and not is_logical(source.variable):
-            raise NonparamError('subset must be true or false for each row, such as "x > 0".')
-        return source
-
-    def _aligned(self, name: str, values: Any) -> Any:
-        index = self.data.index
-        if isinstance(values, pd.Series) and not values.index.equals(index):
-            if not values.index.is_unique or not index.isin(values.index).all():
-                raise NonparamError(
-                    f"The index of {name} does not match that of the data. Align it, or pass "
-                    "an array to match rows by position."
-                )
-            values = values.reindex(index)
-        if len(values) != len(index):
-            raise NonparamError(
-                f"{name} has {len(values)} values, but the data have {len(index)} rows. "
-                "Give one value a row."
-            )
-        return values

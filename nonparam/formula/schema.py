@@ -1,7 +1,7 @@
 """A frozen recipe that turns any frame into a model's rows, and results back into the caller's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,7 @@ class Schema:
     offsets: tuple[Source, ...] = ()
     weights: Source | None = None
     subset: Source | None = None
-    screens: tuple[FactorTerm, ...] = field(default=())  # a row outside their levels is missing
+    screens: tuple[FactorTerm, ...] = ()  # a row outside their levels is missing
 
     @property
     def columns(self) -> list[str]:
@@ -109,8 +109,13 @@ class Schema:
         sources = (*self.predictors.values(), *self.offsets)
         return list(dict.fromkeys(name for source in sources for name in names_in(source.node)))
 
-    def read(self, newdata: Any, *, response: bool = False) -> tuple[Sample, Placement]:
-        """Read rows to predict at. A model of one column also takes a number or a vector."""
+    def read(
+        self, newdata: Any, *, response: bool = False, weights: bool = False
+    ) -> tuple[Sample, Placement]:
+        """Read rows to predict at. A model of one column also takes a number or a vector.
+
+        With `weights`, the rows get the model's weights if they have the columns for them.
+        """
         responses = (self.response,) if response and self.response else ()
         if not is_frame(newdata):
             names = self.columns + [name for s in responses for name in names_in(s.node)]
@@ -122,14 +127,35 @@ class Schema:
         data = Data(newdata)
         if data.length < 0 and not self.columns:
             data.column(next(iter(data.keys), "x"))  # only to learn the number of rows
-        return self.assemble(data, fitting=False, response=bool(responses))
+        names = names_in(self.weights.node) if weights and self.weights else []
+        weighted = bool(names) and all(name in data.keys for name in names)
+        schema = replace(
+            self,
+            response=self.response if response else None,
+            weights=self.weights if weighted else None,
+            subset=None,
+        )
+        return schema.assemble(data, strict=True)
+
+    def adapted(self, data: Data) -> tuple["Schema", dict[Source, FloatArray]]:
+        """Take each variable's kind and levels from a frame, and give its values there too."""
+        known = {}
+
+        def adapt(source: Source) -> Source:
+            column, _ = Evaluator(data).column(source.node)
+            source = Source(replace(column.variable, label=source.variable.label), source.node)
+            known[source] = column.values
+            return source
+
+        predictors = {label: adapt(source) for label, source in self.predictors.items()}
+        response = self.response and adapt(self.response)
+        return replace(self, predictors=predictors, response=response), known
 
     def assemble(
         self,
         data: Data,
         *,
-        fitting: bool = True,
-        response: bool = True,
+        strict: bool = False,
         known: Mapping[Source, FloatArray] | None = None,
     ) -> tuple[Sample, Placement]:
         """Compute every variable, and keep the complete rows.
@@ -137,8 +163,7 @@ class Schema:
         `known` has the values that are already computed.
         """
         evaluator = Evaluator(data)
-        target = self.response if response else None
-        weights, subset = (self.weights, self.subset) if fitting else (None, None)
+        target, weights, subset = self.response, self.weights, self.subset
         sources = [
             *self.predictors.values(),
             *self.offsets,
@@ -147,7 +172,7 @@ class Schema:
         values = dict(known or {})
         for source in sources:
             if source not in values:
-                values[source] = source.read(evaluator, strict=not fitting)
+                values[source] = source.read(evaluator, strict)
 
         chosen = values[subset] == 1 if subset else None
         kept = chosen

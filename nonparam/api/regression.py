@@ -1,0 +1,72 @@
+"""The entry point for regression."""
+
+from typing import Any
+
+from nonparam import checks, selection
+from nonparam.errors import NonparamError
+from nonparam.families import resolve_family
+from nonparam.formula.design import solve_model
+from nonparam.formula.frame import model_frame
+from nonparam.inference.model import FittedModel
+from nonparam.progress import showing
+from nonparam.results.fit import Fit
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    family: Any = "gaussian",
+    criterion: str | None = None,
+    progress: bool = True,
+) -> Fit:
+    """Fit a regression given by a formula in R's dialect.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"y ~ s(x, df=5)"`` or ``"y ~ s(age) + ns(year, 4) + group"``. Options may name
+        the caller's variables.
+    data
+        A pandas, polars or Dask frame, a pyarrow table, or a dict of arrays. Rows with missing
+        values are dropped and counted.
+    weights
+        Precision weights: a column's name, an expression, or one value a row.
+    subset
+        The rows to use: an expression such as ``"x > 0"``, or true or false for each row.
+    family
+        ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, or a statsmodels family.
+    criterion
+        How to choose the smoothness that the formula leaves open: ``"gcv"``, ``"loocv"``,
+        ``"aicc"``, ``"reml"`` or ``"plugin"``. By default GCV for a lone ``s()``, leave-one-out
+        cross-validation for a kernel term, and otherwise REML.
+    progress
+        Whether to show a bar when the work takes over two seconds.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import nonparam
+    >>> nonparam.fit("luminous ~ s(length, df=5)", nonparam.datasets.fish())
+    <Fit: luminous ~ s(length, df=5), 230 rows, EDF 5>
+    """
+    distribution = resolve_family(family)
+    if criterion is not None:
+        name = criterion.lower() if isinstance(criterion, str) else criterion
+        criterion = checks.one_of("criterion", name, selection.CRITERIA)
+    with showing(checks.flag("progress", progress)):
+        frame = model_frame(formula, data, weights=weights, subset=subset)
+        if frame.response is None:
+            raise NonparamError(f"{formula!r} has no response. Write it before the ~.")
+        if frame.response.kind in ("date", "duration"):
+            raise NonparamError(
+                f"The response {frame.response.label} is a {frame.response.kind}. Convert it to "
+                "numbers in the unit that you want, such as days."
+            )
+        distribution.check_response(frame.response, frame.rows.pilot.y)
+        return Fit(FittedModel(frame, distribution, solve_model(frame, distribution, criterion)))

@@ -1,0 +1,176 @@
+"""Rows that stay in the partitions of a Dask frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from nonparam.errors import NonparamError
+from nonparam.formula.columns import Data
+from nonparam.formula.parse import Formula
+from nonparam.formula.reading import Reading
+from nonparam.formula.schema import Placement, Schema
+from nonparam.formula.syntax import names_in, parse_expression
+from nonparam.rows import Sample, Sums, add
+
+PILOT_ROWS = 20_000
+_FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one pass over a Dask frame finds: the counts, and some rows to plan by."""
+
+    frame: Any
+    pilot: pd.DataFrame
+    count: int
+    missing: int
+
+
+def survey(parsed: Formula, frame: Any, weights: Any, subset: Any, screens: Any) -> Survey:
+    """Count the usable rows, and gather a bounded, evenly spread selection of them.
+
+    The selection also holds the extremes of each variable, and a row of each level.
+    """
+    nodes = [*parsed.nodes.values(), *parsed.offsets, *filter(None, [parsed.response])]
+    names = {name for node in nodes for name in names_in(node)}
+    for argument, given in (("weights", weights), ("subset", subset)):
+        if not isinstance(given, str | None):
+            raise NonparamError(
+                f"With a Dask frame, {argument} must name a column or an expression."
+            )
+        if given is not None:
+            names |= {given} if given in frame.columns else set(names_in(parse_expression(given)))
+    # The empty frame freezes the caller's variables, and shows a faulty formula at once.
+    schema = Reading(parsed, Data(frame._meta), weights, subset, partial=True).schema
+    schema = replace(schema, screens=screens)
+    frame = frame[[column for column in frame.columns if str(column) in names]]
+
+    most = min(PILOT_ROWS, max(20 * PILOT_ROWS // frame.npartitions, 100))
+    parts = _compute(_each_partition(frame, partial(_survey_partition, schema, most)))
+    count, missing = sum(part[0] for part in parts), sum(part[1] for part in parts)
+    if not count:
+        raise NonparamError(f"No usable rows remain: {missing} rows have missing values.")
+    pilot = []
+    for rows, _, selection, needed in parts:
+        wanted = -(-rows * PILOT_ROWS // count)
+        pilot.append(selection[needed | _evenly(len(selection), wanted)])
+    return Survey(frame, _concatenate([part for part in pilot if len(part)]), count, missing)
+
+
+def _evenly(length: int, count: int) -> Any:
+    """Mark up to `count` rows. Golden-ratio steps don't fall in with any period in the data."""
+    marked = np.full(length, count >= length)
+    marked[(np.arange(min(count, length)) * 0.6180339887498949 % 1 * length).astype(np.intp)] = True
+    return marked
+
+
+def _survey_partition(schema: Schema, most: int, part: pd.DataFrame) -> tuple[Any, ...]:
+    data = Data(part)
+    schema, known = schema.adapted(data)
+    sample, placement = schema.assemble(data, known=known)
+    columns = [(sample.x[label], source) for label, source in schema.predictors.items()]
+    needed = np.zeros(len(sample), bool)
+    for values, source in [*columns, (sample.y, schema.response)]:
+        if source and len(values):
+            factor = source.variable.kind == "factor"
+            firsts = pd.Series(values).drop_duplicates().index if factor else None
+            needed[[values.argmin(), values.argmax()] if firsts is None else firsts] = True
+    chosen = np.flatnonzero(needed | _evenly(len(sample), most))
+    rows = chosen if placement.kept is None else np.flatnonzero(placement.kept)[chosen]
+    return len(sample), placement.missing, part.iloc[rows], needed[chosen]
+
+
+def _concatenate(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join frames whose categorical columns may each know only their own levels."""
+    from dask.dataframe.methods import concat
+
+    return concat(parts)
+
+
+def _each_partition(frame: Any, function: Callable[[pd.DataFrame], Any]) -> list[Any]:
+    import dask
+
+    # One key for the function, so that it is sent once and not with each partition.
+    shared = dask.delayed(_Boxed(function), traverse=False)
+    return [dask.delayed(_Boxed.call)(shared, part) for part in frame.to_delayed()]
+
+
+@dataclass(frozen=True)
+class _Boxed:
+    """Keeps Dask from taking a function for a task."""
+
+    function: Callable[[pd.DataFrame], Any]
+
+    def call(self, part: pd.DataFrame) -> Any:
+        return self.function(part)
+
+
+def _compute(tasks: list[Any]) -> tuple[Any, ...]:
+    import dask
+
+    return tuple(dask.compute(*tasks))
+
+
+@dataclass(frozen=True)
+class PartitionedRows:
+    """`Rows` on Dask. Every task is a pure function, so a lost worker's share is done again."""
+
+    frame: Any
+    schema: Schema
+    pilot: Sample
+    count: int
+
+    def whole(self, method: str) -> NoReturn:
+        raise NonparamError(
+            f"{method} needs all the rows at once, so it cannot run on a Dask frame. These can: "
+            "s(x), basis terms and additive models (by GCV or REML), ksmooth(x, h=...) with the "
+            "normal kernel, and Gaussian densities of one or two variables. Or call .compute()."
+        )
+
+    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
+        import dask
+
+        tasks = _each_partition(self.frame, partial(_partition_sums, self.schema, sums))
+        while len(tasks) > 1:
+            groups = (tasks[i : i + _FAN_IN] for i in range(0, len(tasks), _FAN_IN))
+            tasks = [dask.delayed(_join)(*group) for group in groups]
+        total: Sums = _compute(tasks)[0][0]
+        return total
+
+    def per_row(self, place: Callable[[Sample, Placement], Any]) -> Any:
+        """Give a lazy series or frame with a row for each of the caller's."""
+        local = partial(_partition_values, self.schema, place)
+        return self.frame.map_partitions(local, meta=local(self.frame._meta))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A solution carries its rows to the workers, which must not get the whole task graph.
+        return {**vars(self), "frame": _Absent()}
+
+
+class _Absent:
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise NonparamError(
+            "A pickled fit leaves its Dask frame behind. Call this before pickling."
+        )
+
+
+def _partition_sums(schema: Schema, sums: Callable[[Sample], Any], part: pd.DataFrame) -> list[Any]:
+    sample, _ = schema.assemble(Data(part))
+    return [sums(sample)] if len(sample) else []
+
+
+def _join(*parts: list[Any]) -> list[Any]:
+    present = [part[0] for part in parts if part]
+    return [add(present)] if present else []
+
+
+def _partition_values(
+    schema: Schema, place: Callable[[Sample, Placement], Any], part: pd.DataFrame
+) -> Any:
+    return place(*schema.assemble(Data(part)))

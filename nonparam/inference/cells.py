@@ -1,0 +1,45 @@
+"""Cut a variable into cells of about equal counts, over which sums can be taken."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nonparam.bases.knots import sorted_quantiles
+from nonparam.bases.pieces import Breaks
+from nonparam.rows import FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Nodes at quantiles of a variable, which don't depend on its units or its outliers."""
+
+    breaks: Breaks
+
+    @classmethod
+    def of(cls, values: FloatArray, count: int) -> "Cells | None":
+        """Place up to `count` + 1 nodes; a constant has none."""
+        ordered = np.sort(values)
+        nodes = sorted_quantiles(ordered, np.linspace(0, 1, count + 1))
+        # Nodes that differ by rounding alone would split a tie at random.
+        rounding = 1e-9 * (nodes[-1] - nodes[0]) + 1e-14 * np.abs(nodes).max()
+        nodes = nodes[np.diff(nodes, prepend=-np.inf) > rounding]
+        return cls(Breaks(nodes)) if len(nodes) > 1 else None
+
+    @property
+    def size(self) -> int:
+        """The number of nodes."""
+        return len(self.breaks.points)
+
+    def place(self, values: FloatArray) -> tuple[IntArray, FloatArray]:
+        """Give the node to the left of each value, and its share of the way to the next."""
+        points = self.breaks.points
+        piece, share = self.breaks.locate(np.clip(values, points[0], points[-1]))
+        piece -= 1
+        return piece, share
+
+    def nearest(self, values: FloatArray) -> IntArray:
+        """Give the nearest node to each value."""
+        left, share = self.place(values)
+        # Quantiles often put a row midway between nodes: keep rounding from deciding its side.
+        left += share > 0.5003
+        return left

@@ -1,0 +1,122 @@
+"""Predictions and intervals of a fitted model, on the scale of the response."""
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.errors import NonparamError
+from nonparam.inference.bands import band
+from nonparam.inference.model import FittedModel
+from nonparam.rows import Columns, FloatArray, Sample
+
+KINDS = ("confidence", "simultaneous", "prediction")
+_SIMULTANEOUS_POINTS = 300
+
+
+def check_derivative(model: FittedModel, deriv: int, on_link_scale: bool) -> int:
+    """Refuse a derivative that has no one meaning."""
+    deriv = checks.whole("deriv", deriv, 0, 3)
+    numeric = [v.label for v in model.frame.variables if v.kind != "factor"]
+    if deriv and len(numeric) != 1:
+        raise NonparamError(
+            f"deriv needs one numeric predictor, and this model has {len(numeric)}. Use "
+            'predict(type="terms", deriv=...) for each term\'s own, and poly(x, 2) for x + I(x^2).'
+        )
+    if deriv > 1 and not on_link_scale and model.family.link_name != "identity":
+        raise NonparamError(f'deriv={deriv} with this link needs predict(type="link").')
+    return deriv
+
+
+def predict_link(model: FittedModel, sample: Sample, deriv: int) -> FloatArray:
+    """Predict on the link scale, offset included."""
+    eta = model.solution.predict(sample.x, deriv)
+    if not sample.x:  # y ~ 1 gives its one value
+        eta = np.resize(eta, len(sample))
+    return eta if deriv or sample.offset is None else eta + sample.offset
+
+
+def predict_response(model: FittedModel, sample: Sample, deriv: int) -> FloatArray:
+    """Predict the mean, or its derivative by the chain rule."""
+    eta = predict_link(model, sample, deriv)
+    if model.family.link_name == "identity":
+        return eta
+    return (
+        eta * model.family.slope(predict_link(model, sample, 0))
+        if deriv
+        else model.family.mean(eta)
+    )
+
+
+def interval(
+    model: FittedModel,
+    sample: Sample,
+    kind: str = "confidence",
+    level: float = 0.95,
+    deriv: int = 0,
+    variance: str = "local",
+) -> dict[str, FloatArray]:
+    """Give `fit`, `se`, `lower` and `upper`. A band is made on the link scale and carried over."""
+    family = model.family
+    checks.one_of("kind", kind, KINDS)
+    local = checks.one_of("variance", variance, ("local", "constant")) == "local"
+    deriv = check_derivative(model, deriv, on_link_scale=False)
+    if not 0 < checks.number("level", level) < 1:
+        raise NonparamError(f"level must lie between 0 and 1, such as 0.95, not {level}.")
+    if kind == "prediction" and (deriv or not family.is_least_squares):
+        raise NonparamError(
+            "A prediction band is for a new Gaussian response, not a derivative or another "
+            'family or link. Use kind="confidence".'
+        )
+    if np.isnan(model.dispersion):
+        raise NonparamError(
+            "The fit passes through every point, which leaves nothing to estimate the noise from. "
+            "Smooth more, or plot with band=False."
+        )
+    if not len(sample):
+        return dict.fromkeys(("fit", "se", "lower", "upper"), np.empty(0))
+
+    noise = model.local_noise if local else model.constant_noise
+    weights = model.totals.weight / model.frame.rows.count if sample.w is None else sample.w
+    eta, se, margin = band(
+        model.solution,
+        sample.x,
+        noise,
+        level=level,
+        deriv=deriv,
+        allow_for_bias=local,
+        across=_whole_curve(model, sample.x) if kind == "simultaneous" and sample.x else None,
+        new_variance=noise(sample) / weights if kind == "prediction" else None,
+    )
+    eta, se, margin = (np.resize(values, len(sample)) for values in (eta, se, margin))
+    if deriv:
+        rate = family.slope(predict_link(model, sample, 0)) if family.link_name != "identity" else 1
+        fit, se, ends = eta * rate, se * np.abs(rate), [(eta + m) * rate for m in (-margin, margin)]
+    else:
+        eta = eta if sample.offset is None else eta + sample.offset
+        fit, se = family.mean(eta), se * np.abs(family.slope(eta))
+        ends = [family.mean(end) for end in _within_link(family.link_name, eta, margin)]
+    return {"fit": fit, "se": se, "lower": np.minimum(*ends), "upper": np.maximum(*ends)}
+
+
+def _within_link(link: str, eta: FloatArray, margin: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Stop a band at zero under the links that fold over there."""
+    low = eta - margin
+    return np.where(eta > 0, np.maximum(low, 1e-300), low) if link in (
+        "inverse",
+        "sqrt",
+    ) else low, eta + margin
+
+
+def _whole_curve(model: FittedModel, x: Columns) -> Columns:
+    """Pick the points at which a simultaneous band must hold.
+
+    With one predictor they stand for its whole range, and otherwise for the targets.
+    """
+    if len(x) == 1 and model.frame.variables[0].kind != "factor":
+        ((label, targets),) = x.items()
+        seen = np.sort(model.frame.rows.pilot.x[label])
+        ends = [min(seen[0], targets.min()), max(seen[-1], targets.max())]
+        even = np.minimum(seen.searchsorted(np.linspace(seen[0], seen[-1], 100)), len(seen) - 1)
+        ranks = np.union1d(np.linspace(0, len(seen) - 1, 200).astype(np.intp), even)
+        return {label: np.union1d(seen[ranks], ends)}
+    step = -(-len(next(iter(x.values()))) // _SIMULTANEOUS_POINTS)
+    return {label: values[::step].copy() for label, values in x.items()}

@@ -1,0 +1,116 @@
+"""Test a smooth against a constant and against a line, whatever the variance of the noise.
+
+These are score tests on cosines of the predictors' ranks, the slower waves weighing more. They
+don't use the fitted smooth: a test that did would reject too often, since the smoothness was
+chosen to fit the same data.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from nonparam.inference.cells import Cells
+from nonparam.rows import FloatArray, Rows, Sample
+
+_MOST_CELLS = 256
+
+
+class ChiSquared(NamedTuple):
+    """A statistic, scaled to its χ² reference distribution."""
+
+    statistic: float
+    df: float
+    p: float
+
+
+def trend_tests(rows: Rows, labels: Sequence[str]) -> tuple[ChiSquared, ChiSquared]:
+    """Test that the mean response is constant, and that it is linear in the predictors."""
+    pilot = rows.pilot
+    per_axis = max(round(min(_MOST_CELLS * len(labels), rows.count / 3) ** (1 / len(labels))), 2)
+    cells = {label: c for label in labels if (c := Cells.of(pilot.x[label], per_axis - 1))}
+    design = partial(_design, cells, float(pilot.y[0]))
+    gram = rows.total(partial(_cross_products, design))
+    line = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-14)[0]
+    nulls = np.zeros((2, len(gram)))
+    nulls[0, 0], nulls[1, :-1], nulls[:, -1] = -gram[0, -1] / gram[0, 0], -line, 1
+    moments, scores = rows.total(partial(_cell_sums, cells, design, nulls))
+
+    filled = moments[0] > 0
+    weight, centres = moments[0, filled], (moments[:, filled] / moments[0, filled]).T
+    waves, importance = _waves([c.size for c in cells.values()], int(filled.sum()) // 2 + 1)
+    tests = []
+    for terms, (total, squares, fourths) in zip((1, len(line)), scores[:, :, filled], strict=True):
+        root = np.sqrt(weight)[:, None]
+        null = centres[:, :terms]
+        features = waves[filled] - null @ np.linalg.lstsq(null * root, waves[filled] * root)[0]
+        exact = squares.sum() <= 1e-22 * gram[-1, -1] * gram[0, 0] / rows.count
+        inflation = rows.count / max(rows.count - terms, 1)
+        tests.append(
+            ChiSquared(np.nan, np.nan, np.nan)
+            if exact or len(weight) <= terms
+            else _score_test(features, importance, total / inflation**0.5, squares, fourths)
+        )
+    return tests[0], tests[1]
+
+
+def _design(cells: dict[str, Cells], level: float, sample: Sample) -> FloatArray:
+    """Stack 1, the standardised predictors and the response, a column a row of the data."""
+    design = np.ones((len(cells) + 2, len(sample)))
+    for row, (label, c) in zip(design[1:], cells.items(), strict=False):
+        row[:] = (sample.x[label] - c.breaks.points[c.size // 2]) / c.breaks.span
+    design[-1] = sample.y - level - (0 if sample.offset is None else sample.offset)
+    return design
+
+
+def _cross_products(design: partial[FloatArray], sample: Sample) -> FloatArray:
+    columns = design(sample)
+    return (columns if sample.w is None else columns * sample.w) @ columns.T
+
+
+def _cell_sums(
+    cells: dict[str, Cells], design: partial[FloatArray], nulls: FloatArray, sample: Sample
+) -> tuple[FloatArray, FloatArray]:
+    """Sum, by cell, the weighted design, and the powers 1, 2 and 4 of each null's residuals."""
+    cell, size = np.zeros(len(sample), np.intp), 1
+    for label, c in cells.items():
+        cell, size = cell * c.size + c.nearest(sample.x[label]), size * c.size
+    columns = design(sample) if sample.w is None else design(sample) * sample.w
+    moments = [np.bincount(cell, column, size) for column in columns[:-1]]
+    scores = []
+    for residuals in nulls @ columns:
+        squares = residuals * residuals
+        scores.append([np.bincount(cell, v, size) for v in (residuals, squares, squares * squares)])
+    return np.array(moments), np.array(scores)
+
+
+def _waves(sizes: list[int], most: int) -> tuple[FloatArray, FloatArray]:
+    """Give the slowest products of cosines on a grid of cells, and the weight of each."""
+    orders = np.array(list(product(*map(range, sizes))))
+    speed = (orders**2).sum(axis=1)
+    slowest = np.argsort(speed, kind="stable")[1:]
+    slowest = slowest[speed[slowest] <= speed[slowest[:most]].max(initial=0)]
+    waves = np.ones((len(orders), len(slowest)))
+    for axis, size in enumerate(sizes):
+        waves *= np.cos(np.pi * np.outer((orders[:, axis] + 0.5) / size, orders[slowest, axis]))
+    return waves, (1.0 + speed[slowest]) ** (-len(sizes) / 2)
+
+
+def _score_test(
+    features: FloatArray,
+    importance: FloatArray,
+    total: FloatArray,
+    squares: FloatArray,
+    fourths: FloatArray,
+) -> ChiSquared:
+    """Match a scaled χ² to the mean and variance that flipping the residuals' signs would give."""
+    features = features * np.sqrt(importance)
+    covariance = features.T @ (features * squares[:, None])
+    mean, spread = np.trace(covariance), (covariance**2).sum()
+    variance = 2 * max(spread - fourths @ (features**2).sum(axis=1) ** 2, spread / 10)
+    df = 2 * mean**2 / variance
+    statistic = ((total @ features) ** 2).sum() * df / mean
+    return ChiSquared(float(statistic), float(df), float(special.chdtrc(df, statistic)))

@@ -1,0 +1,344 @@
+"""The result of every regression."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nonparam import checks
+from nonparam.errors import NonparamError
+from nonparam.formula.columns import is_partitioned
+from nonparam.formula.schema import Placement
+from nonparam.inference import intervals
+from nonparam.inference.model import FittedModel
+from nonparam.results.fit_summary import summarise
+from nonparam.rows import FloatArray, Sample
+from nonparam.tables import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_MATRIX_CELLS = 10**8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted regression, whatever the smoother. `nonparam.fit` makes it.
+
+    Below, S is the smoother matrix, which turns the response into the fitted values. Results with
+    a value a row are on the caller's index, with NaN in dropped rows. For a Dask frame they are
+    lazy.
+
+    Examples
+    --------
+    >>> import nonparam
+    >>> fit = nonparam.fit("luminous ~ s(length, df=5)", nonparam.datasets.fish())
+    >>> round(fit.edf, 8), fit.nobs
+    (5.0, 230)
+    """
+
+    _model: FittedModel
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self._model.frame.formula
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._model.frame.rows.count
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows dropped for missing values."""
+        return self._model.frame.dropped
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom, tr S."""
+        return float(self._model.solution.edf)
+
+    @property
+    def df_residual(self) -> float:
+        """The residual degrees of freedom, n − 2 tr S + tr SSᵀ."""
+        return float(self._model.df_residual)
+
+    @property
+    def rss(self) -> float:
+        """The weighted sum of squared residuals."""
+        return self._model.totals.rss
+
+    @property
+    def deviance(self) -> float:
+        """The deviance, which for the Gaussian family is `rss`."""
+        return self._model.totals.deviance
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error, √(`rss` / `df_residual`)."""
+        return float(np.sqrt(self._model.per_residual_df(self.rss)))
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the deviance that is explained: R² for the Gaussian family."""
+        return self._model.explained
+
+    @property
+    def gcv(self) -> float:
+        """Generalised cross-validation, (`deviance` / n) / (1 − `edf` / n)²."""
+        return float(self._model.gcv)
+
+    @property
+    def loocv(self) -> float:
+        """The mean squared error (or deviance) of predicting each row from the others."""
+        return self._model.loocv
+
+    @property
+    def aic(self) -> float:
+        """R's AIC, with `edf` for the number of coefficients."""
+        return self._model.aic
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients, under R's names. A kernel smoother has none."""
+        return pd.Series(dict(self._model.solution.params), dtype=float)
+
+    @property
+    def tuning(self) -> dict[str, dict[str, Any]]:
+        """For each smooth term's label, its `df`, `lam`, `spar`, `k`, `h` or `span`."""
+        return {label: dict(values) for label, values in self._model.solution.tuning.items()}
+
+    @property
+    def fitted(self) -> pd.Series:
+        """The fitted values, on the scale of the response."""
+        return self._per_row("fitted", self._model.mean, self._model.mean_at)
+
+    @property
+    def residuals(self) -> pd.Series:
+        """The response minus `fitted`."""
+        return self._per_row("residuals", self._model.residuals, self._residuals_at)
+
+    @property
+    def leverage(self) -> pd.Series:
+        """The diagonal of S."""
+        return self._per_row("leverage", self._model.leverage, _zeros)
+
+    def predict(self, newdata: Any = None, *, deriv: int = 0, type: str = "response") -> Any:
+        """Evaluate the fit.
+
+        Parameters
+        ----------
+        newdata
+            A frame or a dict; for a model of one column, also a number or an array. By default,
+            the rows that were fitted.
+        deriv
+            The order of the derivative, from 0 to 3.
+        type
+            ``"response"``, ``"link"``, or ``"terms"`` for each term's share of the link.
+
+        Returns
+        -------
+        pandas.Series or pandas.DataFrame
+            A value a row, NaN where a predictor is missing; for ``"terms"``, a column a term.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> line = {"x": [0, 1, 2, 3, 4], "y": [1, 3, 5, 7, 9]}
+        >>> nonparam.fit("y ~ s(x, df=3)", line).predict([0.5, 6]).round(6).tolist()
+        [2.0, 13.0]
+        """
+        model = self._model
+        if checks.one_of("type", type, ("response", "link", "terms")) == "terms":
+            return self._evaluate(
+                newdata, partial(_terms, model, checks.whole("deriv", deriv, 0, 3))
+            )
+        deriv = intervals.check_derivative(model, deriv, type == "link")
+        predictor = intervals.predict_link if type == "link" else intervals.predict_response
+        return self._evaluate(newdata, partial(_prediction, predictor, model, deriv))
+
+    def interval(
+        self,
+        newdata: Any = None,
+        *,
+        kind: str = "confidence",
+        level: float = 0.95,
+        deriv: int = 0,
+        variance: str = "local",
+    ) -> pd.DataFrame:
+        """Give the fit with its standard error and a band.
+
+        Parameters
+        ----------
+        newdata
+            As for `predict`.
+        kind
+            ``"confidence"`` covers the true curve at each point, ``"simultaneous"`` at all points
+            at once, and ``"prediction"`` covers a new observation.
+        level
+            The intended coverage.
+        deriv
+            The order of the derivative.
+        variance
+            ``"local"`` estimates how the noise varies and allows for the smoother's bias.
+            ``"constant"`` gives the classical band, which does neither.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> fit = nonparam.fit("luminous ~ s(length)", nonparam.datasets.fish())
+        >>> list(fit.interval([10, 15], kind="simultaneous"))
+        ['fit', 'se', 'lower', 'upper']
+        """
+        compute = partial(
+            intervals.interval, self._model, kind=kind, level=level, deriv=deriv, variance=variance
+        )
+        return self._evaluate(newdata, compute, weights=kind == "prediction")
+
+    def smoother_matrix(self) -> FloatArray:
+        """Give S, with a row and a column for each row used.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> fit = nonparam.fit("luminous ~ s(length, df=5)", nonparam.datasets.fish())
+        >>> float(fit.smoother_matrix().trace().round(8))
+        5.0
+        """
+        return self._kernel(self._model.frame.rows.whole("smoother_matrix()"))
+
+    def equivalent_kernel(self, x0: Any) -> Any:
+        """Give the weight that each row's response has in the fit at `x0`.
+
+        Parameters
+        ----------
+        x0
+            One point or several, given as `newdata` is.
+
+        Returns
+        -------
+        pandas.Series or pandas.DataFrame
+            A weight a row; for several points, a column a point.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> fit = nonparam.fit("luminous ~ s(length, df=5)", nonparam.datasets.fish())
+        >>> float(fit.equivalent_kernel(12).sum().round(8))
+        1.0
+        """
+        frame = self._model.frame
+        targets, where = frame.schema.read(x0)
+        if not len(targets) or where.missing:
+            raise NonparamError("x0 must give at least one point, with no missing values.")
+        weights = self._kernel(targets)
+        assert frame.placement
+        spread = frame.placement.spread(weights.T)
+        if frame.placement.idle:
+            spread[frame.placement.idle[1]] = 0
+        if len(targets) == 1:
+            return pd.Series(spread[:, 0], frame.placement.index, name="weight")
+        return pd.DataFrame(spread, frame.placement.index, where.index)
+
+    def summary(self) -> Summary:
+        """Summarise the fit: as text in a terminal, as HTML in Jupyter, and for reports.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> fit = nonparam.fit("luminous ~ s(length, df=5)", nonparam.datasets.fish())
+        >>> list(fit.summary().tables)
+        ['model', 'residuals', 'tuning', 'statistics', 'tests']
+        """
+        return summarise(self._model)
+
+    def plot(self, kind: str | None = None, ax: "Axes | None" = None, **options: Any) -> Any:
+        """Draw the fit, and return the axes: an array of them if there are several panels.
+
+        Parameters
+        ----------
+        kind
+            ``"fit"`` (points, curve and band), ``"terms"``, ``"contour"``, ``"image"``,
+            ``"persp"``, ``"criterion"``, ``"diagnostics"``, ``"basis"`` or ``"kernel"``.
+            The default is the first of the first three that suits the model.
+        ax
+            Where to draw: by default on a new figure.
+        **options
+            For ``"fit"``: `band` (False, or a `kind` of `interval`), `level`, `deriv`, `variance`.
+            For a surface: `se`. For ``"kernel"``: `x0`. For all: styles such as `color` and `title`.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> fit = nonparam.fit("luminous ~ s(length)", nonparam.datasets.fish())
+        >>> fit.plot(band="simultaneous").get_xlabel()
+        'length'
+        """
+        from nonparam.results.fit_plots import plot
+
+        return plot(self._model, kind, ax, options)
+
+    def __repr__(self) -> str:
+        return f"<Fit: {self.formula}, {self.nobs:,} rows, EDF {self.edf:.4g}>"
+
+    def _kernel(self, targets: Sample) -> FloatArray:
+        self._model.frame.rows.whole("The equivalent kernel")
+        remedy = "Use equivalent_kernel() at fewer points, or leverage for the diagonal."
+        checks.within_limit("weights", len(targets) * self.nobs, MAX_MATRIX_CELLS, remedy)
+        weights = self._model.solution.kernel(targets.x)
+        return weights if targets.x else np.repeat(weights, len(targets), axis=0)
+
+    def _residuals_at(self, sample: Sample) -> FloatArray:
+        return sample.y - self._model.mean_at(sample)
+
+    def _per_row(self, name: str, used: Callable[..., Any], idle: Callable[..., Any]) -> Any:
+        return self._model.frame.per_row(partial(_place_fitted, name, used, idle))
+
+    def _evaluate(self, newdata: Any, compute: Callable[..., Any], weights: bool = False) -> Any:
+        frame = self._model.frame
+        if newdata is None:
+            return frame.per_row(partial(_place, compute))
+        if is_partitioned(newdata):
+            local = partial(self._evaluate, compute=compute, weights=weights)
+            return newdata.map_partitions(local, meta=local(newdata._meta))
+        return _place(compute, *frame.schema.read(newdata, weights=weights))
+
+
+def _zeros(sample: Sample) -> FloatArray:
+    return np.zeros(len(sample))
+
+
+def _prediction(
+    predictor: Callable[..., FloatArray], model: FittedModel, deriv: int, sample: Sample
+) -> FloatArray:
+    return predictor(model, sample, deriv) if len(sample) else np.empty(0)
+
+
+def _terms(model: FittedModel, deriv: int, sample: Sample) -> dict[str, FloatArray]:
+    return {
+        part.label: part.smoother.predict(sample.x, deriv) if len(sample) else np.empty(0)
+        for part in model.solution.components
+    }
+
+
+def _place(compute: Callable[..., Any], sample: Sample, placement: Placement) -> Any:
+    values = compute(sample)
+    return placement.frame(values) if isinstance(values, dict) else placement.series(values, "fit")
+
+
+def _place_fitted(
+    name: str, used: Callable[..., Any], idle: Callable[..., Any], sample: Sample, where: Placement
+) -> pd.Series:
+    values = where.spread(used(sample) if len(sample) else np.empty(0))
+    if where.idle:
+        values[where.idle[1]] = idle(where.idle[0])
+    return pd.Series(values, where.index, name=name, copy=False)

@@ -1,0 +1,217 @@
+"""What the pictures of a regression show."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.bases.knots import sorted_quantiles
+from nonparam.errors import NonparamError
+from nonparam.inference import intervals
+from nonparam.inference.model import FittedModel
+from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw, draw_panels
+from nonparam.plotting.records import Layer
+from nonparam.protocols import Basis
+from nonparam.results.diagnostics import diagnostic_panels
+from nonparam.results.fit_summary import CRITERION_NAMES
+from nonparam.rows import FloatArray, Sample, Variable
+
+_SURFACE_NODES = 60
+
+
+def plot(model: FittedModel, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
+    """Build the panels of one kind from the options that it names; the rest are styles."""
+    kind = checks.one_of("kind", kind or default_kind(model), _KINDS)
+    if kind in ("contour", "image", "persp"):
+        options = {**options, "kind": kind}
+    own, style = split_options(_KINDS[kind], options)
+    panels = _KINDS[kind](model, **own)
+    return draw(panels[0], ax, **style) if len(panels) == 1 else draw_panels(panels, ax, **style)
+
+
+def split_options(
+    function: Callable[..., Any], options: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Separate the options that `function` takes after its first from the others."""
+    names = list(signature(function).parameters)[1:]
+    own = {name: value for name, value in options.items() if name in names}
+    return own, {name: value for name, value in options.items() if name not in own}
+
+
+def default_kind(model: FittedModel) -> str:
+    """Pick the picture that shows the whole model."""
+    variables, parts = model.frame.variables, model.solution.components
+    axis, group = _axes(model)
+    if axis and (not group or any(len(part.variables) == 2 for part in parts)):
+        return "fit"
+    numeric = len(variables) == 2 and all(variable.kind != "factor" for variable in variables)
+    return "contour" if numeric and any(len(part.variables) == 2 for part in parts) else "terms"
+
+
+def _axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
+    """Find the variable to draw a curve along, and the factor with a curve for each level."""
+    frame = model.frame
+    variables = sorted(frame.variables, key=lambda variable: variable.kind == "factor")
+    if frame.schema.offsets and not model.family.is_least_squares:
+        return None, None
+    if len(variables) == 1:
+        return variables[0], None
+    if len(variables) == 2 and variables[0].kind != "factor" and variables[1].kind == "factor":
+        return variables[0], variables[1]
+    if len(frame.schema.columns) == 1:  # such as x + I(x^2)
+        return next((v for v in variables if v.label == frame.schema.columns[0]), None), None
+    return None, None
+
+
+def grid_along(variable: Variable, values: FloatArray, edf: float = 0) -> FloatArray:
+    """Give points that are close enough for a curve, both where the data are dense and thin."""
+    if variable.kind == "factor":
+        return np.arange(float(len(variable.levels)))
+    shares, ordered = np.linspace(0, 1, int(min(max(200, 4 * edf), 2000))), np.sort(values)
+    even = ordered[0] + shares * (ordered[-1] - ordered[0])
+    return np.union1d(np.minimum(even, ordered[-1]), sorted_quantiles(ordered, shares))
+
+
+def _response(model: FittedModel) -> tuple[Variable | str, FloatArray]:
+    """Give the vertical axis and the observations on it, less any offset."""
+    response, pilot = model.frame.response, model.frame.rows.pilot
+    assert response
+    if response.kind == "factor":
+        return f"P({response.label} = {response.levels[-1]})", pilot.y
+    if pilot.offset is None:
+        return response, pilot.y
+    return f"{response.label} less the offset", pilot.y - pilot.offset
+
+
+def fit_panels(
+    model: FittedModel,
+    band: bool | str = True,
+    level: float = 0.95,
+    deriv: int = 0,
+    variance: str = "local",
+) -> list[Panel]:
+    """Draw the points, the curve and its band; with a factor, a curve for each level."""
+    axis, group = _axes(model)
+    if axis is None:
+        raise NonparamError('This model is more than one curve. Use kind="terms" or "contour".')
+    deriv = intervals.check_derivative(model, deriv, on_link_scale=False)
+    pilot, (vertical, y) = model.frame.rows.pilot, _response(model)
+    points: list[Layer] = []
+    curves: list[Layer] = []
+    for code, name in enumerate(group.levels if group else [""]):
+        rows = pilot.x[group.label] == code if group else slice(None)
+        x, series = pilot.x[axis.label][rows], code if group else None
+        grid = grid_along(axis, x, model.solution.edf)
+        if group or len(model.frame.variables) == 1:
+            levels = {group.label: np.full(len(grid), float(code))} if group else {}
+            targets = Sample({axis.label: grid, **levels}, np.empty(0))
+        else:
+            targets, where = model.frame.schema.read(axis.restore(grid))
+            grid, targets = (
+                grid if where.kept is None else grid[where.kept],
+                replace(targets, offset=None),
+            )
+        if band is False or (band is True and np.isnan(model.dispersion)):
+            heights = [intervals.predict_response(model, targets, deriv), None, None]
+        else:
+            kind = checks.one_of("band", "confidence" if band is True else band, intervals.KINDS)
+            result = intervals.interval(model, targets, kind, level, deriv, variance)
+            heights = [result["fit"], result["lower"], result["upper"]]
+        curves.append(Curve(grid, *heights, label=str(name), series=series))  # type: ignore[arg-type, misc]
+        points.append(Guide(y=0) if deriv else Points(x, y[rows], series=series))
+    if deriv:
+        order = ("Slope", "Second derivative", "Third derivative")[deriv - 1]
+        vertical = f"{order} of {getattr(vertical, 'label', vertical)}"
+    return [Panel(axis, vertical, [*points, *curves], legend_title=group.label if group else "")]
+
+
+def _surface_panels(model: FittedModel, kind: str, se: bool = False) -> list[Panel]:
+    variables, pilot = model.frame.variables, model.frame.rows.pilot
+    if len(variables) != 2 or any(variable.kind == "factor" for variable in variables):
+        raise NonparamError(f'kind="{kind}" needs two numeric predictors. Use kind="terms".')
+    x, y = (pilot.x[variable.label] for variable in variables)
+    grids = [np.linspace(values.min(), values.max(), _SURFACE_NODES) for values in (x, y)]
+    nodes = (axis.ravel() for axis in np.meshgrid(*grids, indexing="ij"))
+    targets = Sample({v.label: node for v, node in zip(variables, nodes, strict=True)}, np.empty(0))
+    vertical = _response(model)[0]
+    label = str(getattr(vertical, "label", vertical))
+    if checks.flag("se", se):
+        z, label = intervals.interval(model, targets)["se"], f"Standard error of {label}"
+    else:
+        z = intervals.predict_response(model, targets, 0)
+    surface = Surface(grids[0], grids[1], z.reshape(_SURFACE_NODES, -1), label, kind)
+    return [Panel(*variables, [surface] if kind == "persp" else [surface, Points(x, y)])]
+
+
+def _criterion_panels(model: FittedModel) -> list[Panel]:
+    search = model.solution.criterion_curve()
+    scores = np.where(np.isfinite(search.scores), search.scores, np.nan)
+    low, at_choice = np.nanmin(scores), scores[np.abs(np.log(search.trials / search.best)).argmin()]
+    # Near interpolation a criterion can soar, which would flatten the dip.
+    top = np.nanmax([scores[-1], at_choice, np.nanmedian(scores)])
+    verb = "chosen" if model.solution.search else "given"
+    layers: list[Layer] = [
+        Curve(search.trials, scores),
+        Guide(x=search.best, label=f"{verb}: {search.parameter} = {search.best:.4g}"),
+    ]
+    ylim = (low - 0.1 * (top - low), top + 0.3 * (top - low)) if top > low else None
+    name = CRITERION_NAMES[search.criterion].removeprefix("the ")
+    return [Panel(search.parameter, name, layers, ylim=ylim, log_x=True)]
+
+
+def _basis_panels(model: FittedModel) -> list[Panel]:
+    factors = {id(factor): factor for term in model.frame.terms for factor in term}.values()
+    panels = []
+    for factor in factors:
+        if hasattr(factor, "solve") and len(factors) == 1:
+            factor = getattr(model.solution, "basis", factor)
+        if not isinstance(factor, Basis) or len(factor.variables) != 1:
+            continue
+        (variable,) = factor.variables
+        grid = grid_along(variable, model.frame.rows.pilot.x[variable.label], 100)
+        curves = [Curve(grid, column) for column in factor.matrix({variable.label: grid}).T]
+        panels.append(Panel(variable, "Basis function", curves, title=factor.label))
+    if not panels:
+        raise NonparamError(
+            'kind="basis" needs a basis term such as ns(x, 4). For a smoother try kind="kernel".'
+        )
+    return panels
+
+
+def _kernel_panels(model: FittedModel, x0: Any = None) -> list[Panel]:
+    """Draw the data and the fit, and under them the weights that make the fit at `x0`."""
+    if len(model.frame.variables) != 1 or model.frame.variables[0].kind == "factor":
+        raise NonparamError('kind="kernel" needs a model of one numeric predictor.')
+    (variable,), sample = model.frame.variables, model.frame.rows.whole("The equivalent kernel")
+    x, y = sample.x[variable.label], _response(model)[1]
+    places = (
+        np.median(x, keepdims=True)
+        if x0 is None
+        else model.frame.schema.read(x0)[0].x[variable.label]
+    )
+    checks.within_limit("points in x0", len(places), 12, "Draw them in several pictures.")
+    order, (panel,) = np.argsort(x), fit_panels(model, band=False)
+    # As in the textbooks, the weights share the data's axes, rescaled, with zero at a guide.
+    floor, height = y.min() - 0.4 * np.ptp(y), 0.35 * np.ptp(y)
+    weights = model.solution.kernel({variable.label: places})[:, order] if len(places) else []
+    layers: list[Layer] = [*panel.layers, Guide(y=floor)]
+    for series, (place, row) in enumerate(zip(places, weights, strict=True), 1):
+        name = variable.restore(np.array([place]))[0]
+        label = f"weights at {name:.4g} (rescaled)" if variable.kind == "number" else f"at {name}"
+        scaled = floor + height * row / np.nanmax(np.abs(weights))
+        layers += [Curve(x[order], scaled, label=label, series=series), Guide(x=place)]
+    return [replace(panel, layers=layers)]
+
+
+_KINDS: dict[str, Callable[..., list[Panel]]] = {
+    "fit": fit_panels,
+    "terms": fit_panels,
+    **dict.fromkeys(("contour", "image", "persp"), _surface_panels),
+    "criterion": _criterion_panels,
+    "diagnostics": diagnostic_panels,
+    "basis": _basis_panels,
+    "kernel": _kernel_panels,
+}

@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from nonparam.rows import Variable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_TIME_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"))
 _PAINTERS: dict[type, Callable[[Canvas, Any], None]] = {
     Points: layers.draw_points,
     Curve: layers.draw_curve,
@@ -96,8 +96,6 @@ def _draw_panel(canvas: Canvas, panel: Panel, title: str) -> None:
     ax, style = canvas.ax, canvas.style
     if panel.log_x:
         ax.set_xscale("log")
-    _mark_axis(ax.xaxis, canvas.x, style.xlabel)
-    _mark_axis(ax.yaxis, canvas.y, style.ylabel)
     for layer in panel.layers:
         if ax.name != "3d" or isinstance(layer, Surface):
             _PAINTERS[type(layer)](canvas, layer)
@@ -106,15 +104,25 @@ def _draw_panel(canvas: Canvas, panel: Panel, title: str) -> None:
         (canvas.y, ax.set_ylim, panel.ylim, style.ylim),
     ):
         if theirs is not None:
-            limit(*theirs)
-        elif ours is not None:
+            ours = tuple(_end(variable, end) for end in theirs)
+        if ours is not None:
             limit(*(position(variable, end) for end in ours))
         elif variable.kind == "factor":
             limit(-0.5, len(variable.levels) - 0.5)
+    _mark_axis(ax.xaxis, canvas.x, style.xlabel)
+    _mark_axis(ax.yaxis, canvas.y, style.ylabel)
     if title:
         ax.set_title(_fitted(title, ax.bbox.width, ax.figure), **literal(title))
     if style.legend:
         _legend(ax, panel.legend_title)
+
+
+def _end(variable: Variable, end: Any) -> Any:
+    """Read one of the caller's axis limits, which may be a date."""
+    try:
+        return None if end is None else variable.places(end)[0]
+    except (TypeError, ValueError) as error:
+        raise NonparamError(f"{end!r} cannot be a limit of the {variable.label} axis.") from error
 
 
 def _mark_axis(axis: Any, variable: Variable, chosen: str | None) -> None:
@@ -131,8 +139,11 @@ def _mark_axis(axis: Any, variable: Variable, chosen: str | None) -> None:
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator, variable.zone))
     elif variable.kind == "duration":
-        axis.set_major_locator(ticker.MaxNLocator(4))
-        axis.set_major_formatter(lambda seconds, _: str(timedelta(seconds=float(seconds))))
+        span = np.ptp(axis.get_view_interval())
+        unit, name = next((unit for unit in _TIME_UNITS if span >= 3 * unit[0]), _TIME_UNITS[-1])
+        step = np.diff(ticker.MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, span / unit))[0]
+        axis.set_major_locator(ticker.MultipleLocator(step * unit))
+        axis.set_major_formatter(lambda seconds, _: f"{seconds / unit:g} {name}")
     elif variable.kind == "factor":
         names = [str(level) for level in variable.levels]
         crowded = len(names) * (1 + max(map(len, names))) > _letters(room, axis.figure)

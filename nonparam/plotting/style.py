@@ -52,8 +52,8 @@ class Style:
     legend: bool = True
     cmap: Any = None
     levels: Any = None
-    theta: float = 30
-    phi: float = 25
+    theta: float = 0
+    phi: float = 15
 
     def line(self, **defaults: Any) -> dict[str, Any]:
         """Give matplotlib's keywords for a line: the caller's, and otherwise the defaults."""

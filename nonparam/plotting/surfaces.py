@@ -79,11 +79,18 @@ def _persp(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
         **({"color": "white"} if style.cmap is None else {"cmap": style.cmap}),
     )
     ax.view_init(elev=style.phi, azim=style.theta - 90)  # R's angles: at 0, x runs left to right
-    ax.set_box_aspect((1, 1, 0.75), zoom=0.88)  # leaves room for the labels
+    ax.set_proj_type("persp", focal_length=0.25)
+    ax.set_box_aspect((1, 1, 0.8), zoom=0.85)  # leaves room for the labels
     ax.grid(False)
-    ax.locator_params(axis="z", nbins=5)
+    ax.tick_params(labelsize="small")
+    head_on = np.cos(np.radians(2 * style.theta)) ** 2  # seen so, the side labels crowd their axes
+    ax.tick_params(axis="z", pad=5 + 10 * head_on)
+    ax.tick_params(axis="y", pad=2 + 6 * head_on)
+    ax.yaxis.labelpad = 4 + 14 * head_on
+    ax.locator_params(axis="y", nbins=4)
+    ax.locator_params(axis="z", nbins=4)
     label = _height_label(canvas, surface)
-    ax.set_zlabel(label, labelpad=8, **literal(label))
+    ax.set_zlabel(label, labelpad=12 + 22 * head_on, **literal(label))
 
 
 def _height_label(canvas: Canvas, surface: Surface) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from nonparam.errors import NonparamError, listing, suggestion
+from nonparam.formula.columns import as_vector, read_column
+from nonparam.formula.functions import is_logical
 from nonparam.plotting import Curve, Layer, Panel, Points, draw
 from nonparam.rows import FloatArray
 from nonparam.tables.numbers import format_number, format_numbers
@@ -23,16 +25,10 @@ def vector(name: str, values: Any, *, finite: bool = True) -> FloatArray:
 
     The result may share memory with `values`: never write to it, and copy what a result keeps.
     """
-    array = np.asarray(values)
-    if array.ndim == 2 and 1 in array.shape:
-        array = array.ravel()
-    if array.ndim > 1:
-        raise NonparamError(f"{name} must be one column of numbers, not of shape {array.shape}.")
-    if array.dtype.kind not in "fiub":
-        array = _from_objects(name, np.atleast_1d(array))
+    array = np.asarray(values) if isinstance(values, pd.Series) else values
+    if type(array) is not np.ndarray or array.ndim != 1 or array.dtype.kind not in "fiub":
+        array = _numbers(name, values)
     array = np.ascontiguousarray(array, dtype=np.float64)
-    if np.ma.isMaskedArray(values):
-        array = np.where(np.ma.getmaskarray(values).ravel(), np.nan, array)
     if not array.flags.writeable:
         array = array.copy()  # read-only arrays would compile every loop again
     if finite and not np.isfinite(array).all():
@@ -42,29 +38,23 @@ def vector(name: str, values: Any, *, finite: bool = True) -> FloatArray:
     return array
 
 
-def _from_objects(name: str, array: Any) -> FloatArray:
-    missing = pd.isna(array)
-    present = array[~missing]
-    numbers = np.full(len(array), np.nan)
-    kind = pd.api.types.infer_dtype(present)
-    if kind.startswith(("date", "time")):
+def _numbers(name: str, values: Any) -> FloatArray:
+    column = read_column(name, as_vector(name, values))
+    variable = column.variable
+    if variable.kind in ("date", "duration"):
         raise NonparamError(f"{name} holds dates or times. Use nonparam.fit, which takes them.")
-    for value in present:
-        if not pd.api.types.is_number(value) or isinstance(value, complex):
-            shown = value.item() if isinstance(value, np.generic) else value
-            raise NonparamError(
-                f"{name} must hold numbers, but it holds {shown!r}. Convert it with pd.to_numeric."
-            )
-    numbers[~missing] = present
-    return numbers
+    if variable.kind == "factor" and not is_logical(variable):
+        raise NonparamError(
+            column.doubt
+            or f"{name} must hold numbers, not text or categories: {listing(variable.levels, 3)}."
+        )
+    return column.values
 
 
 def columns(name: str, table: Any, *, finite: bool = True) -> list[tuple[str, FloatArray]]:
     """Read a frame, dict or matrix of two columns, as the label and the values of each."""
-    if isinstance(table, Mapping):
+    if isinstance(table, Mapping | pd.DataFrame):
         named = list(table.items())
-    elif isinstance(table, pd.DataFrame):
-        named = [*table.items()]
     elif hasattr(table, "columns"):
         named = [(key, table[key]) for key in getattr(table, "column_names", table.columns)]
     else:

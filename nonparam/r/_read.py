@@ -234,7 +234,7 @@ def _body(
 
     def unless_comment(line: re.Match[str]) -> str:
         fields = next(dialect.records(line[1])).fields
-        is_row = layout.is_data(fields) if layout.numeric else len(fields) == layout.width
+        is_row = len(fields) == layout.width and (line[1][1:2] != " " or layout.is_data(fields))
         return line[0] if is_row else "\n"
 
     text = re.sub(r"\n(#.*)", unless_comment, text)

@@ -18,6 +18,7 @@ CLASSES = {
     "NULL": None,
 }
 _LOGICAL = {"T": True, "TRUE": True, "F": False, "FALSE": False}
+_TO_ASCII = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 _RESERVED = {
     *("if", "else", "repeat", "while", "function", "for", "in", "next", "break", "TRUE", "FALSE"),
     *("NULL", "Inf", "NaN", "NA", "NA_integer_", "NA_real_", "NA_character_", "NA_complex_"),
@@ -39,7 +40,7 @@ def typed(text: pd.Series, missing: Collection[str], dec: str) -> pd.Series:
             values.append(_LOGICAL[field])
         elif not field:
             values.append(None)
-        elif number.fullmatch(signed := field.replace("−", "-")):
+        elif number.fullmatch(signed := field if field.isascii() else field.translate(_TO_ASCII)):
             hexadecimal = "x" in signed.lower()
             values.append(float.fromhex(signed) if hexadecimal else float(signed.replace(dec, ".")))
         else:
@@ -54,7 +55,8 @@ def typed(text: pd.Series, missing: Collection[str], dec: str) -> pd.Series:
 def as_class(name: str, column: pd.Series, r_class: str) -> pd.Series:
     """Give a column the class that the caller asked for."""
     try:
-        return column.astype(CLASSES[r_class] or column.dtype)
+        with np.errstate(invalid="ignore"):
+            return column.astype(CLASSES[r_class] or column.dtype)
     except (TypeError, ValueError, OverflowError) as error:
         raise NonparamError(
             f"col_classes makes {name} {r_class}, but it is not: {error}. "

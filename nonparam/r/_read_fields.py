@@ -27,9 +27,7 @@ class Body:
         self, missing: Collection[str], dec: str | None, fill: bool, as_text: Collection[int]
     ) -> dict[int, pd.Series]:
         """Read and type each column, by position. Without `dec` the values tell the mark."""
-        frame = self._parse(
-            na_values=[*missing, ""], decimal=dec or ".", float_precision="round_trip"
-        )
+        frame = self._parse(na_values=[*missing, ""], decimal=dec or ".")
         columns = dict(frame.items())
         if not fill and columns[self.width - 1].hasnans:
             self.require_even_rows(fill)
@@ -98,10 +96,11 @@ class Body:
         """Refuse a row that is too long, or without `fill` too short."""
         for line, fields in islice(self.rows(), most):
             if len(fields) > self.width or (len(fields) < self.width and not fill):
+                sep = repr(self.dialect.sep) if self.dialect.sep else "spaces"
                 short = ", or fill=True to pad short rows" if len(fields) < self.width else ""
                 raise NonparamError(
                     f"Line {line} has {len(fields)} fields where the table has {self.width}, "
-                    f"when split at {self.dialect.sep or 'spaces'!r}. Quote text that holds the "
+                    f"when split at {sep}. Quote text that holds the "
                     f"separator, or give sep, skip or nrows to say where the table is{short}."
                 )
 

@@ -8,7 +8,8 @@ from nonparam.tables.model import Grid, Report
 # Styles are inline because notebook viewers drop style sheets.
 _TABLE = (
     "border-collapse:collapse;border:0;border-top:1.5px solid;border-bottom:1.5px solid;"
-    "margin:0.9em 0 0.3em;width:auto;table-layout:auto;font-variant-numeric:tabular-nums"
+    "margin:0.9em 0 0.3em;width:auto;table-layout:auto;color:inherit;font-size:inherit;"
+    "font-variant-numeric:tabular-nums"
 )
 _CAPTION = "caption-side:top;text-align:left;font-weight:bold;color:inherit;white-space:nowrap"
 _NOTE = "margin:0.2em 0;font-size:0.9em"

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 
 from nonparam.tables.model import Grid, Report
 
@@ -33,24 +34,59 @@ _ESCAPES = str.maketrans(
 )
 
 
+_PAGE_CHARACTERS = 75
+_PAGE_LINES = 46
+_SIZES = ((0.98, "small"), (0.9, "footnotesize"), (0.76, "scriptsize"), (0, "tiny"))
+
+
 def to_latex(report: Report) -> str:
-    """Write a report as one table float, with a panel for each of its tables."""
-    lines = [r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_escape(report.title)}}}"]
-    if report.label:
-        lines.append(rf"\label{{{report.label}}}")
-    lines.append(r"\small")
-    for grid in report.grids:
-        lines += [r"\par\medskip", *_tabular(grid), *map(_note, grid.notes)]
-    return "\n".join([*lines, *map(_note, report.notes), "\\end{table}\n"])
+    """Write a report as a table float with a panel for each table, or as one float a page."""
+    lines = []
+    pages = _pages(report.grids)
+    for page in pages:
+        lines += [r"\begin{table}[htbp]", r"\centering", r"\setlength{\tabcolsep}{0.45em}"]
+        if page is not pages[0]:
+            lines.append(r"\emph{Continued}")
+        else:
+            lines.append(rf"\caption{{{_escape(report.title)}}}")
+            lines += [rf"\label{{{report.label}}}"] if report.label else []
+        for grid in page:
+            lines += [r"\par\medskip", *_tabular(grid), *map(_note, grid.notes)]
+        if page is pages[-1]:
+            lines += map(_note, report.notes)
+        lines.append(r"\end{table}")
+    return "\n".join(lines) + "\n"
+
+
+def _pages(grids: Sequence[Grid]) -> list[list[Grid]]:
+    """Share the tables among pages: a float cannot break, and would run off the foot."""
+    pages: list[list[Grid]] = [[]]
+    used, most = 0, _PAGE_LINES - 6
+    for grid in grids:
+        for start in range(0, len(grid.rows) or 1, most):
+            notes = grid.notes if start + most >= len(grid.rows) else ()
+            part = replace(grid, rows=grid.rows[start : start + most], notes=notes)
+            height = len(part.rows) + len(notes) + 4
+            if used and used + height > _PAGE_LINES:
+                pages.append([])
+                used = 0
+            pages[-1].append(part)
+            used += height
+    return pages
 
 
 def _tabular(grid: Grid) -> list[str]:
-    lines = [rf"\textbf{{{_escape(grid.title)}}}\par\smallskip"] if grid.title else []
-    columns = "".join("r" if numeric else "l" for numeric in grid.numeric)
-    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
+    widths, scale = grid.fit(_PAGE_CHARACTERS)
+    size = next(name for least, name in _SIZES if scale >= least)
+    columns = "".join(
+        "r" if numeric else "l" if width == natural else f"p{{{width / 2:g}em}}"
+        for numeric, width, natural in zip(grid.numeric, widths, grid.widths(), strict=True)
+    )
+    lines = [rf"{{\small\bfseries {_escape(grid.title)}\par}}\smallskip"] if grid.title else []
+    lines += [rf"{{\{size}\begin{{tabular}}{{{columns}}}", r"\toprule"]
     if grid.header:
         lines += [_row(grid.header), r"\midrule"]
-    return [*lines, *map(_row, grid.rows), r"\bottomrule", r"\end{tabular}"]
+    return [*lines, *map(_row, grid.rows), r"\bottomrule", r"\end{tabular}}"]
 
 
 def _row(cells: Sequence[str]) -> str:

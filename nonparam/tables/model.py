@@ -10,6 +10,7 @@ import pandas as pd
 from nonparam.tables.numbers import STAR_LEGEND, format_numbers, format_p_value, stars
 
 Format = Literal["number", "integer", "p", "text"]
+_NARROWEST_TEXT = 24
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,26 @@ class Grid:
     rows: Sequence[Sequence[str]]
     numeric: Sequence[bool]
     notes: Sequence[str]
+
+    def widths(self) -> list[int]:
+        """Give the width of each column in characters."""
+        lines = [self.header, *self.rows] if self.header else self.rows
+        return [max(map(text_width, column)) for column in zip(*lines, strict=True)]
+
+    def fit(self, room: int) -> tuple[list[int], float]:
+        """Fit a page `room` characters wide: give the columns' widths, and a scale for the type.
+
+        Numbers never break, so text wraps first and then the type shrinks.
+        """
+        widths = self.widths()
+        gaps = 2 * len(widths)
+        texts = [column for column, numeric in enumerate(self.numeric) if not numeric]
+        while texts and sum(widths) + gaps > room:
+            widest = max(texts, key=widths.__getitem__)
+            if widths[widest] <= _NARROWEST_TEXT:
+                break
+            widths[widest] -= 1
+        return widths, min(1, room / (sum(widths) + gaps))
 
 
 @dataclass(frozen=True)
@@ -108,6 +129,15 @@ class _Facts(Table):
             style = self.formats.get(name) or _natural_format([value])
             rows.append((_one_line(name), *_cells([value], style, digits)))
         return Grid(self.title, (), rows, (False, False), self.notes)
+
+
+def text_width(text: str) -> int:
+    """Count terminal columns: a Chinese character takes two, a combining accent none."""
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return int(wcswidth(text))
 
 
 def _natural_format(values: Sequence[Any]) -> Format:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nonparam.tables.model import Grid, Report
+from nonparam.tables.model import Grid, Report, text_width
 
 
 def to_text(report: Report) -> str:
@@ -45,31 +45,19 @@ def _pipe_table(grid: Grid) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-# Markdown dialects differ on what a backslash protects, but all of them read entities.
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "|": "&#124;"}
-
-
 def _escape(text: str) -> str:
-    text = re.sub(r"[\\`*_\[\]#]", r"\\\g<0>", text)
-    text = re.sub(r"[&<>$|]", lambda match: _ENTITIES[match[0]], text)
-    return re.sub(r"(?<! )~|~(?! )", "&#126;", text)  # between spaces it cannot strike text out
+    text = re.sub(r"[\\`*_\[\]#|]|^>", r"\\\g<0>", text)
+    # Not every dialect lets a backslash protect these, but all of them read entities.
+    markup = r"\$|&(?=\S*;)|<(?![\d\s=])|~(?=\S)"
+    return re.sub(markup, lambda match: f"&#{ord(match[0])};", text)
 
 
 def _padded(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[list[str]]:
     """Pad cells to their column's width: numbers to the right, text to the left."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
     padded = []
     for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - text_width(cell)) for cell, width in zip(row, widths, strict=True)]
         cells = zip(row, gaps, numeric, strict=True)
         padded.append([gap + cell if right else cell + gap for cell, gap, right in cells])
     return padded
-
-
-def _width(text: str) -> int:
-    """Count terminal columns: a Chinese character takes two, a combining accent none."""
-    if text.isascii():
-        return len(text)
-    from wcwidth import wcswidth
-
-    return int(wcswidth(text))

@@ -6,12 +6,15 @@ from typing import Any
 from nonparam import checks
 from nonparam.tables.model import Grid, Report
 
+_PAGE_CHARACTERS = 78
+
 
 def to_docx(report: Report) -> bytes:
     """Give the contents of a .docx file."""
     docx = checks.optional_module("docx", "docx")
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
+    document.styles["Normal"].font.name = "Times New Roman"
     title = _heading(document, report.title, size=13)
     if report.label:
         title._p.append(_element("bookmarkStart", id="0", name=report.label))
@@ -34,24 +37,21 @@ def _table(document: Any, grid: Grid) -> None:
 
     texts = [grid.header, *grid.rows] if grid.header else grid.rows
     table = document.add_table(len(texts), len(grid.numeric))
-    widths = [14 + 6 * max(map(len, column)) for column in zip(*texts, strict=True)]
-    squeeze = min(1, _PAGE_POINTS / sum(widths))
+    characters, scale = grid.fit(_PAGE_CHARACTERS)
+    widths = [Pt(5.4 * scale * max(count + 2.4, 5.5)) for count in characters]
     for column, width in zip(table.columns, widths, strict=True):
-        column.width = Pt(width * squeeze)
+        column.width = width
     for number, (row, line) in enumerate(zip(table.rows, texts, strict=True)):
         first, last = number == 0, number == len(texts) - 1
         rules = {"top": first, "bottom": last or (first and bool(grid.header))}
         for cell, text, right, width in zip(row.cells, line, grid.numeric, widths, strict=True):
-            cell.width = Pt(width * squeeze)
-            paragraph = _write(cell.paragraphs[0], text, size=10, space=1.5)
+            cell.width = width
+            paragraph = _write(cell.paragraphs[0], text, size=int(10 * scale), space=1.5)
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if right else WD_ALIGN_PARAGRAPH.LEFT
             paragraph.paragraph_format.keep_with_next = not last
             borders = _element("tcBorders")
             borders.extend(_element(side, val="single", sz="6") for side in rules if rules[side])
             cell._tc.get_or_add_tcPr().append(borders)
-
-
-_PAGE_POINTS = 432
 
 
 def _heading(document: Any, text: str, size: float) -> Any:

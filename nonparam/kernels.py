@@ -81,6 +81,11 @@ class Kernel:
             t += float((0.75 - self.cdf(t)) / self.pdf(t))
         return t
 
+    @property
+    def bandwidth_unit(self) -> float:
+        """The width that puts the quartiles at ±¼, as `ksmooth` has it; R rounds the Gaussian's."""
+        return 0.25 / self.quartile if self.compact else 0.3706506
+
     def shape(self, t: ArrayLike) -> FloatArray:
         """Evaluate the kernel scaled to 1 at zero. The box includes its edges."""
         t = np.abs(np.asarray(t, dtype=float))

@@ -187,6 +187,7 @@ def fit_line(
     starts: IntArray,
     nearest: IntArray,
     stops: IntArray,
+    hollow: bool,
     base: int,
     power: int,
     terms: IntArray,
@@ -204,13 +205,16 @@ def fit_line(
         widest = widths[j] * (3 / max(abs(target), 3.0) if base == _NORMAL else 0.25)
         if len(weights):
             widest = 0.0
-        cusp = starts[j]
-        if base & 1 and power:
-            cusp = min(max(nearest[j] + (target > 0), starts[j]), stops[j])
+        cusp = resume = starts[j]
+        if hollow:
+            cusp = nearest[j] + (1 if target > 0 else -1)
+            resume = cusp + 1
+        elif base & 1 and power:
+            cusp = resume = min(max(nearest[j] + (target > 0), starts[j]), stops[j])
         count = 0
         for _ in range(2):
             count = np.intp(0)
-            for start, stop in ((starts[j], cusp), (cusp, stops[j])):
+            for start, stop in ((starts[j], cusp), (resume, stops[j])):
                 count = _gather(
                     x,
                     values,
@@ -295,6 +299,7 @@ def fit_space(
     widths: FloatArray,
     reaches: FloatArray,
     radial: bool,
+    hollow: bool,
     base: int,
     power: int,
     terms: IntArray,
@@ -309,7 +314,7 @@ def fit_space(
 
     The kernel is a function of the Euclidean distance if `radial`, and otherwise a product.
     """
-    axes, leaves = len(x), len(bounds) - 1
+    axes, leaves, hole = len(x), len(bounds) - 1, 0.0 if hollow else -1.0
     for j in range(len(targets)):
         reach, scale, count, node = reaches[j] ** 2, 1 / widths[j], np.intp(0), 1
         while node:
@@ -332,7 +337,7 @@ def fit_space(
                         work[KERNEL, i] = so_far + square if radial else max(so_far, square)
                 for i in range(size):
                     found[np.uintp(count)], work[SCRATCH, np.uintp(count)] = at + i, work[KERNEL, i]
-                    count += work[KERNEL, i] <= reach
+                    count += (work[KERNEL, i] <= reach) & (work[KERNEL, i] > hole)
             while node & 1:
                 node //= 2
             node += node > 0

@@ -76,7 +76,7 @@ class LineSums:
         self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
-        if window.kernel.compact or window.neighbours or window.cut is not None:
+        if window.kernel.compact or window.neighbours or window.cut or window.hollow:
             return self.fit_within(targets, window, polynomial).T[list(outputs)]
         # With a fixed Gaussian window every output is a smooth function of the target.
         shift, mass, response = self._shift, *self.values[[0, min(len(self.values) - 1, 1)]]
@@ -119,8 +119,8 @@ class LineSums:
             widths, starts, nearest, stops = self._bounds(points, at, window, polynomial.degree)
             terms, series, work = polynomial.workspace(1, (stops - starts).max(initial=0))
             local.fit_line(
-                points, *self._tree, at, widths, starts, nearest, stops, kernel.base,
-                kernel.power, terms, floor, series, work, out[block], rows[block],
+                points, *self._tree, at, widths, starts, nearest, stops, window.hollow,
+                kernel.base, kernel.power, terms, floor, series, work, out[block], rows[block],
             )  # fmt: skip
             if polynomial.deriv:
                 unit = math.factorial(polynomial.deriv) / widths**polynomial.deriv
@@ -165,8 +165,12 @@ class LineSums:
         self, points: FloatArray, targets: FloatArray, window: Window, degree: int
     ) -> Bounds:
         """Give each target's width, and its first, nearest and one-past-last points."""
-        above = np.minimum(points.searchsorted(targets), len(points) - 1)
-        below = np.maximum(above - 1, 0)
+        after = points.searchsorted(targets)
+        below, above = after - 1, after + window.hollow
+        below, above = (
+            np.where(below < 0, above, below),
+            np.where(above < len(points), above, below),
+        )
         nearest = np.where(targets - points[below] < points[above] - targets, below, above)
         closest = np.abs(targets - points[nearest])
         distances = np.ones(len(targets))
@@ -175,7 +179,9 @@ class LineSums:
         depth = 0.0 if window.kernel.compact or window.cut else self._depth
         if depth and degree:
             # A polynomial leans on further points however light, until they are lost in rounding.
-            needed = _neighbour_distances(points, targets, min(degree + 1, len(points)))
+            needed = _neighbour_distances(
+                points, targets, min(degree + 1 + window.hollow, len(points))
+            )
             closest = np.minimum(needed, np.hypot(closest, 10 * window.width * distances))
         widths, reaches = window.extents(distances, closest, np.abs(targets), self.spread, depth)
         starts = points.searchsorted(targets - reaches)

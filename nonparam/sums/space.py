@@ -75,6 +75,7 @@ class SpaceSums:
 
     def __init__(self, space: Space, values: FloatArray) -> None:
         self.space, self.values, self.points = space, values, space.points
+        self.spread = space.spread
         self._axes = np.ascontiguousarray(space.points.T)
 
     def fit(
@@ -110,6 +111,7 @@ class SpaceSums:
         space, kernel, (count, axes) = self.space, window.kernel, self.points.shape
         targets, out = np.ascontiguousarray(targets), np.empty((len(targets), 4))
         depth = gaussian_depth(self.values[0]) + 5 * polynomial.degree
+        floor = polynomial.floor(window, space.spread)
         radial = bool(window.neighbours) or not kernel.compact
 
         def fit_block(block: slice) -> None:
@@ -118,13 +120,13 @@ class SpaceSums:
             if window.neighbours:
                 distances = self.distances(at, window.neighbours)
             if radial:
-                closest = self.distances(at, 1)
+                closest = self.distances(at, 1 + window.hollow)
             size = np.abs(at).sum(axis=1)
             widths, reaches = window.extents(distances, closest, size, space.spread, depth)
             terms, series, work = polynomial.workspace(axes, count)
             local.fit_space(
                 self._axes, self.values, space.boxes, space.bounds, at, widths, reaches, radial,
-                kernel.base, kernel.power, terms, polynomial.floor(window, space.spread), series,
+                window.hollow, kernel.base, kernel.power, terms, floor, series,
                 work, np.empty(count + 1, dtype=np.intp), out[block], weights[block],
             )  # fmt: skip
 

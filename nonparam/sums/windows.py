@@ -21,12 +21,14 @@ class Window:
 
     The width is `width` itself, or if `neighbours` is set, `width` times the distance to that
     neighbour. With `cut`, the window is exactly the points within that many widths.
+    A `hollow` window, whose target must be one of several points, leaves that point out.
     """
 
     kernel: Kernel
     width: float = 1.0
     neighbours: int = 0
     cut: float | None = None
+    hollow: bool = False
 
     def extents(
         self,

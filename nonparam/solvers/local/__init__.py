@@ -1,0 +1,1 @@
+"""Local regression: the one engine behind ``ksmooth``, ``locpoly``, ``loess`` and ``knn``."""

@@ -1,0 +1,135 @@
+"""A local polynomial at a settled window: its estimates, their weights and their variances."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nonparam._numerics.local import ESTIMATE, INFLUENCE, VARIANCE
+from nonparam.errors import NonparamError
+from nonparam.kernels import GAUSSIAN
+from nonparam.protocols import Noise
+from nonparam.rows import Columns, FloatArray, Sample
+from nonparam.solvers.local.design import Design, Sums
+from nonparam.sums.windows import Polynomial, Window
+
+COVARIANCE_ROWS = 3000
+# A row whose leverage is this close to 1 is refitted without itself: the shortcut would be 0/0.
+INTERPOLATED = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class LocalSmoother:
+    """The weighted least-squares polynomial of `degree` in a window around each target."""
+
+    design: Design
+    window: Window
+    degree: int
+
+    def debiased(self) -> "LocalSmoother":
+        """Give the fit two degrees higher in the same window, free of the leading bias."""
+        return LocalSmoother(self.design, self.window, self.degree + 2)
+
+    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
+        """Evaluate the estimate or a derivative; an empty window gives NaN."""
+        if not deriv and self.design.holds(x):
+            return self.at_points[0][self.design.index.group] + self.design.centre
+        estimate = self._evaluate(self.design.sums, x, deriv, ESTIMATE)
+        return estimate if deriv else estimate + self.design.centre
+
+    def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
+        """Give Σ lᵢ(x)² var(yᵢ) at each target."""
+        return self._evaluate(self.design.noisy_sums(noise), x, deriv, VARIANCE)
+
+    def kernel(self, x: Columns, deriv: int = 0) -> FloatArray:
+        """Give the weights lᵢ(x): a row a target, a column a fitted row."""
+        design = self.design
+        mass = design.sample.weights if design.w is None else design.w
+        return self._weights(x, deriv)[:, design.index.group] * mass
+
+    def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
+        """Give R, a row a target, with the correlations of the estimates in RRᵀ."""
+        thin = self.design.thinned(x, COVARIANCE_ROWS)
+        neighbours = self.window.neighbours
+        if neighbours and thin is not self.design:
+            neighbours = max(neighbours * thin.count // self.design.count, min(neighbours, 8))
+        smoother = LocalSmoother(thin, replace(self.window, neighbours=neighbours), self.degree)
+        return smoother._weights(x, deriv) * np.sqrt(thin.index.merge(thin.row_variances(noise)))
+
+    def fitted(self, sample: Sample) -> FloatArray:
+        """Give the estimate at one whole partition of the rows that were fitted."""
+        return self.predict(sample.x)
+
+    def leverage(self, sample: Sample) -> FloatArray:
+        """Give the diagonal of S at one whole partition of the rows that were fitted."""
+        design = self.design
+        if design.holds(sample.x):
+            influence, w = self.at_points[1][design.index.group], design.w
+        else:
+            influence, w = self._evaluate(design.sums, sample.x, 0, INFLUENCE), sample.w
+            if design.robustness is not None:
+                w = design.w
+        return np.minimum(influence if w is None else influence * w, 1.0)
+
+    def left_out(self, sample: Sample) -> FloatArray:
+        """Give each row's residual from the fit without that row, at the same h or k.
+
+        A row alone in its window is predicted by a Gaussian mean of the others.
+        """
+        design, window, smoother = self.design, self.window, self
+        if 0 < window.neighbours < design.count:
+            window = replace(window, neighbours=window.neighbours + 1)
+            smoother = LocalSmoother(design, window, self.degree)
+        spare = 1 - smoother.leverage(sample)
+        residuals = (sample.y - smoother.fitted(sample)) / np.maximum(spare, INTERPOLATED)
+        lone = np.flatnonzero(spare < INTERPOLATED)
+        for kernel, power in ((window.kernel, self.degree), (GAUSSIAN, 0)):
+            if len(lone) and len(design.sums.points) > 1:
+                hollow = LocalSmoother(design, replace(window, kernel=kernel, hollow=True), power)
+                residuals[lone] = sample.y[lone] - hollow.predict(sample.take(lone).x)
+                lone = lone[np.isnan(residuals[lone])]
+        return residuals
+
+    @cached_property
+    def loocv(self) -> float | None:
+        """The weighted mean of the squared `left_out` residuals, if the rows are at hand."""
+        design = self.design
+        if design.partitioned:
+            return None
+        return design.squares(self.left_out(design.sample)) / design.count
+
+    @cached_property
+    def at_points(self) -> FloatArray:
+        """The centred estimate, and the leverage of a unit weight, at each distinct point."""
+        sums, polynomial = self.design.sums, Polynomial(self.degree)
+        return sums.fit(sums.points, self.window, polynomial, [ESTIMATE, INFLUENCE])
+
+    @cached_property
+    def edf(self) -> float:
+        """tr S."""
+        return float(np.einsum("i,i", self.design.sums.values[0], self.at_points[1]))
+
+    @cached_property
+    def variance_df(self) -> float:
+        """tr SSᵀ, on the scale of the weighted rows."""
+        design, sums = self.design, self.design.noisy_sums(None)
+        variances = sums.fit(sums.points, self.window, Polynomial(self.degree), [VARIANCE])[0]
+        plain = design.robustness is None
+        mass = sums.values[0] if plain else design.index.merge(design.sample.w)
+        return float(np.einsum("i,i", mass, variances))
+
+    def _polynomial(self, deriv: int) -> Polynomial:
+        if deriv and len(self.design.variables) > 1:
+            raise NonparamError("deriv needs a smoother of one predictor. Use deriv=0.")
+        return Polynomial(max(self.degree, deriv), deriv)
+
+    def _evaluate(self, sums: Sums, x: Columns, deriv: int, output: int) -> FloatArray:
+        if self.design.holds(x):
+            targets, back = sums.points, self.design.index.group
+        else:
+            targets, back = self.design.locate(x)  # type: ignore[assignment]
+        return sums.fit(targets, self.window, self._polynomial(deriv), [output])[0][back]
+
+    def _weights(self, x: Columns, deriv: int) -> FloatArray:
+        targets, back = self.design.locate(x)
+        return self.design.sums.weights(targets, self.window, self._polynomial(deriv))[back]

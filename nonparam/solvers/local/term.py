@@ -1,0 +1,126 @@
+"""Fit a kernel term: arrange the rows, settle the window, and reweight if asked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.errors import NonparamError
+from nonparam.kernels import GAUSSIAN
+from nonparam.protocols import Search
+from nonparam.rows import FloatArray, Rows, Variable
+from nonparam.solvers.local.condensed import CondensedDesign
+from nonparam.solvers.local.design import Design
+from nonparam.solvers.local.options import LocalOptions
+from nonparam.solvers.local.search import MANY_POINTS, search, warn_on_bound
+from nonparam.solvers.local.smoother import LocalSmoother
+from nonparam.solvers.local.solution import LocalSolution
+from nonparam.solvers.plug_in import plug_in_bandwidth
+from nonparam.sums.windows import spread_of
+
+CRITERIA = ("loocv", "gcv", "aicc", "plugin")
+# Rejected rows keep this much weight, so that a window of nothing else still has a fit.
+LEAST_ROBUSTNESS = 1e-30
+
+
+@dataclass(frozen=True)
+class LocalTerm:
+    """A kernel term bound to its predictors. `default` is its value when no criterion is given."""
+
+    options: LocalOptions
+    default: float | None = None
+
+    @property
+    def label(self) -> str:
+        return self.options.label
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.options.variables
+
+    def solve(self, rows: Rows, criterion: str | None) -> LocalSolution:
+        """Fit the rows, choosing the tuning value if the term has none."""
+        options, found = self.options, None
+        if rows.count < options.coefficients:
+            raise NonparamError(
+                f"{options.label} needs at least {options.coefficients} points for a local "
+                f"polynomial of degree {options.degree}, but was given {rows.count}."
+            )
+        design = self._design(rows)
+        if options.value:
+            value = options.value[0] if len(options.value) == 1 else 1.0
+        elif self.default and not criterion:
+            value = self.default
+        else:
+            found = self._choose(rows, design, criterion or design.criterion)
+            value = found.best
+        window = options.window(value, design.count)
+        for _ in range(options.passes - 1):
+            y = design.sample.y
+            fitted = LocalSmoother(design, window, options.degree).fitted(design.sample)
+            robustness = bisquare_weights(y - fitted, rounding=1e-13 * float(np.ptp(y)))
+            if robustness is None:
+                break
+            design = design.reloaded(y, np.maximum(robustness, LEAST_ROBUSTNESS))
+        return LocalSolution(design, window, options.degree, options, value, found)
+
+    def _design(self, rows: Rows) -> Design:
+        options, (first, *others) = self.options, self.options.variables
+        fixed = options.parameter == "h"
+        if fixed and not others and not options.kernel.compact and len(rows.pilot) < rows.count:
+            if options.value:
+                return CondensedDesign(first, rows, options.unit * options.value[0])
+            spread = spread_of(np.unique(rows.pilot.x[first.label]))
+            return CondensedDesign(first, rows, 4 * spread / MANY_POINTS)
+        scale = np.array(options.value) if fixed and options.value else None
+        return Design(options.variables, rows.whole(options.label), scale)
+
+    def _choose(self, rows: Rows, design: Design, criterion: str) -> Search:
+        options = self.options
+        checks.one_of(f"criterion for {options.label}", criterion, CRITERIA)
+        if len(design.sums.points) == 1:
+            raise NonparamError(
+                f"The predictor of {options.label} is constant, so {options.parameter} cannot be "
+                "chosen from the data. Leave the term out."
+            )
+        if criterion == "plugin":
+            return Search(criterion, "h", np.empty(0), np.empty(0), self._plugin(rows))
+        found = search(options, design, criterion, design.least_width)
+        if not np.isfinite(found.scores).any():
+            raise NonparamError(
+                f"{rows.count} rows are too few to choose {options.parameter} for {options.label} "
+                f"by {criterion}. Give {options.parameter}."
+            )
+        warn_on_bound(options, found)
+        return found
+
+    def _plugin(self, rows: Rows) -> float:
+        options = self.options
+        if options.parameter != "h" or len(options.variables) > 1 or options.degree > 1:
+            raise NonparamError(
+                f"criterion='plugin' chooses h for one predictor and degree 0 or 1, which "
+                f"{options.label} is not. Use 'loocv', 'gcv' or 'aicc'."
+            )
+        sample = rows.whole("criterion='plugin'")
+        sd = plug_in_bandwidth(sample.x[options.variables[0].label], sample.y, sample.w)
+        return sd * options.kernel.canonical / GAUSSIAN.canonical / options.unit
+
+
+def bisquare_weights(residuals: FloatArray, rounding: float = 0.0) -> FloatArray | None:
+    """Give Cleveland's robustness weights, or None if most residuals are zero but for rounding."""
+    sizes = np.abs(residuals)
+    cutoff = 6 * median(sizes)
+    if cutoff <= max(1e-7 * sizes.mean(), rounding):
+        return None
+    sizes /= cutoff
+    weights = (1 - sizes * sizes) ** 2
+    weights[sizes > 0.999] = 0.0
+    weights[sizes <= 0.001] = 1.0
+    return weights
+
+
+def median(values: FloatArray) -> float:
+    """Give the median of finite values, several times faster than numpy's."""
+    half = len(values) // 2
+    parted = np.partition(values, half)
+    return float(parted[half] if len(values) % 2 else (parted[half] + parted[:half].max()) / 2)

@@ -1,0 +1,47 @@
+"""Condense unsorted rows, in one pass, to a few proxies in each of many narrow cells.
+
+The cells' moments add across partitions. A Gaussian sum over the proxies has ten digits if no
+cell is wider than `CELL_WIDTHS` of the kernel's standard deviation.
+"""
+
+import numpy as np
+
+from nonparam._numerics.proxies import CELL_NODES, CELL_ORDER, add_moments, locate
+from nonparam.rows import FloatArray, IntArray
+
+CELL_WIDTHS = 1 / 8
+_TO_PROXIES = np.linalg.inv(np.vander(CELL_NODES, increasing=True))
+_UNWEIGHTED = np.empty(0)
+
+
+class Cells:
+    """Cell i runs from break i - 1 up to, but not including, break i. The outer two are open."""
+
+    def __init__(self, breaks: FloatArray) -> None:
+        self._breaks = np.append(breaks, np.inf)
+        buckets = min(8 * len(breaks), 2**16)
+        bucket = ((breaks - breaks[0]) * (buckets / (breaks[-1] - breaks[0]))).astype(np.intp)
+        self._guide = np.append(0, np.bincount(bucket, minlength=buckets + 1).cumsum())
+        self._half = np.concatenate(([np.inf], (breaks[1:] - breaks[:-1]) / 2, [np.inf]))
+        self._frames = np.zeros((len(breaks) + 1, 2))
+        self._frames[1:-1, 0] = breaks[:-1] + self._half[1:-1]
+        self._frames[:, 1] = 1 / self._half
+
+    def locate(self, x: FloatArray) -> IntArray:
+        """Give each value's cell."""
+        cells = np.empty(len(x), dtype=np.intp)
+        locate(x, self._breaks, self._guide, cells)
+        return cells
+
+    def moments(
+        self, cells: IntArray, x: FloatArray, w: FloatArray | None, y: FloatArray
+    ) -> FloatArray:
+        """Sum the moments of w and of w y in each cell."""
+        moments = np.zeros((len(self._frames), 2, CELL_ORDER))
+        add_moments(x, _UNWEIGHTED if w is None else w, y, cells, self._frames, moments)
+        return moments
+
+    def proxies(self, moments: FloatArray, cells: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Give the positions of the proxies of some inner cells, and their w and w y as two rows."""
+        points = self._frames[cells, :1] + self._half[cells, None] * CELL_NODES
+        return points.ravel(), (moments[cells].transpose(1, 0, 2) @ _TO_PROXIES).reshape(2, -1)

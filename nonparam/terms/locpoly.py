@@ -1,0 +1,19 @@
+"""``locpoly()``: local polynomial regression."""
+
+from typing import Any
+
+from nonparam import checks, kernels
+from nonparam.protocols import TermCall
+from nonparam.solvers.local.options import DEGREES, MAX_PREDICTORS, LocalOptions, read_width
+from nonparam.solvers.local.term import LocalTerm
+
+
+def locpoly(
+    call: TermCall, *, h: Any = None, k: Any = None, degree: Any = 1, kernel: Any = "gaussian"
+) -> LocalTerm:
+    """Bind a local polynomial. h is σ for the Gaussian kernel, and otherwise the half-width."""
+    variables, shape = call.numeric(MAX_PREDICTORS), kernels.named(kernel)
+    degree = checks.whole("degree", degree, 0, len(DEGREES) - 1)
+    parameter, value = read_width(variables, h, k)
+    method = f"Local {DEGREES[degree]} regression"
+    return LocalTerm(LocalOptions(call.label, variables, method, shape, degree, parameter, value))

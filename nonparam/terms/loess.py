@@ -1,0 +1,22 @@
+"""``loess()``: Cleveland's local regression, fitted directly at every point."""
+
+from typing import Any
+
+from nonparam import checks
+from nonparam.kernels import TRICUBE
+from nonparam.protocols import TermCall
+from nonparam.solvers.local.options import DEGREES, MAX_PREDICTORS, LocalOptions
+from nonparam.solvers.local.term import LocalTerm
+
+DEFAULT_SPAN = 0.75
+ROBUST_PASSES = 4
+
+
+def loess(call: TermCall, *, span: Any = None, degree: Any = 2, robust: Any = False) -> LocalTerm:
+    """Bind a loess. Without a span it takes 0.75, unless the fit names a criterion."""
+    variables, degree = call.numeric(MAX_PREDICTORS), checks.whole("degree", degree, 0, 2)
+    value = None if span is None else (checks.positive("span", span),)
+    passes = ROBUST_PASSES if checks.flag("robust", robust) else 1
+    method = f"Loess, locally {DEGREES[degree]}"
+    options = LocalOptions(call.label, variables, method, TRICUBE, degree, "span", value, 1, passes)
+    return LocalTerm(options, DEFAULT_SPAN)

@@ -8,9 +8,9 @@ from nonparam.rows import FloatArray
 def quartic_sums(
     x: FloatArray, y: FloatArray, w: FloatArray, centre: float, scale: float, level: float
 ) -> tuple[float, ...]:
-    """Give Σ w tᵏ for k ≤ 8, Σ w tᵏ e for k ≤ 4 and Σ w e², at t = (x − centre) scale, e = y − level.
+    """Give Σ w tᵏ for k ≤ 8, Σ w tᵏ e for k ≤ 4, and Σ w e².
 
-    Empty weights stand for ones.
+    Here t = (x − centre) scale and e = y − level. Empty weights stand for ones.
     """
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = e0 = e1 = e2 = e3 = e4 = ee = 0.0
     for i in range(len(x)):

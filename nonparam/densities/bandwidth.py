@@ -1,6 +1,7 @@
 """Choose a density's bandwidths by a named rule."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,8 +44,15 @@ def select_bandwidth(rule: str, rows: Rows, labels: Sequence[str]) -> FloatArray
         if not _can_choose_from(rest, rows, labels):
             return np.array([normal_reference("nrd0", spread, len(labels)) for spread in spreads])
         rows, spreads = rest, [describe(rest, label) for label in labels]
+    distinct = max(2, *(found.distinct for found in ties.values()))
     axes = [
-        Axis(label, spread, extent, ties[label].step, spread.scale())
+        Axis(
+            label,
+            replace(spread, n=min(spread.n, distinct)),
+            extent,
+            ties[label].step,
+            spread.scale(),
+        )
         for label, spread, extent in zip(labels, spreads, extents, strict=True)
     ]
     return np.maximum(_from_pairs(rule, rows, axes), [axis.least_bandwidth for axis in axes])

@@ -16,7 +16,7 @@ from nonparam.selection import minimise
 from nonparam.sums.mixture import Mixture
 
 _LOWEST = 1 / 32  # of the normal-reference bandwidth
-_UNMERGED_ROWS = 2000
+_UNMERGED_ROWS = 500
 
 
 def cross_validate(rule: str, axis: Axis, pairs: Pairs) -> float:
@@ -54,12 +54,13 @@ def likelihood_factor(sample: Sample, labels: Sequence[str], base: FloatArray) -
 
     widest = max(2 * float(np.ptp(points, axis=0).max()), 2.0)
     search = _search(score, max(_LOWEST, cell), widest, "mlcv", 2.0)
-    factor = 1.0 if search.best == search.trials[0] else math.exp(search.best)
-    if np.argmin(search.scores) == 0:
-        tied = len(points) - len(np.unique(points, axis=0))
-        cause = f"ties ({tied:,} rows repeat another)" if tied else "near ties"
-        used = "the default rule's" if factor == 1 else "a local maximum of the likelihood"
-        warn(f'With bw="mlcv", {cause} drive the bandwidth towards zero, so {used} is used.')
+    factor = math.exp(search.best)
+    if factor < 0.5 or np.argmin(search.scores) == 0:
+        tied = int(pd.DataFrame(points).duplicated().sum())
+        if tied >= len(points) / 10 or search.best == search.trials[0]:
+            cause = f"ties ({tied:,} rows repeat another)" if tied else "near ties"
+            warn(f'{cause.capitalize()} drive bw="mlcv" towards zero, so the default rule is used.')
+            return 1.0
     return factor
 
 

@@ -61,10 +61,12 @@ class KernelSum:
         A grid coarser than the kernel does no harm while the density itself is smooth on it.
         """
         for axis, steps in enumerate(self._steps(grids)):
-            if steps > 1:
+            if steps > 1 and abs(mass - 1) > 0.02:
+                return True
+            if steps > 2:
                 line = np.moveaxis(values, axis, 0)
                 bends = np.diff(line, 2, axis=0, prepend=line[1:2], append=line[-2:-1])
-                if np.abs(bends).max() > 0.9 * values.max() or abs(mass - 1) > 0.02:
+                if np.abs(bends).max() >= 0.9 * values.max():  # a peak within one cell
                     return True
         return False
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,15 +16,15 @@ _GRAIN = 2.0**-20  # of the scale: closer values count as tied
 
 @dataclass(frozen=True)
 class Ties:
-    """The step to which a column is rounded, or if it is not rounded, the values it heaps on.
-
-    Values are compared by their `keys`.
+    """Why a column has ties: it is rounded to a `step`, or it heaps on `atoms`, or its rows are
+    copies that amount to `distinct` values. Values are compared by their `keys`.
     """
 
     origin: float
     grain: float
     step: float = 0.0
     atoms: tuple[float, ...] = ()
+    distinct: float = math.inf
 
     def keys(self, x: FloatArray) -> FloatArray:
         """Number the values, so that near ties are ties."""
@@ -45,13 +45,22 @@ def find_ties(rows: Rows, label: str, spread: Spread) -> Ties:
     rest = rows.count - counts.sum()
     # A few heaps among many other values are atoms, even if they hold most of the rows.
     if len(values) > 1 and rest <= (counts.sum() if len(values) >= 5 else len(values)):
+        if rows.count >= 4 * (len(values) + rest) and _is_irregular(values, counts):
+            return replace(none, distinct=rows.count**2 / (counts @ counts + rest))
         gaps = np.diff(values, prepend=-np.inf, append=np.inf)
         nearest = np.minimum(gaps[:-1], gaps[1:])
         step = np.quantile(nearest, 0.5, weights=counts, method="inverted_cdf")
-        return Ties(none.origin, none.grain, step=float(step) * none.grain)
+        return replace(none, step=float(step) * none.grain)
     # Past √n rows, the pairs in one heap outweigh those of all the points with themselves.
     atoms = values[counts > 2 * math.sqrt(rows.count)]
-    return Ties(none.origin, none.grain, atoms=tuple(atoms))
+    return replace(none, atoms=tuple(atoms))
+
+
+def _is_irregular(values: FloatArray, counts: FloatArray) -> bool:
+    """Tell scattered values from rounded ones, where even after a logarithm gaps match the next."""
+    gaps = np.diff(values)
+    alike = np.minimum(gaps[:-1], gaps[1:]) > 0.7 * np.maximum(gaps[:-1], gaps[1:])
+    return len(values) >= 10 and bool(counts[1:-1] @ alike < counts[1:-1].sum() / 2)
 
 
 def _candidates(label: str, ties: Ties, sample: Sample) -> list[FloatArray]:

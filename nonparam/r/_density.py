@@ -35,7 +35,7 @@ _SUMMARY = ("Min.   ", "1st Qu.", "Median ", "Mean   ", "3rd Qu.", "Max.   ")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class BinnedDensity(RList):
-    """A density `y` at the points `x`, from `n` values with the kernel's standard deviation `bw`."""
+    """A density `y` at the points `x`, from `n` values; `bw` is the kernel's sd."""
 
     x: FloatArray
     y: FloatArray

@@ -7,7 +7,7 @@ import numpy as np
 
 from nonparam import checks
 from nonparam._numerics.binning import Grid, bin_line
-from nonparam.rows import FloatArray
+from nonparam.rows import BoolArray, FloatArray, IntArray
 
 REACH = 4
 MAX_NODE_PAIRS = 10**10
@@ -41,14 +41,19 @@ class Bins:
         values = coefficients[deriv] * (math.factorial(deriv) / unit**deriv)
         return np.where(supported > deriv, values, np.nan)
 
-    def linear_traces(self, h: float) -> tuple[float, float]:
-        """Give tr L and tr LLᵀ for the local linear smoother L."""
+    def influence(self, h: float, degree: int, deriv: int = 0) -> tuple[FloatArray, FloatArray]:
+        """Give each node's weight on a point at the node, and its variance under unit noise."""
+        t, kernel, unit = self._window(h)
+        wanted = np.zeros((degree + 1, len(self.counts)))
+        wanted[deriv] = math.factorial(deriv) / unit**deriv
+        row, _ = solve_hankel(_moments(self.counts, t, kernel, 2 * degree), wanted)
+        squares = _hankel(_moments(self.counts, t, kernel**2, 2 * degree))
+        return row[0], np.einsum("im,ijm,jm->m", row, squares, row)
+
+    def empty(self, h: float) -> BoolArray:
+        """Mark the nodes that have no data in their window."""
         t, kernel, _ = self._window(h)
-        first = np.array([np.ones_like(self.counts), np.zeros_like(self.counts)])
-        (a, b), _ = solve_hankel(_moments(self.counts, t, kernel, 2), first)
-        u0, u1, u2 = _moments(self.counts, t, kernel**2, 2)
-        squares = a * a * u0 + 2 * a * b * u1 + b * b * u2
-        return float(self.counts @ a), float(self.counts @ squares)
+        return np.equal(_moments(self.counts, t, kernel, 0)[0], 0)
 
     def _window(self, h: float) -> tuple[FloatArray, FloatArray, float]:
         """Give the lags on a scale from -1 to 1, their kernel weights, and that scale's unit."""
@@ -61,13 +66,13 @@ class Bins:
         return distance / unit, np.exp(-0.5 * (distance / h) ** 2), unit
 
 
-def solve_hankel(moments: FloatArray, right: FloatArray) -> tuple[FloatArray, FloatArray]:
+def solve_hankel(moments: FloatArray, right: FloatArray) -> tuple[FloatArray, IntArray]:
     """Solve the normal equations of many polynomials at once, one in each column.
 
     Give the coefficients, and how many of them the data support; the others are zero.
     """
     size = len(right)
-    gram, right = moments[np.add.outer(np.arange(size), np.arange(size))], right.copy()
+    gram, right = _hankel(moments), right.copy()
     inverse_pivots = np.zeros_like(right)
     regular = np.ones(right.shape[1], bool)
     for j in range(size):
@@ -80,11 +85,16 @@ def solve_hankel(moments: FloatArray, right: FloatArray) -> tuple[FloatArray, Fl
     for j in reversed(range(size)):
         right[j] *= inverse_pivots[j]
         right[:j] -= gram[:j, j] * right[j]
-    return right, np.count_nonzero(inverse_pivots, axis=0).astype(float)
+    return right, np.count_nonzero(inverse_pivots, axis=0)
+
+
+def _hankel(moments: FloatArray) -> FloatArray:
+    powers = np.arange(len(moments) // 2 + 1)
+    return moments[powers[:, None] + powers]
 
 
 def _moments(totals: FloatArray, t: FloatArray, kernel: FloatArray, highest: int) -> FloatArray:
-    """Sum totals · kernel · tᵏ over the window of each node, directly: tiny sums keep their digits."""
+    """Sum totals · kernel · tᵏ over each node's window. An FFT would lose the tiny sums."""
     moments, start = np.empty((highest + 1, len(totals))), len(t) // 2
     for row in moments:
         row[:] = np.correlate(totals, kernel, "full")[start : start + len(totals)]

@@ -12,7 +12,7 @@ from nonparam.rows import FloatArray, IntArray
 from nonparam.solvers.binned_polynomial import Bins, solve_hankel
 
 _FEWEST_ROWS = 6  # a quartic, and one degree of freedom for the noise
-_FINEST_GRID = 2**15
+_WIDEST = 1e3  # extents, at which a kernel is flat
 _ROOT_PI = math.sqrt(math.pi)
 _NOISE_PILOT = 4 * (0.5 + 2 * math.sqrt(2) - 4 * math.sqrt(3) / 3) / math.sqrt(2 * math.pi)
 
@@ -56,18 +56,21 @@ def plug_in_bandwidth(
         return extent * (top / bottom) ** (1 / power) if top < 1e30 * bottom else extent
 
     g = width((3 / 8 if theta24 < 0 else 15 / 16) * variance, _ROOT_PI * abs(theta24) * n, 7)
-    if g < grid.spacing / 2:  # too few nodes in a window to hold a cubic
-        grid = grid.refined(
-            math.ceil(min(2 * grid.spacing / (g or 1e-300), _FINEST_GRID / gridsize))
-        )
-    g = max(g, grid.spacing / 2)
+    g = min(max(g, grid.spacing / 2), _WIDEST * extent)  # a window must hold a cubic
     bins = Bins.of(x, y, w, grid, truncate)
     if not bins.counts.any():
         raise NonparamError(f"No value of x lies in range_x, {grid.low:g} to {grid.high:g}.")
     inner = slice(int(proptrun * grid.size), grid.size - int(proptrun * grid.size))
-    curvature = np.nan_to_num(bins.estimate(g, degree=3, deriv=2)) * extent**2
-    theta22 = float(bins.counts[inner] @ curvature[inner] ** 2) / n
-    k = width(_NOISE_PILOT * variance**2, (n * theta22) ** 2, 9)
+
+    def pilots(curvature: FloatArray) -> tuple[float, float]:
+        """Give the mean of f″², and the width at which to estimate the noise."""
+        theta22 = float(bins.counts[inner] @ (curvature[inner] * extent**2) ** 2) / n
+        k = width(_NOISE_PILOT * variance**2, (n * theta22) ** 2, 9)
+        return theta22, max(k, grid.spacing / 4)
+
+    theta22, k = pilots(np.nan_to_num(bins.estimate(g, degree=3, deriv=2)))
+    if bins.empty(g)[inner].any() or bins.empty(k).any():
+        theta22, k = pilots(_curvature_across_gaps(bins, g, extent, variance))
     inside = slice(x.searchsorted(grid.low), x.searchsorted(grid.high, "right"))
     used = inside if truncate else slice(None)
     squares = float(y[used] @ (y[used] if w is None else y[used] * w[used]))
@@ -111,11 +114,28 @@ def _blocked_quartics(
     return float(variances[best]), float(theta24[best])
 
 
+def _curvature_across_gaps(bins: Bins, g: float, extent: float, variance: float) -> FloatArray:
+    """Estimate f″ at each node by the narrowest pilot from `g` up at which it stands out.
+
+    Beside a gap, a cubic through a few points is all noise, and would swamp the mean of f″².
+    """
+    curvature, pending = np.zeros_like(bins.counts), bins.counts > 0
+    while pending.any() and g < extent:
+        estimate = bins.estimate(g, degree=3, deriv=2)
+        noise = variance * np.abs(bins.influence(g, degree=3, deriv=2)[1])
+        clear = pending & (estimate**2 > 16 * noise)
+        curvature[clear] = estimate[clear]
+        pending &= ~clear
+        g *= 2
+    if pending.any():
+        curvature[pending] = np.nan_to_num(bins.estimate(extent, degree=3, deriv=2)[pending])
+    return curvature
+
+
 def _residual_variance(bins: Bins, h: float, squares: float, n: int) -> float | None:
     """Estimate the noise's variance from a local linear fit, unless that interpolates."""
-    h = max(h, bins.spacing / 4)
     fit = np.nan_to_num(bins.estimate(h, degree=1))
-    trace, trace_of_square = bins.linear_traces(h)
+    trace, trace_of_square = (float(bins.counts @ part) for part in bins.influence(h, degree=1))
     rss = squares - float(fit @ (2 * bins.sums - bins.counts * fit))
     freedom = n - 2 * trace + trace_of_square
     return rss / freedom if rss > 0 and freedom > 1 else None

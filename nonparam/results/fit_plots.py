@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from nonparam import checks
-from nonparam.bases.knots import sorted_quantiles
 from nonparam.errors import NonparamError
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
@@ -64,15 +63,6 @@ def _axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
     if len(frame.schema.columns) == 1:  # such as x + I(x^2)
         return next((v for v in variables if v.label == frame.schema.columns[0]), None), None
     return None, None
-
-
-def grid_along(variable: Variable, values: FloatArray, edf: float = 0) -> FloatArray:
-    """Give points that are close enough for a curve, both where the data are dense and thin."""
-    if variable.kind == "factor":
-        return np.arange(float(len(variable.levels)))
-    shares, ordered = np.linspace(0, 1, int(min(max(200, 4 * edf), 2000))), np.sort(values)
-    even = ordered[0] + shares * (ordered[-1] - ordered[0])
-    return np.union1d(np.minimum(even, ordered[-1]), sorted_quantiles(ordered, shares))
 
 
 def _response(model: FittedModel) -> tuple[Variable | str, FloatArray]:

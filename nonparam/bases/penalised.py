@@ -11,7 +11,6 @@ from nonparam.bases.bspline import BSplines, roughness_rows, spread
 from nonparam.bases.knots import distinct_values, fill_gaps, rank_knots
 from nonparam.rows import Columns, FloatArray
 
-PRESSED = 0.6  # a fit that uses more than this share of a basis needs a larger one
 MOST_KNOTS = 400  # where a spline stops growing
 MOST_SURFACE_COLUMNS = 900  # where a surface stops growing
 
@@ -45,6 +44,11 @@ class PenalisedBasis(Block, Protocol):
 def usual_size(n: int) -> int:
     """Give the number of functions that a spline starts with, on `n` rows."""
     return max(round(6 * n ** (1 / 6)), 10)
+
+
+def is_pressed(edf: float, size: int) -> bool:
+    """Tell whether a curve uses so much of its basis that a larger one would fit it better."""
+    return edf > max(0.6 * size + 1, 0.85 * size - 3)
 
 
 class CubicSpline:
@@ -96,7 +100,7 @@ class CubicSpline:
         return Modes(vectors, penalty[None])
 
     def larger(self, x: Columns, used: FloatArray) -> "CubicSpline | None":
-        return self.enlarged(x, 2) if used.mean() > PRESSED else None
+        return self.enlarged(x, 2) if is_pressed(used.sum(), len(used)) else None
 
     def enlarged(self, x: Columns, factor: float) -> "CubicSpline | None":
         """Place about `factor` times as many knots, if x has room for more."""
@@ -111,7 +115,7 @@ class CubicSpline:
 
 
 def place_knots(x: FloatArray, count: int, *, exactly: bool = False) -> FloatArray:
-    """Put up to `count` knots at quantiles of the distinct x and, unless `exactly`, more in gaps."""
+    """Put up to `count` knots at quantiles of the distinct x, and more in gaps unless `exactly`."""
     distinct = distinct_values(x)
     if len(distinct) <= count:
         return distinct
@@ -148,9 +152,8 @@ class TensorProduct:
     def larger(self, x: Columns, used: FloatArray) -> "TensorProduct | None":
         table = used.reshape([len(margin.knots) for margin in self.margins], order="F")
         margins = tuple(
-            # The smoothest modes of the other margins leave this one the most freedom, and short
-            # margins have a larger share of free modes.
-            (table.sum(axis).max() > 1 + PRESSED * len(margin.knots) and margin.enlarged(x, 1.5))
+            # The smoothest modes of the other margins leave this one the most freedom.
+            (is_pressed(table.sum(axis).max(), len(margin.knots)) and margin.enlarged(x, 1.5))
             or margin
             for axis, margin in enumerate(self.margins)
         )

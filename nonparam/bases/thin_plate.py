@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from nonparam.bases.blocks import ShortRows
-from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, PRESSED, Modes
+from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, Modes
 from nonparam.errors import NonparamError
 from nonparam.rows import Columns, FloatArray
 
+PRESSED = 0.6  # a surface that uses more than this share of its basis needs a larger one
 CANDIDATES = 3000  # the most points that the knots of a low-rank basis are chosen among
 
 

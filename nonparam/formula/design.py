@@ -10,11 +10,12 @@ from nonparam.bases.blocks import Block, Expansion, Levels, Number, Product, lev
 from nonparam.errors import NonparamError
 from nonparam.families import Family
 from nonparam.formula.frame import ModelFrame
-from nonparam.protocols import Solution
+from nonparam.protocols import Solution, SolvingTerm
 from nonparam.rows import FloatArray, Sample, Variable
 from nonparam.solvers.additive.coordinates import check_columns
 from nonparam.solvers.additive.model import Linear, Model, Smooth
 from nonparam.solvers.additive.solution import fit_additive
+from nonparam.solvers.backfit.solution import backfit
 from nonparam.solvers.offsets import without_offset
 
 
@@ -29,19 +30,20 @@ class Coded(NamedTuple):
 def solve_model(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
     """Fit a model frame: a lone smoother by itself, and anything else as an additive model."""
     factors = [factor for term in frame.terms for factor in term]
-    if len(factors) == 1 and hasattr(factors[0], "solve"):
-        if family.is_least_squares and (frame.intercept or not hasattr(factors[0], "smooths")):
-            if not frame.intercept:
-                raise NonparamError(f"{factors[0].label} includes a constant: keep the intercept.")
-            rows = without_offset(frame.rows)
-            solution: Solution = factors[0].solve(rows, criterion)
-            return solution
+    is_plain = family.is_least_squares and frame.intercept
+    if is_plain and len(factors) == 1 and hasattr(factors[0], "solve"):
+        lone: SolvingTerm = factors[0]
+        return lone.solve(without_offset(frame.rows), criterion)
+    kernel_terms = [factor for factor in factors if _is_kernel(factor)]
+    if kernel_terms and not is_plain:
+        raise NonparamError(
+            f"{kernel_terms[0].label} needs the gaussian family and an intercept. "
+            "Use s(), which works with any family."
+        )
     model = build_model(frame, family)
-    if kernel_terms := [factor for factor in factors if _is_kernel(factor)]:
-        from nonparam.solvers.backfit import backfit
-
-        return backfit(model, kernel_terms, criterion)
-    return fit_additive(model, criterion)
+    return (
+        backfit(model, kernel_terms, criterion) if kernel_terms else fit_additive(model, criterion)
+    )
 
 
 def build_model(frame: ModelFrame, family: Family) -> Model:

@@ -16,7 +16,7 @@ MAX_BY_LEVELS = 200
 def make_smooths(
     call: TermCall, by: Variable | None, make: Callable[[Sample, int], Smooth]
 ) -> tuple[Smooth, ...]:
-    """Build the smooths. `make` takes the rows that place the knots, and how many they stand for."""
+    """Build the smooths. `make` takes the rows that place the knots, and the full count."""
     pilot, count = call.rows.pilot, call.rows.count
     if by is None:
         return (make(pilot, count),)

@@ -25,8 +25,8 @@ class Coordinates:
     """The design's coefficients are ``transform @ θ``.
 
     θ starts with the unpenalised coefficients, from which `naming` gives those that R names and
-    `estimable` marks. Each smooth then has a span of θ, for the `modes` of its basis that were kept,
-    and a span of the rows of `penalties`.
+    `estimable` marks. Each smooth then has a span of θ, for the `modes` that it kept, and a
+    span of the rows of `penalties`.
     """
 
     design: Design

@@ -1,14 +1,13 @@
 """What an additive model is made of."""
 
-from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from dataclasses import dataclass
 
 import numpy as np
 
 from nonparam.bases.blocks import Block, Indicator, Number, Product
 from nonparam.bases.penalised import PenalisedBasis
 from nonparam.families import Family
-from nonparam.rows import FloatArray, Rows, Sample, Variable
+from nonparam.rows import BoolArray, FloatArray, Rows, Sample, Variable
 
 
 @dataclass(frozen=True)
@@ -56,19 +55,11 @@ class Smooth:
         """The variables that it is a smooth function of."""
         return self.variables if self.by is None else self.variables[:-1]
 
-    def support(self, sample: Sample) -> slice | np.ndarray:
+    def support(self, sample: Sample) -> slice | BoolArray:
         """Select the rows that it acts on."""
         if isinstance(self.by, Indicator):
             return np.asarray(sample.x[self.by.label] == self.by.code)
         return slice(None)
-
-
-@runtime_checkable
-class PenalisedTerm(Protocol):
-    """A term of a formula that can be part of an additive model."""
-
-    def smooths(self) -> tuple[Smooth, ...]:
-        """Give one smooth, or one for each level of a factor."""
 
 
 @dataclass(frozen=True)
@@ -85,8 +76,12 @@ class Model:
     def terms(self) -> tuple[Linear | Smooth, ...]:
         return (*self.linear, *self.smooths)
 
-    def without(self, term: Linear | Smooth) -> "Model":
-        """Leave one term out."""
-        linear = tuple(other for other in self.linear if other is not term)
-        smooths = tuple(other for other in self.smooths if other is not term)
-        return replace(self, linear=linear, smooths=smooths)
+    @property
+    def is_untuned(self) -> bool:
+        """Whether any smoothness is left to be chosen."""
+        return any(smooth.df is None and smooth.lam is None for smooth in self.smooths)
+
+    @property
+    def is_lone_smooth(self) -> bool:
+        """Whether this is one smooth of a Gaussian response, and nothing else."""
+        return len(self.terms) == len(self.smooths) == 1 and self.family.is_least_squares

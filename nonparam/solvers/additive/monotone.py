@@ -12,7 +12,7 @@ from nonparam.solvers.additive.working import Trial
 def constrain(
     model: Model, coordinates: Coordinates, trial: Trial
 ) -> tuple[FloatArray, FloatArray]:
-    """Give the best θ with the shapes asked for, and the root of K with the ties that this makes."""
+    """Give the best θ with the shapes asked for, and the root of K under the ties they make."""
     spans = coordinates.design.spans[len(model.linear) :]
     rises = [
         smooth.direction * np.diff(coordinates.transform[span], axis=0)

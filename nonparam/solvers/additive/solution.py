@@ -1,7 +1,7 @@
 """A fitted linear, generalised linear or additive model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from nonparam.solvers.additive.coordinates import named_spans
 from nonparam.solvers.additive.estimate import Estimate, Scores
 from nonparam.solvers.additive.growth import enlarged
 from nonparam.solvers.additive.matrix import Design
-from nonparam.solvers.additive.model import Model
+from nonparam.solvers.additive.model import Linear, Model, Smooth
 from nonparam.solvers.additive.scoring import Scored, fit_scoring
 from nonparam.solvers.additive.smoothness import CRITERIA, profile
 
@@ -34,11 +34,18 @@ def fit_additive(model: Model, criterion: str | None = None) -> "AdditiveSolutio
 def choose_criterion(model: Model, criterion: str | None) -> str:
     """Check the caller's criterion, or give the default: GCV for a lone s(), otherwise REML."""
     if criterion is not None:
-        if all(smooth.df is not None or smooth.lam is not None for smooth in model.smooths):
+        if not model.is_untuned:
             raise NonparamError("No term leaves its smoothness to be chosen: drop criterion.")
         return checks.one_of("For this model, criterion", criterion, CRITERIA)
-    lone = len(model.terms) == len(model.smooths) == 1 and model.family.is_least_squares
+    lone = model.is_lone_smooth
     return "gcv" if lone and not isinstance(model.smooths[0].basis, TensorProduct) else "reml"
+
+
+@dataclass(frozen=True)
+class TermComponent(Component):
+    """A component that knows the term it came from."""
+
+    term: Linear | Smooth
 
 
 class AdditiveSolution:
@@ -94,7 +101,7 @@ class AdditiveSolution:
     @property
     def method(self) -> str:
         model = self.model
-        if len(model.terms) == len(model.smooths) == 1 and model.family.is_least_squares:
+        if model.is_lone_smooth:
             return model.smooths[0].basis.name
         kind = "additive model" if model.smooths else "linear model"
         return kind.capitalize() if model.family.is_least_squares else f"Generalised {kind}"
@@ -157,6 +164,11 @@ class AdditiveSolution:
     def params(self) -> Mapping[str, float]:
         return dict(zip(self.names, self.named(self.fit.theta).tolist(), strict=True))
 
+    @property
+    def unit_errors(self) -> FloatArray:
+        """The standard errors of `params` where φ = 1: beside smooths the Bayesian ones, as mgcv."""
+        return np.asarray(np.linalg.norm(self.named(self.fit.trial.root), axis=1))
+
     @cached_property
     def components(self) -> tuple[Component, ...]:
         model, coordinates = self.model, self.fit.coordinates
@@ -171,14 +183,25 @@ class AdditiveSolution:
             estimate = Estimate(
                 self.whole.scores, (term,), Design([term.block]), np.vstack((-centre, own))
             )
-            components.append(Component(term.label, term.variables, edfs[place], estimate))
+            components.append(
+                TermComponent(term.label, term.variables, edfs[place], estimate, term)
+            )
         return tuple(components)
 
     @property
-    def frozen_model(self) -> Model:
-        """The model with its bases and penalties fixed where this fit left them."""
+    def droppable(self) -> list[str]:
+        """The labels of the terms that no interaction contains."""
+        linear = self.model.linear
+        outer = [term for term in linear if not any(term.factors < t.factors for t in linear)]
+        return [term.label for term in (*outer, *self.model.smooths)]
+
+    def without(self, label: str) -> "AdditiveSolution":
+        """Refit with one term left out, and the others' bases and penalties held."""
+        linear = tuple(term for term in self.model.linear if term.label != label)
         smooths = tuple(
-            replace(smooth, grows=False, df=None, lam=lam)
+            replace(smooth, df=None, lam=lam)
             for smooth, lam in zip(self.model.smooths, self._lambdas, strict=True)
+            if smooth.label != label
         )
-        return replace(self.model, smooths=smooths)
+        model = replace(self.model, linear=linear, smooths=smooths)
+        return AdditiveSolution(fit_scoring(model, self.criterion), self.criterion)

@@ -1,0 +1,124 @@
+"""Analysis of variance and of deviance."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nonparam.errors import NonparamError
+from nonparam.inference.model import FittedModel
+from nonparam.inference.terms import p_values
+from nonparam.progress import showing, track
+from nonparam.results.comparison import comparable_models
+from nonparam.results.fit import Fit
+from nonparam.solvers.additive.model import Model
+from nonparam.solvers.additive.solution import AdditiveSolution, fit_additive
+from nonparam.solvers.backfit.solution import Backfit
+from nonparam.tables import Summary, Table
+
+
+def anova(*fits: Fit) -> Summary:
+    """Test the terms of one fit, or compare nested fits.
+
+    One fit is refitted without each term in turn, as by R's ``drop1``: terms inside an interaction
+    stay, and the other smooths keep their smoothness. Several fits are each compared with the one
+    before, as by R's ``anova``. The test is F where the dispersion is estimated, and otherwise the
+    likelihood ratio. With smooth terms it is approximate.
+
+    Parameters
+    ----------
+    *fits
+        Results of `nonparam.fit`, on the same response and rows.
+
+    Returns
+    -------
+    Summary
+        One table, under the key ``"anova"``.
+
+    Examples
+    --------
+    >>> import nonparam
+    >>> fish = nonparam.datasets.fish()
+    >>> line = nonparam.fit("luminous ~ length", fish)
+    >>> curve = nonparam.fit("luminous ~ ns(length, 4)", fish)
+    >>> list(nonparam.anova(line, curve).tables["anova"])
+    ['Res.Df', 'RSS', 'Df', 'Sum of Sq', 'F', 'Pr(>F)']
+    """
+    models = comparable_models("anova", fits)
+    if len({model.family for model in models}) > 1:
+        raise NonparamError("anova() needs fits of one family and link. Use compare() for others.")
+    return _drop_each(models[0]) if len(models) == 1 else _in_sequence(models)
+
+
+def _drop_each(full: FittedModel) -> Summary:
+    solution, frame = full.solution, full.frame
+    if len(frame.terms) == 1 and not frame.intercept:
+        raise NonparamError("Without its one term this model is empty. Keep the intercept.")
+    if isinstance(solution, AdditiveSolution | Backfit):
+        labels = solution.droppable
+        with showing(True):
+            smaller = [
+                replace(full, solution=solution.without(k)) for k in track(labels, "Refitting")
+            ]
+    else:
+        labels = [solution.components[0].label]
+        smaller = [
+            replace(full, solution=fit_additive(Model(frame.rows, full.family, True, (), ())))
+        ]
+    df, gain, statistic, p = _tests([(model, full) for model in smaller], full)
+    deviances = [model.totals.deviance for model in (full, *smaller)]
+    columns = {"Df": df}
+    columns |= {"Sum of Sq": gain, "RSS": deviances} if _is_lm(full) else {"Deviance": deviances}
+    columns["AIC"] = [model.aic for model in (full, *smaller)]
+    known = full.family.fixed_dispersion
+    columns |= {"LRT": gain, "Pr(>Chi)": p} if known else {"F value": statistic, "Pr(>F)": p}
+    return _summary(
+        "Single term deletions", columns, ["<none>", *labels], [f"Model: {frame.formula}"]
+    )
+
+
+def _in_sequence(models: Sequence[FittedModel]) -> Summary:
+    largest = min(models, key=lambda model: model.df_residual)
+    df, gain, statistic, p = _tests(list(zip(models, models[1:], strict=False)), largest)
+    left, deviances = _degrees([m.df_residual for m in models]), [m.totals.deviance for m in models]
+    if _is_lm(largest):
+        columns = {"Res.Df": left, "RSS": deviances, "Df": df, "Sum of Sq": gain}
+    else:
+        columns = {"Resid. Df": left, "Resid. Dev": deviances, "Df": df, "Deviance": gain}
+    columns |= {"Pr(>Chi)": p} if largest.family.fixed_dispersion else {"F": statistic, "Pr(>F)": p}
+    title = f"Analysis of {'variance' if _is_lm(largest) else 'deviance'}"
+    notes = [f"Model {number}: {model.frame.formula}" for number, model in enumerate(models, 1)]
+    return _summary(title, columns, range(1, len(models) + 1), notes)
+
+
+def _is_lm(model: FittedModel) -> bool:
+    return model.family.is_least_squares
+
+
+def _tests(pairs: list[tuple[FittedModel, FittedModel]], largest: FittedModel) -> list[list[Any]]:
+    """Give Df, the fall in deviance, F and p for each pair, under a blank first row."""
+    df = np.array([a.df_residual - b.df_residual for a, b in pairs])
+    df[np.abs(df) < 1e-7] = 0
+    gain = np.array([a.totals.deviance - b.totals.deviance for a, b in pairs])
+    # A smooth that shrinks to a line adds a sliver of a degree of freedom, and χ² on a sliver
+    # would make any gain look rare.
+    counted = np.where(df == 0, np.nan, np.maximum(np.abs(df), 1))
+    with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no dispersion
+        chi_square = np.maximum(gain * np.sign(df), 0) / largest.dispersion
+    p = p_values(
+        chi_square, counted, None if largest.family.fixed_dispersion else largest.df_residual
+    )
+    return [[None, *column] for column in (_degrees(df), gain, chi_square / counted, p)]
+
+
+def _degrees(values: Any) -> list[Any]:
+    """Show degrees of freedom as whole numbers if they all are."""
+    whole = np.round(values)
+    return list(whole.astype(int) if np.allclose(values, whole, 0, 1e-7) else values)
+
+
+def _summary(
+    title: str, columns: dict[str, Any], index: Sequence[Any], notes: list[str]
+) -> Summary:
+    return Summary(title, [Table("anova", "", columns, index, {list(columns)[-1]: "p"})], notes)

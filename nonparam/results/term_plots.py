@@ -1,0 +1,101 @@
+"""One panel for each term of a model, on the link scale."""
+
+from typing import Any
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.bases.blocks import Indicator
+from nonparam.errors import NonparamError
+from nonparam.inference import bands
+from nonparam.inference.model import FittedModel
+from nonparam.plotting import Curve, Panel, Points, Rug, Surface
+from nonparam.plotting.records import Layer
+from nonparam.protocols import Component
+from nonparam.results.grids import grid_along
+from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.solvers.additive.scoring import working_values
+
+SURFACE_NODES = 50
+
+
+def term_panels(
+    model: FittedModel,
+    terms: Any = None,
+    band: bool = True,
+    level: float = 0.95,
+    residuals: bool = True,
+) -> list[Panel]:
+    """Draw each term, or those named in `terms`, with its band and partial residuals."""
+    parts = {part.label: part for part in model.solution.components}
+    names = [terms] if isinstance(terms, str) else list(parts if terms is None else terms)
+    if not names:
+        raise NonparamError('There are no terms to draw. Use kind="diagnostics".')
+    if not 0 < checks.number("level", level) < 1:
+        raise NonparamError(f"level must lie between 0 and 1, not {level:g}.")
+    banded = checks.flag("band", band) and model.dispersion >= 0
+    noise = _residuals(model) if checks.flag("residuals", residuals) else None
+    chosen = [parts[checks.one_of("terms", name, parts)] for name in names]
+    return [_panel(model, part, level if banded else None, noise) for part in chosen]
+
+
+def _residuals(model: FittedModel) -> FloatArray:
+    """Give the working residuals, each scaled to the variance of a row of average weight."""
+    pilot = model.frame.rows.pilot
+    w, z, _ = working_values(model.family, pilot, model.solution.fitted(pilot))
+    return np.asarray(z * np.sqrt(w / w.mean()))
+
+
+def _panel(
+    model: FittedModel, part: Component, level: float | None, residuals: FloatArray | None
+) -> Panel:
+    sample, held, notes = model.frame.rows.pilot, {}, []
+    by = getattr(getattr(part, "term", None), "by", None)
+    if isinstance(by, Indicator):
+        rows = sample.x[by.label] == by.code
+        sample, residuals = sample.take(rows), None if residuals is None else residuals[rows]
+        held[by.label] = float(by.code)
+    elif by is not None:
+        held[by.label], residuals = 1.0, None
+    free = [variable for variable in part.variables if variable.label not in held]
+    axis, *others = sorted(free, key=lambda variable: variable.kind == "factor")
+    for variable in others[1:]:
+        middle = np.sort(sample.x[variable.label])[len(sample) // 2]
+        held[variable.label], residuals = middle, None
+        shown = variable.restore(np.array([middle]))[0]
+        notes.append(f"{variable.label} = {shown:{'.4g' if variable.kind == 'number' else ''}}")
+    title = ", ".join(notes)
+    if others and others[0].kind != "factor":
+        layers = _surface(part, axis, others[0], sample, held)
+        return Panel(axis, others[0], layers, title=", ".join([part.label, *notes]))
+
+    group, layers = others[0] if others else None, []
+    heights = None if residuals is None else part.smoother.predict(sample.x) + residuals
+    for code, name in enumerate(group.levels if group else [""]):
+        shown_rows = sample.x[group.label] == code if group else slice(None)
+        x, series = sample.x[axis.label][shown_rows], code if group else None
+        grid = grid_along(axis, x, part.edf)
+        at = _targets({axis.label: grid}, held | ({group.label: code} if group else {}))
+        if level is None:
+            curve = Curve(grid, part.smoother.predict(at), label=str(name), series=series)
+        else:
+            fit, _, margin = bands.band(part.smoother, at, model.local_noise, level=level)
+            curve = Curve(grid, fit, fit - margin, fit + margin, str(name), series)
+        points = Rug(x, series) if heights is None else Points(x, heights[shown_rows], "", series)
+        layers = [points, *layers, curve]
+    return Panel(axis, part.label, layers, title, legend_title=group.label if group else "")
+
+
+def _surface(
+    part: Component, across: Variable, up: Variable, sample: Sample, held: dict[str, float]
+) -> list[Layer]:
+    x, y = sample.x[across.label], sample.x[up.label]
+    grids = [np.linspace(values.min(), values.max(), SURFACE_NODES) for values in (x, y)]
+    nodes = [node.ravel() for node in np.meshgrid(*grids, indexing="ij")]
+    z = part.smoother.predict(_targets({across.label: nodes[0], up.label: nodes[1]}, held))
+    return [Surface(grids[0], grids[1], z.reshape(SURFACE_NODES, -1), part.label), Points(x, y)]
+
+
+def _targets(varied: dict[str, FloatArray], held: dict[str, Any]) -> dict[str, FloatArray]:
+    count = len(next(iter(varied.values())))
+    return varied | {label: np.full(count, float(value)) for label, value in held.items()}

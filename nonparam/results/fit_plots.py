@@ -16,6 +16,8 @@ from nonparam.plotting.records import Layer
 from nonparam.protocols import Basis
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.fit_summary import CRITERION_NAMES
+from nonparam.results.grids import grid_along
+from nonparam.results.term_plots import term_panels
 from nonparam.rows import FloatArray, Sample, Variable
 
 _SURFACE_NODES = 60
@@ -198,7 +200,7 @@ def _kernel_panels(model: FittedModel, x0: Any = None) -> list[Panel]:
 
 _KINDS: dict[str, Callable[..., list[Panel]]] = {
     "fit": fit_panels,
-    "terms": fit_panels,
+    "terms": term_panels,
     **dict.fromkeys(("contour", "image", "persp"), _surface_panels),
     "criterion": _criterion_panels,
     "diagnostics": diagnostic_panels,

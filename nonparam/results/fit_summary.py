@@ -22,7 +22,7 @@ CRITERION_NAMES = {
 
 def summarise(model: FittedModel) -> Summary:
     """Gather the tables that apply to a model."""
-    terms = model_tables(model.solution, model.dispersion, model.df_residual, model.local_noise)
+    terms = model_tables(model)
     tables = [
         _description(model),
         _residuals(model),

@@ -118,6 +118,9 @@ class FittedModel:
     @cached_property
     def loocv(self) -> float:
         """The mean deviance of each row under the fit that leaves it out."""
+        # Leverage tells what leaving a row out does, unless that also moves the other weights.
+        if (exact := getattr(self.solution, "loocv", None)) is not None:
+            return float(exact)
         return self.frame.rows.total(self._press) / self.frame.rows.count
 
     def _log_likelihood(self, sample: Sample) -> float:

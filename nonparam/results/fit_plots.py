@@ -13,7 +13,7 @@ from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
 from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw, draw_panels
 from nonparam.plotting.records import Layer
-from nonparam.protocols import Basis
+from nonparam.protocols import Basis, FactorTerm
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.fit_summary import CRITERION_NAMES
 from nonparam.results.grids import grid_along
@@ -158,13 +158,18 @@ def _basis_panels(model: FittedModel) -> list[Panel]:
     factors = {id(factor): factor for term in model.frame.terms for factor in term}.values()
     panels = []
     for factor in factors:
-        if hasattr(factor, "solve") and len(factors) == 1:
-            factor = getattr(model.solution, "basis", factor)
-        if not isinstance(factor, Basis) or len(factor.variables) != 1:
+        if not isinstance(factor, Basis | FactorTerm):
             continue
         (variable,) = factor.variables
         grid = grid_along(variable, model.frame.rows.pilot.x[variable.label], 100)
-        curves = [Curve(grid, column) for column in factor.matrix({variable.label: grid}).T]
+        if isinstance(factor, Basis):
+            columns = factor.matrix({variable.label: grid}).T
+        else:
+            x = model.frame.rows.pilot.x[variable.label]
+            grid = np.unique(x) if len(x) < 5000 else np.unique(x[:: len(x) // 5000])
+            levels = np.arange(len(factor.factor.levels))[:, None]
+            columns = (factor.codes({variable.label: grid}) == levels).astype(float)
+        curves = [Curve(grid, column) for column in columns]
         panels.append(Panel(variable, "Basis function", curves, title=factor.label))
     if not panels:
         raise NonparamError(

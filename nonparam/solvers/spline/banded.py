@@ -102,7 +102,6 @@ class BandedSystem(System):
         return self._solve(lam)[0]
 
     def coefficients(self, lam: float) -> FloatArray:
-        """Give the coefficients of the B-splines."""
         return self._solve(lam)[1][:-3] + self._centre
 
     def curves(self, lam: float) -> tuple[Trial, Pieces, Pieces]:

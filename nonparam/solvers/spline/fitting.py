@@ -43,8 +43,7 @@ def fit_spline(
             remedy = "" if knots is distinct else " Give it more knots."
             lam = tuning.lam_for_df(system, options.df, remedy)
         elif options.is_tuned:
-            lam = system.lam_at(options.spar) if options.lam is None else options.lam
-            lam = min(max(lam, system.limits[0]), system.limits[1])
+            lam = system.clip(system.lam_at(options.spar) if options.lam is None else options.lam)
         else:
             score = tuning.scorer(system, criterion, rows, variable.label)
             search = tuning.search_lam(system, score, criterion)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +14,7 @@ from nonparam.solvers.spline.banded import BandedSystem
 from nonparam.solvers.spline.estimate import SplineEstimate
 from nonparam.solvers.spline.options import MAX_KNOTS
 from nonparam.solvers.spline.system import System
-from nonparam.solvers.spline.tuning import scorer, search_lam
+from nonparam.solvers.spline.tuning import scorer
 
 
 class SplineSolution:
@@ -54,14 +53,7 @@ class SplineSolution:
 
     @property
     def params(self) -> Mapping[str, float]:
-        system = self._system
-        if isinstance(system, BandedSystem):
-            values = system.coefficients(self._lam)
-        else:  # each B-spline's coefficient, from the Taylor series at its middle knot
-            knots = np.pad(system.knots, 2, mode="edge")
-            at, before, after = knots[1:-1], -np.diff(knots)[:-1], np.diff(knots)[1:]
-            f, slope, bend = (self._curve.derivative(order)(at) for order in range(3))
-            values = f + slope * (before + after) / 3 + bend * before * after / 6
+        values = self._system.coefficients(self._lam)
         return {f"{self._label}{i}": value for i, value in enumerate(values.tolist(), 1)}
 
     @property
@@ -69,10 +61,10 @@ class SplineSolution:
         return (Component(self._label, (self._variable,), self.edf, self),)
 
     def criterion_curve(self) -> Search:
-        if self.search:
-            return self.search
-        score = scorer(self._system, "gcv", self._rows, self._x)
-        return replace(search_lam(self._system, score, "gcv"), best=self._lam)
+        criterion = self.search.criterion if self.search else "gcv"
+        score = scorer(self._system, criterion, self._rows, self._x)
+        trials = np.geomspace(*self._system.searched, 80)
+        return Search(criterion, "lam", trials, np.array([score(t) for t in trials]), self._lam)
 
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
         return self._curve.derivative(deriv)(x[self._x])

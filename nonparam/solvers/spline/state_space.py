@@ -50,6 +50,13 @@ class StateSpaceSystem(System):
         breaks = Breaks(self._x)
         return trial, Pieces(breaks, curve[:, None]), Pieces(breaks, root[:, None])
 
+    def coefficients(self, lam: float) -> FloatArray:
+        # Each is the blossom of the Taylor series at its B-spline's middle knot.
+        curve, knots = self.curves(lam)[1], np.pad(self.knots, 2, mode="edge")
+        before, after = -np.diff(knots)[:-1], np.diff(knots)[1:]
+        value, slope, bend = (curve.derivative(order)(knots[1:-1]) for order in range(3))
+        return value + slope * (before + after) / 3 + bend * before * after / 6
+
     def influence(self, lam: float, targets: FloatArray, x: FloatArray) -> FloatArray:
         # Influence is symmetric, so it is the fit to a unit w·y at the target, with no weight.
         points = np.union1d(self._x, targets)

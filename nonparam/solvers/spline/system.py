@@ -9,6 +9,7 @@ import numpy as np
 
 from nonparam.bases.knots import starts_group
 from nonparam.bases.pieces import Pieces
+from nonparam.errors import NonparamError
 from nonparam.rows import FloatArray, IntArray, Sample
 
 
@@ -41,6 +42,10 @@ class System(ABC):
         """Also give the fit, and functions whose squares add to a unit weight's leverage."""
 
     @abstractmethod
+    def coefficients(self, lam: float) -> FloatArray:
+        """Give the coefficients of the B-splines on the knots."""
+
+    @abstractmethod
     def influence(self, lam: float, targets: FloatArray, x: FloatArray) -> FloatArray:
         """Give the effect on the fit at each target of a unit w·y at each of the fitted `x`."""
 
@@ -68,6 +73,12 @@ class System(ABC):
     def limits(self) -> tuple[float, float]:
         """The λ beyond which the fit is unpenalised, or a line, to rounding."""
         return 1e-14 * self._resolving[0], 1e12 * self.count
+
+    def clip(self, lam: float) -> float:
+        """Keep λ within `limits`."""
+        if lam < 0:
+            raise NonparamError(f"The penalty λ must not be negative, not {lam:g}.")
+        return min(max(lam, self.limits[0]), self.limits[1])
 
     @property
     def searched(self) -> tuple[float, float]:

@@ -1,0 +1,28 @@
+"""``ns()``: R's natural cubic spline basis."""
+
+from typing import Any
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.bases.bspline import BSplines
+from nonparam.bases.expansions import Splines
+from nonparam.protocols import TermCall
+from nonparam.terms.inner_knots import place_knots
+
+
+def ns(
+    call: TermCall,
+    df: Any = None,
+    knots: Any = None,
+    intercept: Any = False,
+    boundary_knots: Any = None,
+) -> Splines:
+    """Bind the cubic splines that are straight at and beyond the boundaries."""
+    dropped = 1 - checks.flag("intercept", intercept)
+    splines = BSplines(place_knots(call, df, knots, 2 - dropped, boundary_knots))
+    bends = splines.matrix(splines.knots[[0, -1]], 2)[:, dropped:]
+    # Rounding must not tip the sign of a zero, which steers the rotation.
+    bends[np.abs(bends) < 1e-11 * np.abs(bends).max(axis=1, keepdims=True)] = 0
+    unbent = np.linalg.qr(bends.T, mode="complete").Q[:, 2:]
+    return Splines(call.label, call.variables, splines, np.eye(splines.size)[:, dropped:] @ unbent)

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from nonparam.plotting.layers import Canvas, position
 from nonparam.plotting.records import Curve, Guide, Panel, Points, Regions, Rug, Surface
 from nonparam.plotting.style import Style, literal, read_style
 from nonparam.rows import Variable
+from nonparam.tables.model import text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,6 +51,7 @@ def draw_panels(panels: Sequence[Panel], ax: Any = None, share: bool = False, **
     With `share` the panels of a new grid have the same scales.
     """
     chosen = read_style(style)
+    panels = [_with_limits(panel, chosen) for panel in panels]
     solid = [_is_solid(panel) for panel in panels]
     axes = _new_axes(solid, share, chosen) if ax is None else _given_axes(ax, len(panels))
     if len(panels) > 1 and chosen.title is not None:
@@ -99,14 +102,12 @@ def _draw_panel(canvas: Canvas, panel: Panel, title: str) -> None:
     for layer in panel.layers:
         if ax.name != "3d" or isinstance(layer, Surface):
             _PAINTERS[type(layer)](canvas, layer)
-    for variable, limit, ours, theirs in (
-        (canvas.x, ax.set_xlim, panel.xlim, style.xlim),
-        (canvas.y, ax.set_ylim, panel.ylim, style.ylim),
+    for variable, limit, ends in (
+        (canvas.x, ax.set_xlim, panel.xlim),
+        (canvas.y, ax.set_ylim, panel.ylim),
     ):
-        if theirs is not None:
-            ours = tuple(_end(variable, end) for end in theirs)
-        if ours is not None:
-            limit(*(position(variable, end) for end in ours))
+        if ends is not None:
+            limit(*(position(variable, end) for end in ends))
         elif variable.kind == "factor":
             limit(-0.5, len(variable.levels) - 0.5)
     _mark_axis(ax.xaxis, canvas.x, style.xlabel)
@@ -117,8 +118,16 @@ def _draw_panel(canvas: Canvas, panel: Panel, title: str) -> None:
         _legend(ax, panel.legend_title)
 
 
+def _with_limits(panel: Panel, style: Style) -> Panel:
+    """Put the caller's axis limits in place of the panel's."""
+    if style.xlim is not None:
+        panel = replace(panel, xlim=tuple(_end(_variable(panel.x), end) for end in style.xlim))
+    if style.ylim is not None:
+        panel = replace(panel, ylim=tuple(_end(_variable(panel.y), end) for end in style.ylim))
+    return panel
+
+
 def _end(variable: Variable, end: Any) -> Any:
-    """Read one of the caller's axis limits, which may be a date."""
     try:
         return None if end is None else variable.places(end)[0]
     except (TypeError, ValueError) as error:
@@ -171,12 +180,12 @@ def _legend(ax: Any, title: str) -> None:
 
 def _fitted(text: str, pixels: float, figure: Any) -> str:
     """Break a long label into lines, so that it is not clipped."""
-    room = _letters(pixels, figure)
-    return text if len(text) <= room or "\n" in text else textwrap.fill(text, room)
+    room, width = _letters(pixels, figure), text_width(text)
+    return text if width <= room or "\n" in text else textwrap.fill(text, room * len(text) // width)
 
 
 def _letters(pixels: float, figure: Any) -> int:
-    return max(24, int(12 * pixels / figure.dpi))
+    return max(24, int(10 * pixels / figure.dpi))
 
 
 def _variable(axis: Variable | str) -> Variable:

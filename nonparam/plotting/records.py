@@ -88,7 +88,7 @@ class Panel:
     y: Variable | str
     layers: Sequence[Layer]
     title: str = ""
-    xlim: tuple[float, float] | None = None
-    ylim: tuple[float | None, float | None] | None = None
+    xlim: Sequence[float | None] | None = None
+    ylim: Sequence[float | None] | None = None
     log_x: bool = False
     legend_title: str = ""

@@ -45,7 +45,8 @@ def _levels(surface: Surface, chosen: Any) -> list[float]:
         chosen = 10 if surface.levels is None else surface.levels
     if np.ndim(chosen):
         return sorted({checks.number("Each of the levels", level) for level in chosen})
-    low, high = np.nanmin(surface.z), np.nanmax(surface.z)
+    heights = surface.z[np.isfinite(surface.z)]
+    low, high = (heights.min(), heights.max()) if heights.size else (0, 0)
     locator = MaxNLocator(checks.whole("levels", chosen, 1, 1000) + 2, steps=[1, 2, 5, 10])
     margin = 1e-6 * (high - low)  # a contour at the very floor would only trace round-off
     return [level for level in locator.tick_values(low, high) if low + margin < level < high]

@@ -170,7 +170,8 @@ def test_neighbours_tied_up_to_rounding_all_count():
 def test_robust_loess_ignores_outliers_and_stops_on_exact_data():
     y = np.sin(3 * X) + NOISE / 10
     spoilt = np.where(INDEX == 17, 50, y)
-    assert_close(fitted(solve("loess", X, spoilt, robust=True)), fitted(solve("loess", X, y)), 0.02)
+    clean = solve("loess", X, y, robust=True)
+    assert_close(fitted(solve("loess", X, spoilt, robust=True)), fitted(clean), 0.01)
     assert_close(fitted(solve("loess", X, 3 * X - 2, span=0.4, robust=True)), 3 * X - 2, 1e-12)
 
 
@@ -205,7 +206,8 @@ def test_search_finds_the_global_minimum():
     assert solve("locpoly", X * 1e6, np.sin(18 * X) + NOISE).value == pytest.approx(
         1e6 * found.best
     )
-    wiggly = solve("locpoly", X, np.sin(30 * X) + NOISE)
+    with pytest.warns(NonparamWarning, match="lower bound of h"):
+        wiggly = solve("locpoly", X, np.sin(30 * X) + NOISE)
     assert np.mean(wiggly.left_out(wiggly.design.sample) ** 2) < 0.1695
 
 

@@ -7,9 +7,12 @@ cell is wider than `CELL_WIDTHS` of the kernel's standard deviation.
 import numpy as np
 
 from nonparam._numerics.proxies import CELL_NODES, CELL_ORDER, add_moments, locate
-from nonparam.rows import FloatArray, IntArray
+from nonparam._numerics.threads import map_blocks
+from nonparam.rows import FloatArray, IntArray, add
+from nonparam.sums.windows import Window
 
 CELL_WIDTHS = 1 / 8
+ROWS_A_CELL = 16
 _TO_PROXIES = np.linalg.inv(np.vander(CELL_NODES, increasing=True))
 _UNWEIGHTED = np.empty(0)
 
@@ -25,7 +28,7 @@ class Cells:
         self._half = np.concatenate(([np.inf], (breaks[1:] - breaks[:-1]) / 2, [np.inf]))
         self._frames = np.zeros((len(breaks) + 1, 2))
         self._frames[1:-1, 0] = breaks[:-1] + self._half[1:-1]
-        self._frames[:, 1] = 1 / self._half
+        self._frames[:, 1] = 1 / np.maximum(self._half, 1e-300)
 
     def locate(self, x: FloatArray) -> IntArray:
         """Give each value's cell."""
@@ -44,4 +47,30 @@ class Cells:
     def proxies(self, moments: FloatArray, cells: IntArray) -> tuple[FloatArray, FloatArray]:
         """Give the positions of the proxies of some inner cells, and their w and w y as two rows."""
         points = self._frames[cells, :1] + self._half[cells, None] * CELL_NODES
+        last = np.nextafter(self._breaks[cells, None], -np.inf)
+        points = points.clip(self._breaks[cells - 1, None], last)
         return points.ravel(), (moments[cells].transpose(1, 0, 2) @ _TO_PROXIES).reshape(2, -1)
+
+
+def condense_for_windows(
+    x: FloatArray, y: FloatArray, targets: FloatArray, window: Window
+) -> tuple[FloatArray, FloatArray] | None:
+    """Give sorted proxies, with their counts and sums of y, for cut windows at sorted targets.
+
+    Cells end where windows do, so each window keeps exactly its rows. Returns None if sorting the
+    rows is as quick, or if they lie so far from zero that the proxies' places would be rounded.
+    """
+    if not 0 < ROWS_A_CELL * 2 * len(targets) < len(x):
+        return None
+    reach, step = (window.cut or 1.0) * window.width, CELL_WIDTHS * window.width
+    edges = [targets - reach, np.nextafter(targets + reach, np.inf)]
+    low, high = edges[0][0], edges[1][-1]
+    if max(-low, high) > 1e4 * window.width or ROWS_A_CELL * (high - low) > step * len(x):
+        return None
+    cells = Cells(np.unique(np.concatenate([*edges, np.arange(low, high, step)])))
+
+    def moments_of(rows: slice) -> FloatArray:
+        return cells.moments(cells.locate(x[rows]), x[rows], None, y[rows])
+
+    moments = add(map_blocks(moments_of, len(x)))
+    return cells.proxies(moments, 1 + np.flatnonzero(moments[1:-1, 0, 0]))

@@ -53,9 +53,9 @@ class Line:
             return np.ones(len(self.points))
         return np.bincount(self.group, values).astype(float, copy=False)
 
-    def sums(self, *values: FloatArray, leaf: int = LEAF) -> "LineSums":
+    def sums(self, *values: FloatArray) -> "LineSums":
         """Prepare to sum the points' w, and optionally w y and w² var(y)."""
-        return LineSums(self.points, np.array(values), self.ordered, leaf)
+        return LineSums(self.points, np.array(values), self.ordered)
 
 
 class LineSums:
@@ -194,6 +194,11 @@ class LineSums:
     @property
     def _shift(self) -> float:
         return exact_shift(self.points[0], self.points[-1])
+
+
+def leaf_for(points: int, targets: int) -> int:
+    """Give the shortest run worth its proxies: with few targets, loose points cost little."""
+    return LEAF * max(round(math.sqrt(points / targets / 16)), 1)
 
 
 def exact_shift(low: float, high: float) -> float:

@@ -19,7 +19,7 @@ from nonparam.sums.windows import spread_of
 # With more distinct points than this a criterion is smooth, so the scan takes longer steps, and it
 # tries windows narrower than these many points allow only if the score still falls towards them.
 MANY_POINTS = 4000
-REMOTE_SPREADS, REMOTE_SPACINGS = 0.5, 20
+REMOTE_SPREADS, REMOTE_SPACINGS = 1.0, 20
 
 
 def search(options: LocalOptions, design: Design, criterion: str, least: float = 0.0) -> Search:

@@ -8,10 +8,11 @@ from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.kernels import GAUSSIAN
 from nonparam.protocols import Search
-from nonparam.rows import FloatArray, Rows, Variable
+from nonparam.rows import Rows, Variable
 from nonparam.solvers.local.condensed import CondensedDesign
 from nonparam.solvers.local.design import Design
 from nonparam.solvers.local.options import LocalOptions
+from nonparam.solvers.local.robust import reweighted
 from nonparam.solvers.local.search import MANY_POINTS, search, warn_on_bound
 from nonparam.solvers.local.smoother import LocalSmoother
 from nonparam.solvers.local.solution import LocalSolution
@@ -19,8 +20,6 @@ from nonparam.solvers.plug_in import plug_in_bandwidth
 from nonparam.sums.windows import spread_of
 
 CRITERIA = ("loocv", "gcv", "aicc", "plugin")
-# Rejected rows keep this much weight, so that a window of nothing else still has a fit.
-LEAST_ROBUSTNESS = 1e-30
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,11 @@ class LocalTerm:
             found = self._choose(rows, design, criterion or design.criterion)
             value = found.best
         window = options.window(value, design.count)
-        for _ in range(options.passes - 1):
-            y = design.sample.y
-            fitted = LocalSmoother(design, window, options.degree).fitted(design.sample)
-            robustness = bisquare_weights(y - fitted, rounding=1e-13 * float(np.ptp(y)))
-            if robustness is None:
-                break
-            design = design.reloaded(y, np.maximum(robustness, LEAST_ROBUSTNESS))
+        design = reweighted(
+            design,
+            options.passes,
+            lambda d: LocalSmoother(d, window, options.degree).fitted(d.sample),
+        )
         return LocalSolution(design, window, options.degree, options, value, found)
 
     def _design(self, rows: Rows) -> Design:
@@ -104,23 +101,3 @@ class LocalTerm:
         sample = rows.whole("criterion='plugin'")
         sd = plug_in_bandwidth(sample.x[options.variables[0].label], sample.y, sample.w)
         return sd * options.kernel.canonical / GAUSSIAN.canonical / options.unit
-
-
-def bisquare_weights(residuals: FloatArray, rounding: float = 0.0) -> FloatArray | None:
-    """Give Cleveland's robustness weights, or None if most residuals are zero but for rounding."""
-    sizes = np.abs(residuals)
-    cutoff = 6 * median(sizes)
-    if cutoff <= max(1e-7 * sizes.mean(), rounding):
-        return None
-    sizes /= cutoff
-    weights = (1 - sizes * sizes) ** 2
-    weights[sizes > 0.999] = 0.0
-    weights[sizes <= 0.001] = 1.0
-    return weights
-
-
-def median(values: FloatArray) -> float:
-    """Give the median of finite values, several times faster than numpy's."""
-    half = len(values) // 2
-    parted = np.partition(values, half)
-    return float(parted[half] if len(values) % 2 else (parted[half] + parted[:half].max()) / 2)

@@ -1,0 +1,108 @@
+"""Kernel regression, loess and lowess."""
+
+from functools import partial
+
+import numpy as np
+from harness import SHAPES, Case, curve_data
+
+import nonparam
+from nonparam import r
+
+
+def fit(formula, **options):
+    return lambda d: nonparam.fit(formula, d, **options).fitted
+
+
+def kernel_reg(d):
+    from statsmodels.nonparametric.kernel_regression import KernelReg
+
+    return KernelReg(d.y, d.x, "c", reg_type="ll", bw="cv_ls").fit()
+
+
+def statsmodels_lowess(d):
+    from statsmodels.nonparametric.smoothers_lowess import lowess
+
+    return lowess(d.y, d.x, delta=0.01 * np.ptp(d.x))
+
+
+def fast_lowess(d):
+    from fastlowess import Lowess
+
+    model = Lowess(fraction=2 / 3, iterations=3, delta=0.01 * np.ptp(d.x))
+    return model.fit(d.x.to_numpy(), d.y.to_numpy())
+
+
+def fast_loess(d):
+    from fastloess import Loess
+
+    model = Loess(fraction=0.75, iterations=0, degree="quadratic")
+    return model.fit(d.x.to_numpy(), d.y.to_numpy())
+
+
+def skmisc_loess(d):
+    from skmisc.loess import loess
+
+    return loess(d.x.to_numpy(copy=True), d.y.to_numpy(copy=True)).fit()
+
+
+def neighbours(d):
+    from sklearn.neighbors import KNeighborsRegressor
+
+    return KNeighborsRegressor(30).fit(d[["x"]].to_numpy(), d.y).predict(d[["x"]].to_numpy())
+
+
+def surface_data(n):
+    d = curve_data(n)
+    return d.assign(z=np.random.default_rng(0).uniform(0, 10, n))
+
+
+def r_ksmooth(d):
+    return r.ksmooth(d.x, d.y, "normal", 0.5, n_points=401)
+
+
+def r_lowess(d):
+    return r.lowess(d.x, d.y)
+
+
+def r_loess(d):
+    return r.loess("y ~ x", d).fitted
+
+
+R_KSMOOTH = {"R": 'ksmooth(x, y, "normal", 0.5, n.points = 401)'}
+R_KSMOOTH_ALL = {"R": 'ksmooth(x, y, "normal", 0.5, x.points = x)'}
+R_DIRECT = {"R": 'loess(y ~ x, d, span = 0.3, surface = "direct")'}
+LOWESS = {"R": "lowess(x, y)", "statsmodels": statsmodels_lowess, "fastlowess": fast_lowess}
+LOESS = {"R": "loess(y ~ x, d)", "scikit-misc": skmisc_loess, "fastloess": fast_loess}
+R_QUICK_LOESS = {"R": 'loess(y ~ x, d, statistics = "none")'}
+KSMOOTH, DIRECT = "y ~ ksmooth(x, h=0.5)", "y ~ loess(x, span=0.3)"
+
+
+def cases():
+    for n, target in ((200, 1), (10**4, 10), (10**6, 30)):
+        yield Case("r.ksmooth, 401 points", n, curve_data, r_ksmooth, R_KSMOOTH, target)
+    for n, target in ((200, None), (10**4, 50), (10**5, None), (10**6, None)):
+        peers = R_KSMOOTH_ALL if n <= 10**4 else {}
+        yield Case(KSMOOTH, n, curve_data, fit(KSMOOTH), peers, target)
+    for n, target in ((200, 1), (10**4, 100), (10**6, None)):
+        yield Case(DIRECT, n, curve_data, fit(DIRECT), R_DIRECT if target else {}, target)
+    for n, target, peers in ((200, 1, LOESS), (10**4, 2, LOESS), (10**6, 2, R_QUICK_LOESS)):
+        yield Case("r.loess", n, curve_data, r_loess, peers, target)
+    for n, target in ((200, 1), (10**4, 2), (300_000, 5)):
+        yield Case("r.lowess", n, curve_data, r_lowess, LOWESS, target)
+    for n, target in ((500, 50), (10**4, None), (10**6, None)):
+        peers = {"statsmodels": kernel_reg} if target else {}
+        yield Case("y ~ locpoly(x)", n, curve_data, fit("y ~ locpoly(x)"), peers, target)
+    for n, target in ((200, 1), (10**4, 2), (10**6, 2)):
+        formula = "y ~ knn(x, k=30)"
+        yield Case(formula, n, curve_data, fit(formula), {"scikit-learn": neighbours}, target)
+
+    formula, peer = (
+        "y ~ loess(x, z, span=0.3)",
+        'loess(y ~ x + z, d, span = 0.3, surface = "direct")',
+    )
+    yield Case(formula, 10**4, surface_data, fit(formula), {"R": peer}, 2)
+    for shape in SHAPES[1:]:
+        data = partial(curve_data, shape=shape)
+        yield Case(f"{KSMOOTH}, {shape}", 10**4, data, fit(KSMOOTH), R_KSMOOTH_ALL, 2)
+        yield Case(f"r.ksmooth, {shape}", 10**4, data, r_ksmooth, R_KSMOOTH, 2)
+        yield Case(f"r.lowess, {shape}", 10**4, data, r_lowess, LOWESS, 2)

@@ -1,0 +1,83 @@
+"""R's ``lowess``."""
+
+import math
+from bisect import bisect_right
+from typing import Any
+
+import numpy as np
+
+from nonparam import checks
+from nonparam._numerics.local import ESTIMATE
+from nonparam.errors import NonparamError
+from nonparam.kernels import TRICUBE
+from nonparam.r._common import XY, name_of, xy
+from nonparam.rows import FloatArray, IntArray
+from nonparam.solvers.local.robust import bisquare_weights
+from nonparam.sums.line import LineSums, leaf_for
+from nonparam.sums.windows import Polynomial, Window
+
+MAX_PASSES = 1000
+
+
+def lowess(
+    x: Any, y: Any = None, f: float = 2 / 3, iter: int = 3, delta: float | None = None
+) -> XY:
+    """Smooth a scatter plot by robust local lines, as R's ``lowess``.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The data, or a table of two columns.
+    f : float
+        The share of the points in each window.
+    iter : int
+        The number of robustness passes.
+    delta : float, optional
+        Points this close to a fitted one are interpolated; by default 1% of the range of `x`.
+
+    Returns
+    -------
+    XY
+        All the points in order of `x`, with the smooth as `y`; and `plot()`.
+
+    Examples
+    --------
+    >>> from nonparam import r
+    >>> r.lowess([4, 1, 3, 2, 5], [8, 2, 6, 4, 10]).y.round(6)
+    array([ 2.,  4.,  6.,  8., 10.])
+    """
+    labels, (given_x, given_y) = (name_of(x, "x"), name_of(y, "y")), xy(x, y)
+    if not (n := len(given_x)):
+        raise NonparamError("No usable rows remain: x is empty.")
+    neighbours = min(max(math.floor(checks.positive("f", f) * n + 1e-7), 2), n)
+    passes = checks.whole("iter", iter, 0, MAX_PASSES)
+    order = given_x.argsort()
+    x, y = given_x[order], given_y[order]
+    delta = 0.01 * (x[-1] - x[0]) if delta is None else checks.number("delta", delta)
+    if delta < 0:
+        raise NonparamError(f"delta must not be negative, not {delta:g}.")
+
+    anchors = _anchors(x, delta)
+    targets, leaf = x[anchors], leaf_for(n, len(anchors))
+    window = Window(TRICUBE, neighbours=neighbours, cut=0.999)
+    line = Polynomial(1, resolution=0.001 * (x[-1] - x[0]))
+    values = np.array([np.ones(n), y])
+    for remaining in range(passes, -1, -1):
+        fits = LineSums(x, values, x, leaf).fit(targets, window, line, [ESTIMATE])[0]
+        if (rejected := np.isnan(fits)).any():  # a point whose window has no weight keeps its y
+            fits[rejected] = given_y[given_x.argsort(kind="stable")[anchors[rejected]]]
+        smooth = np.interp(x, targets, fits)
+        if not remaining or (robustness := bisquare_weights(y - smooth)) is None:
+            break
+        values[0] = robustness
+        np.multiply(robustness, y, out=values[1])
+    return XY(x, smooth, labels, (x, y))
+
+
+def _anchors(x: FloatArray, delta: float) -> IntArray:
+    """Step to the last point within delta, or failing that to the next distinct one."""
+    values, anchors = x.data, [0]
+    while (here := values[anchors[-1]]) < values[-1]:
+        beyond = bisect_right(values, here + delta, anchors[-1])
+        anchors.append(beyond - 1 if values[beyond - 1] > here else beyond)
+    return np.array(anchors)

@@ -1,5 +1,7 @@
 """Sums of product kernels along any number of axes, where each point may have its own width."""
 
+from typing import Any
+
 import numpy as np
 from numpy.polynomial import polynomial
 
@@ -35,7 +37,7 @@ class Mixture:
         if axes <= 2 and not kernel.compact:
             lattices = np.zeros(mixture.plan_lattices(links, low, high, np.zeros(len(links), bool)))
             mixture.spread(table, links, low, high, integrated, lattices, _bells())
-        self._tree = (table, links, low, high, np.log(mass), lattices)
+        self._tree: tuple[Any, ...] = (table, links, low, high, np.log(mass), lattices)
         self._kernel = (integrated, _polynomials(kernel))
 
     def log_sum(

@@ -1,0 +1,190 @@
+"""The kernel density estimate, evaluated exactly from sums over the partitions of its rows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from nonparam.densities.bounds import Bounds, images, require_few_images
+from nonparam.densities.partition import LogSum, Partition, points_of
+from nonparam.densities.window import Window
+from nonparam.rows import FloatArray, Rows, Sample
+
+_ISOLATED = 1e-4  # where the other rows give less than this share, subtraction loses digits
+_UNDERFLOW = -700.0
+
+
+@dataclass(frozen=True, eq=False)
+class KernelEstimate:
+    """The density of the columns `labels`. Targets have a row a point and a column a label.
+
+    `factors` widen the window row by row. Mass that crosses `bounds` is reflected.
+    """
+
+    rows: Rows
+    labels: tuple[str, ...]
+    window: Window
+    bounds: Bounds
+    factors: FloatArray | None = None
+
+    def __post_init__(self) -> None:
+        require_few_images(self.bounds, self.reach)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle without the caches."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return self.rows.total(_weight)
+
+    @cached_property
+    def reach(self) -> FloatArray:
+        """How far the widest kernel extends along each axis."""
+        return self.window.reach * (1 if self.factors is None else self.factors.max())
+
+    @property
+    def pilot(self) -> FloatArray:
+        """The points, or for partitioned data a selection that has the extremes."""
+        return points_of(select(self.rows.pilot, self.labels))
+
+    def adapted(self) -> "KernelEstimate":
+        """Give Abramson's estimate: widths go as one over the square root of this density."""
+        sample = self.rows.whole("adaptive=True")
+        log_density = self.logpdf(self.pilot)
+        typical = np.average(log_density, weights=sample.w)
+        return replace(self, factors=np.exp((typical - log_density) / 2))
+
+    def marginal(self, axes: slice) -> "KernelEstimate":
+        """Give the estimate for some of the columns."""
+        window = Window(self.window.kernel, self.window.sd[axes])
+        return replace(self, labels=self.labels[axes], window=window, bounds=self.bounds[axes])
+
+    @property
+    def log_least_peak(self) -> float:
+        """The log of a height that the peak exceeds: that of one average row's kernel."""
+        return -math.log(self.rows.count) - self.window.log_volume()
+
+    def logpdf(self, targets: FloatArray, floor: Any = None) -> FloatArray:
+        """Give the log density. With a `floor`, errors are small only beside exp(floor) too."""
+        plain, scale = (False,) * len(self.labels), math.log(self.weight) + self.window.log_volume()
+        floor = None if floor is None or len(plain) == 1 else floor + scale
+        clipped = self._clip(targets)
+        places = images(self.bounds, clipped, self.reach, plain)
+        total = self._log_sum(next(places)[1], plain, floor)
+        for _, image in places:
+            known = total if floor is None else np.maximum(total, floor)
+            total = np.logaddexp(total, self._log_sum(image, plain, known))
+        if clipped is not targets:
+            total[(clipped != targets).any(axis=1)] = -np.inf
+        return total - scale
+
+    def cdf(self, targets: FloatArray) -> FloatArray:
+        """Give the probability that no coordinate is above the target's."""
+        return self.share_below(targets, (True,) * len(self.labels), np.zeros(len(targets)))
+
+    def share_below(
+        self, targets: FloatArray, cumulative: tuple[bool, ...], log_whole: FloatArray
+    ) -> FloatArray:
+        """Integrate up to the targets along the `cumulative` axes, as a share of exp(log_whole)."""
+        scale = log_whole + math.log(self.weight)
+        if not all(cumulative):
+            scale += self.window.log_volume(~np.array(cumulative))
+        share = np.zeros(len(targets))
+        floor = scale + (_UNDERFLOW if len(cumulative) == 1 else -4)
+        for sign, image in images(self.bounds, self._clip(targets), self.reach, cumulative):
+            share += sign * np.exp(self._log_sum(image, cumulative, floor) - scale)
+        share[(targets <= [interval.low for interval in self.bounds]).any(axis=1)] = 0
+        return np.clip(share, 0, 1)
+
+    def quantile(self, p: FloatArray) -> FloatArray:
+        """Invert the distribution function of a single column."""
+        return self.invert(lambda values, _: self.cdf(values[:, None]), p)
+
+    def invert(self, cdf: Callable[[FloatArray, Any], FloatArray], p: FloatArray) -> FloatArray:
+        """Find where distribution functions along the last axis reach p.
+
+        ``cdf(values, which)`` evaluates those that belong to ``p[which]``.
+        """
+        from scipy.optimize.elementwise import find_root  # slow to import
+
+        values, interval = self.rows.pilot.x[self.labels[-1]], self.bounds[-1]
+        compact = self.window.kernel.compact
+        reach = self.reach[-1] * (1 if compact else 4)
+        low, high = (
+            max(values.min() - reach, interval.low),
+            min(values.max() + reach, interval.high),
+        )
+
+        def excess(at: FloatArray, which: Any) -> FloatArray:
+            reached = cdf(at.ravel(), which.ravel()).reshape(at.shape)
+            return np.where(at <= low, 0, np.where(at >= high, 1, reached)) - p[which]
+
+        tolerances = {"xatol": 1e-11 * self.window.sd[-1]}
+        roots = find_root(excess, (low, high), args=(np.arange(len(p)),), tolerances=tolerances).x
+        ends = (low, high) if compact else (interval.low, interval.high)
+        return np.select([p == 0, p == 1], ends, roots)
+
+    def sample(self, n: int, rng: np.random.Generator) -> FloatArray:
+        """Draw rows by their weights, and move each by a draw from its kernel."""
+        sample = self.rows.whole("sample()")
+        chosen = rng.choice(len(sample), n, p=None if sample.w is None else sample.w / self.weight)
+        offsets = self.window.draw(n, rng)
+        if self.factors is not None:
+            offsets *= self.factors[chosen, None]
+        moved = points_of(select(sample, self.labels).take(chosen)) + offsets
+        return np.column_stack([i.fold(x) for i, x in zip(self.bounds, moved.T, strict=True)])
+
+    def leave_one_out(self) -> FloatArray:
+        """Give the log density at each row from the other rows, for fixed widths and no bounds."""
+        weights, points = self.rows.whole("leave-one-out").weights, self.pilot
+        if len(points) == 1:
+            return np.array([-np.inf])
+        plain = (False,) * len(self.labels)
+        sums = np.exp(self._log_sum(points, plain, None))
+        isolated = np.flatnonzero(sums - weights < _ISOLATED * sums)
+        others = np.log(np.maximum(sums - weights, _ISOLATED * sums))
+        if len(isolated):
+            others[isolated] = self._held.log_sum(points[isolated], plain, None, isolated).values
+        return others - np.log(weight_of_others(weights)) - self.window.log_volume()
+
+    @cached_property
+    def _held(self) -> Partition:
+        return Partition(select(self.rows.pilot, self.labels), self.window, self.factors)
+
+    def _log_sum(self, targets: FloatArray, cumulative: tuple[bool, ...], floor: Any) -> FloatArray:
+        if not len(targets):
+            return np.empty(0)
+        if len(self.rows.pilot) == self.rows.count:  # one partition, worth keeping for next time
+            return self._held.log_sum(targets, cumulative, floor).values
+        work = partial(_partition_sum, self.labels, self.window, (targets, cumulative, floor))
+        return self.rows.total(work).values
+
+    def _clip(self, targets: FloatArray) -> FloatArray:
+        low, high = np.array([(interval.low, interval.high) for interval in self.bounds]).T
+        return np.clip(targets, low, high) if np.isfinite([low, high]).any() else targets
+
+
+def select(sample: Sample, labels: tuple[str, ...]) -> Sample:
+    """Keep some of the predictors, in this order."""
+    return Sample({label: sample.x[label] for label in labels}, sample.y, sample.w)
+
+
+def weight_of_others(weights: FloatArray) -> FloatArray:
+    """Sum all weights but each row's own, without a subtraction that a heavy row would spoil."""
+    before, after = np.cumsum(weights[:-1]), np.cumsum(weights[:0:-1])[::-1]
+    return np.append(0, before) + np.append(after, 0)
+
+
+def _weight(sample: Sample) -> float:
+    return len(sample) if sample.w is None else float(sample.w.sum())
+
+
+def _partition_sum(
+    labels: tuple[str, ...], window: Window, request: tuple[Any, ...], sample: Sample
+) -> LogSum:
+    return Partition(select(sample, labels), window).log_sum(*request)

@@ -1,0 +1,127 @@
+"""One partition's share of a density: kernel sums that add across partitions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nonparam._numerics.local import LOG_TOTAL
+from nonparam._numerics.threads import map_blocks
+from nonparam.densities.window import Window
+from nonparam.errors import NonparamError
+from nonparam.rows import FloatArray, IntArray, Sample
+from nonparam.sums import windows
+from nonparam.sums.line import Line, LineSums
+from nonparam.sums.mixture import Mixture
+
+_FAR = 1e150  # widths; the square is still finite
+_BLOCK_PAIRS = 2**18
+
+
+@dataclass(frozen=True)
+class LogSum:
+    """Logarithms of sums, which ``+`` adds as sums."""
+
+    values: FloatArray
+
+    def __add__(self, other: "LogSum") -> "LogSum":
+        return LogSum(np.logaddexp(self.values, other.values))
+
+
+class Partition:
+    """Rows under a window, which `factors` may widen row by row. It keeps the trees it builds."""
+
+    def __init__(self, sample: Sample, window: Window, factors: FloatArray | None = None) -> None:
+        self._sample, self._window, self._factors = sample, window, factors
+        self._mixtures: dict[tuple[bool, ...], Mixture] = {}
+        # Offsets from the body of the data keep their digits, whatever the outliers.
+        step = len(sample) // 64 + 1
+        self._centre = np.array(
+            [np.sort(x[::step])[len(x) // step // 2] for x in sample.x.values()]
+        )
+
+    def log_sum(
+        self,
+        targets: FloatArray,
+        cumulative: tuple[bool, ...],
+        floor: FloatArray | float | None = None,
+        leave_out: IntArray | None = None,
+    ) -> LogSum:
+        """Sum the weighted kernel shapes, integrated along the `cumulative` axes.
+
+        `floor` and `leave_out` are those of `Mixture.log_sum`.
+        """
+        window = self._window
+        far = _FAR * np.minimum(window.widths, 1e150)
+        targets = np.clip(targets, self._centre - far, self._centre + far)
+        if window.correlation is not None and any(cumulative):
+            return _logged(self._sheared_cdf(targets))
+        on_line = len(cumulative) == 1 and self._factors is None and leave_out is None
+        if on_line and (floor is None or cumulative[0] or window.kernel.compact):
+            return self._line_sum(Line(targets[:, 0]), cumulative[0])
+        targets = window.standardise(targets - self._centre)
+        lowest = -np.inf if floor is None else floor
+        return LogSum(self._mixture(cumulative).log_sum(targets, lowest, leave_out))
+
+    @cached_property
+    def _line_sums(self) -> LineSums:
+        line = Line(*self._sample.x.values())
+        return line.sums(line.merge(self._sample.w))
+
+    def _line_sum(self, targets: Line, cumulative: bool) -> LogSum:
+        window = windows.Window(self._window.kernel, self._window.widths[0])
+        if cumulative:
+            return _logged(self._line_sums.integrate(targets.points, window)[targets.group])
+        (logs,) = self._line_sums.fit(targets.points, window, windows.Polynomial(), [LOG_TOTAL])
+        return LogSum(logs[targets.group])
+
+    def _mixture(self, cumulative: tuple[bool, ...]) -> Mixture:
+        if cumulative not in self._mixtures:
+            factors = 1.0 if self._factors is None else self._factors
+            weights = self._sample.weights / factors ** cumulative.count(False)
+            points = self._window.standardise(points_of(self._sample) - self._centre)
+            kernel = self._window.kernel
+            self._mixtures[cumulative] = Mixture(points, weights, kernel, factors, cumulative)
+        return self._mixtures[cumulative]
+
+    def _sheared_cdf(self, targets: FloatArray) -> FloatArray:
+        """Sum bivariate normal probabilities directly: with a correlation they don't factor."""
+        window = self._window
+        if window.correlation is None or window.kernel.compact or len(window.sd) > 2:
+            raise NonparamError(
+                "With a bw matrix, cdf needs two variables and the Gaussian kernel. "
+                "Give a width for each axis, or take shares of sample()."
+            )
+        points, weights, rho = (
+            points_of(self._sample),
+            self._sample.weights,
+            window.correlation[0, 1],
+        )
+        widths = window.sd if self._factors is None else np.outer(self._factors, window.sd)
+
+        def work(block: slice) -> FloatArray:
+            offsets = (targets[block, None] - points) / widths
+            return _bivariate_normal(offsets[..., 0], offsets[..., 1], rho) @ weights
+
+        return np.concatenate(map_blocks(work, len(targets), _BLOCK_PAIRS // len(points) + 1))
+
+
+def points_of(sample: Sample) -> FloatArray:
+    """Give the predictors as a matrix, a row a point."""
+    return np.column_stack(list(sample.x.values()))
+
+
+def _logged(sums: FloatArray) -> LogSum:
+    with np.errstate(divide="ignore"):
+        return LogSum(np.log(np.maximum(sums, 0)))
+
+
+def _bivariate_normal(a: FloatArray, b: FloatArray, rho: float) -> Any:
+    """Give Pr(A ≤ a, B ≤ b) for standard normals with correlation `rho`, by Owen's T function."""
+    from scipy.special import ndtr, owens_t  # slow to import
+
+    a, b = (np.copysign(np.clip(np.abs(z), 1e-100, 1e100), z) for z in (a, b))
+    spread = np.sqrt(1 - rho**2)
+    halves = (ndtr(u) / 2 - owens_t(u, (v / u - rho) / spread) for u, v in ((a, b), (b, a)))
+    return sum(halves) - (a * b < 0) / 2

@@ -1,0 +1,111 @@
+"""A kernel at its bandwidth: what a density estimate puts on each point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.densities.bandwidth import default_rule, select_bandwidth
+from nonparam.errors import NonparamError, listing
+from nonparam.kernels import Kernel
+from nonparam.rows import FloatArray, Rows, Variable
+
+GAUSSIAN_REACH = 10.0  # standard deviations, beyond which lies 1e-23 of the mass
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A product kernel with the standard deviations `sd`, sheared if it has a `correlation`.
+
+    `rule` names what chose the bandwidth, and is None if the caller did.
+    """
+
+    kernel: Kernel
+    sd: FloatArray
+    correlation: FloatArray | None = None
+    rule: str | None = None
+
+    @property
+    def widths(self) -> FloatArray:
+        """The half-widths of a compact kernel, or the Gaussian's standard deviations."""
+        return self.sd / self.kernel.sd
+
+    @property
+    def reach(self) -> FloatArray:
+        """The distance along each axis beyond which there is no mass to speak of."""
+        if not self.kernel.compact:
+            return GAUSSIAN_REACH * self.sd
+        return self.widths * np.abs(self._shear(0.5)).sum(axis=0)
+
+    def log_volume(self, axes: Any = slice(None)) -> float:
+        """Give the log of the integral of the kernel's shape along some axes."""
+        shear = 0 if self.correlation is None else np.linalg.slogdet(self.correlation)[1] / 2
+        return float(np.log(self.widths[axes] * self.kernel.area).sum() + shear)
+
+    def standardise(self, offsets: FloatArray) -> FloatArray:
+        """Measure offsets in widths, along axes where the kernel is a product."""
+        scaled = offsets / self.widths
+        return scaled if self.correlation is None else scaled @ self._shear(-0.5)
+
+    def draw(self, n: int, rng: np.random.Generator) -> FloatArray:
+        """Draw offsets from the kernel."""
+        size = n * len(self.sd)
+        draws = np.empty(0) if self.kernel.compact else rng.standard_normal(size)
+        while len(draws) < size:
+            trials = rng.uniform(-1, 1, size)
+            draws = np.append(draws, trials[rng.random(size) < self.kernel.shape(trials)])
+        return draws[:size].reshape(n, len(self.sd)) @ self._shear(0.5) * self.widths
+
+    def _shear(self, power: float) -> FloatArray:
+        """Raise the correlation to a power, by the root that favours no order of the axes."""
+        if self.correlation is None:
+            return np.eye(len(self.sd))
+        values, vectors = np.linalg.eigh(self.correlation)
+        return vectors * values**power @ vectors.T
+
+
+def choose_window(bw: Any, kernel: Kernel, variables: Sequence[Variable], rows: Rows) -> Window:
+    """Read `bw`: None, a rule's name, one width, a width an axis or a covariance matrix."""
+    labels = [variable.label for variable in variables]
+    if is_rule(bw):
+        rule = default_rule(len(labels)) if bw is None else bw.lower()
+        return Window(kernel, select_bandwidth(rule, rows, labels), rule=rule)
+    widths = widths_by_axis(bw, labels)
+    if widths.ndim == 2:
+        return _from_matrix(widths, kernel)
+    sd = [variable.width("bw", width) for variable, width in zip(variables, widths, strict=True)]
+    return Window(kernel, np.array(sd))
+
+
+def is_rule(bw: Any) -> bool:
+    """Tell a request for an automatic bandwidth from a width, which may be text such as "30D"."""
+    return bw is None or (isinstance(bw, str) and bw[:1].isalpha())
+
+
+def widths_by_axis(bw: Any, labels: Sequence[str]) -> Any:
+    """Give an array with one unchecked width, or one row of a matrix, for each axis."""
+    if hasattr(bw, "keys") and set(bw.keys()) == set(labels) and np.ndim(bw) < 2:
+        bw = [bw[label] for label in labels]
+    single = not isinstance(bw, list | tuple) and np.ndim(bw) == 0
+    widths = np.array([bw] * len(labels) if single else bw, dtype=object)
+    if widths.shape not in ((len(labels),), (len(labels),) * 2) or isinstance(bw, dict):
+        raise NonparamError(
+            f"bw must be a rule's name, one width, a width for each of {listing(labels)} or a "
+            f"{len(labels)} by {len(labels)} matrix, not {bw!r}."
+        )
+    return widths
+
+
+def _from_matrix(entries: Any, kernel: Kernel) -> Window:
+    matrix = np.array([[checks.number("Each entry of bw", e) for e in row] for row in entries])
+    if (np.diag(matrix) > 0).all():
+        sd = np.sqrt(np.diag(matrix))
+        correlation = matrix / np.outer(sd, sd)
+        if np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 1e-12:
+            return Window(kernel, sd, correlation if np.triu(correlation, 1).any() else None)
+    raise NonparamError(
+        "A bw matrix is the kernel's covariance, so it must be symmetric and positive definite, "
+        f"not {matrix.tolist()}."
+    )

@@ -1,0 +1,203 @@
+"""The result of `nonparam.classify`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nonparam import checks
+from nonparam.densities.bayes import BayesRule
+from nonparam.densities.exact import KernelEstimate
+from nonparam.densities.grid import mesh
+from nonparam.errors import NonparamError, warn
+from nonparam.formula.columns import is_frame
+from nonparam.formula.frame import ModelFrame
+from nonparam.formula.schema import Placement
+from nonparam.plotting import Curve, Layer, Panel, Points, Regions, Rug, draw, draw_panels
+from nonparam.results import density_parts as parts
+from nonparam.results.density_arguments import by_position
+from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.tables import Summary, Table
+
+_REGION_NODES = 301
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classifier:
+    """The Bayes rule on one kernel density a class, as `nonparam.classify` returns it.
+
+    `newdata` is a frame, a dict, or an array with a column for each of the formula's.
+
+    Examples
+    --------
+    >>> import nonparam
+    >>> data = {"size": [1, 2, 3, 6, 7, 9], "kind": ["small"] * 3 + ["big"] * 3}
+    >>> rule = nonparam.classify("kind ~ size", data, bw=1)
+    >>> rule.predict([2.5, 100]).tolist()
+    ['small', 'big']
+    >>> rule.predict_proba(4.5).round(2)
+       big  small
+    0  0.5    0.5
+    """
+
+    _frame: ModelFrame
+    _rule: BayesRule
+    _response: Variable
+    _sample: Sample
+    _naive: bool
+
+    def __repr__(self) -> str:
+        return (
+            f"<Classifier {self._frame.formula!r}: {self.nobs} rows, {len(self.classes)} classes>"
+        )
+
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, in the order of `priors` and of the columns of `predict_proba`."""
+        return list(self._response.levels)
+
+    @property
+    def priors(self) -> pd.Series:
+        """The prior probability of each class."""
+        return pd.Series(self._rule.priors, self.classes, name="prior", copy=True)
+
+    @property
+    def bandwidth(self) -> pd.DataFrame:
+        """The kernels' standard deviations: a row a class, a column a numeric predictor."""
+        columns = {
+            variable.label: [parts.distance(variable, each.window.sd[0]) for each in densities]
+            for variable, densities in self._numeric()
+        }
+        return pd.DataFrame(columns, self.classes)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return len(self._sample)
+
+    def predict(self, newdata: Any) -> pd.Series:
+        """Give each row's most probable class. A row with a missing predictor gets NaN."""
+        posterior, placement = self._posterior(newdata)
+        labels = pd.Series(self.classes, name=self._response.label)
+        return labels.reindex(placement.spread(posterior.argmax(axis=0))).set_axis(placement.index)
+
+    def predict_proba(self, newdata: Any) -> pd.DataFrame:
+        """Give each row's posterior probabilities, a column a class."""
+        posterior, placement = self._posterior(newdata)
+        return pd.DataFrame(
+            placement.spread(posterior.T), placement.index, self.classes, copy=False
+        )
+
+    def summary(self) -> Summary:
+        """Give the priors, the bandwidths, and the leave-one-out confusion matrix and error rate.
+
+        Each row is classified by the densities of the others, at the same bandwidths and priors.
+        """
+        sample, names, label = self._sample, list(map(str, self.classes)), self._response.label
+        truth, count = sample.y.astype(np.intp), len(names)
+        guess = self._rule.posterior(sample, leave_out=True)[0].argmax(axis=0)
+        confusion = np.bincount(truth * count + guess, sample.w, count**2).reshape(count, count)
+        numeric = self._numeric()
+        facts = parts.model_facts(self._frame, numeric[0][1][0].window if numeric else None)
+        facts["Leave-one-out error rate"] = float(np.average(guess != truth, weights=sample.w))
+        widths = {
+            variable.label: [parts.cell(variable, d.window.sd[0], width=True) for d in densities]
+            for variable, densities in numeric
+        }
+        contents: list[tuple[str, str, Mapping[str, Any]]] = [
+            ("priors", "Classes", {"Rows": np.bincount(truth), "Prior": self._rule.priors}),
+            ("bandwidths", "Bandwidths (the kernel's standard deviation)", widths),
+            (
+                "confusion",
+                "Leave-one-out confusion matrix (a row is true, a column predicted)",
+                dict(zip(names, confusion.T, strict=True)),
+            ),
+        ]
+        tables = [Table(*content, names, index_name=label) for content in contents if content[2]]
+        title = f"Kernel {'naive ' * self._naive}Bayes classifier"
+        return Summary(title, [Table.facts("model", "", facts), *tables])
+
+    def plot(self, kind: str | None = None, ax: Any = None, **style: Any) -> Any:
+        """Draw the classifier, and return the axes.
+
+        Parameters
+        ----------
+        kind
+            ``"density"`` draws the class densities and ``"posterior"`` the probabilities from
+            each predictor alone, a panel a predictor. ``"regions"``, the default for two numeric
+            predictors, draws the decision regions.
+        ax
+            Where to draw.
+        **style
+            Such as `title`, `xlim` or ``rug=False``.
+        """
+        variables = self._frame.variables
+        plane = len(variables) == len(self._numeric()) == 2
+        kind = ("regions" if plane else "density") if kind is None else kind
+        if checks.one_of("kind", kind, ("density", "posterior", "regions")) == "regions":
+            if not plane:
+                raise NonparamError(
+                    'Decision regions need exactly two numeric predictors. Use kind="density" '
+                    'or kind="posterior", or classify on two of them.'
+                )
+            return draw(self._regions(style), ax, **style)
+        panels = [self._curves(variable, kind, style) for variable in variables]
+        panels[1:] = [_without_legend(panel) for panel in panels[1:]]
+        return draw_panels(panels, ax, **style) if panels[1:] else draw(panels[0], ax, **style)
+
+    def _numeric(self) -> list[tuple[Variable, Sequence[Any]]]:
+        numeric = [variable for variable in self._frame.variables if variable.kind != "factor"]
+        return [(variable, self._rule.alone(variable.label).blocks[0]) for variable in numeric]
+
+    def _posterior(self, newdata: Any) -> tuple[FloatArray, Placement]:
+        schema = self._frame.schema
+        named = newdata if is_frame(newdata) else by_position(newdata, schema.columns)
+        sample, placement = schema.read(named)
+        posterior, unreached = self._rule.posterior(sample)
+        if unreached.any():
+            warn(
+                f"Every class has an empty window at {unreached.sum()} of {len(sample)} rows, "
+                'which get the priors. Give a wider bw, or use kernel="gaussian".'
+            )
+        return posterior, placement
+
+    def _curves(self, variable: Variable, kind: str, style: Mapping[str, Any]) -> Panel:
+        rule = self._rule.alone(variable.label)
+        (densities,) = rule.blocks
+        numeric = [density for density in densities if isinstance(density, KernelEstimate)]
+        layers: list[Layer] = []
+        x, limits = np.arange(len(variable.levels), dtype=float), None
+        if numeric:
+            (x,) = parts.picture_nodes(numeric, [variable], style)
+            limits = parts.extent(x)
+            layers += [Rug(parts.within(x, d.pilot[:, 0]), code) for code, d in enumerate(numeric)]
+        if kind == "density":
+            curves = np.exp([density.logpdf(x[:, None]) for density in densities])
+            height, top = "density" if numeric else "probability in the class", None
+        else:
+            curves = rule.posterior(Sample({variable.label: x}, np.empty(0)))[0]
+            height, top = "posterior probability", 1.02
+        layers += [
+            Curve(x, curve, label=str(name), series=code)
+            for code, (name, curve) in enumerate(zip(self.classes, curves, strict=True))
+        ]
+        return Panel(variable, height, layers, "", limits, (0, top), False, self._response.label)
+
+    def _regions(self, style: Mapping[str, Any]) -> Panel:
+        (first, across), (second, up) = self._numeric()
+        limits = parts.shown("xlim", style, first, across), parts.shown("ylim", style, second, up)
+        x, y = (np.linspace(*ends, _REGION_NODES) for ends in limits)
+        columns = dict(zip((first.label, second.label), mesh([x, y]).T, strict=True))
+        posterior, unreached = self._rule.posterior(Sample(columns, np.empty(0)))
+        winners = np.where(unreached, -1, posterior.argmax(axis=0)).reshape(len(x), len(y))
+        layers: list[Layer] = [Regions(x, y, winners)]
+        for code, name in enumerate(self.classes):
+            layers.append(Points(across[code].pilot[:, 0], up[code].pilot[:, 0], str(name), code))
+        return Panel(first, second, layers, "", *limits, legend_title=self._response.label)
+
+
+def _without_legend(panel: Panel) -> Panel:
+    layers = [replace(part, label="") if isinstance(part, Curve) else part for part in panel.layers]
+    return replace(panel, layers=layers)

@@ -1,0 +1,61 @@
+"""Reads the arguments of the methods of densities and classifiers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nonparam import checks
+from nonparam.densities.bounds import read_intervals
+from nonparam.densities.exact import KernelEstimate
+from nonparam.densities.grid import grid_nodes
+from nonparam.errors import NonparamError, listing
+from nonparam.rows import FloatArray, Variable
+
+
+def by_position(values: Any, names: Sequence[str]) -> dict[str, Any]:
+    """Name the columns of a bare array, or the coordinates of one point."""
+    if len(names) == 1:
+        return {names[0]: values}
+    array = np.atleast_2d(values if isinstance(values, np.ndarray) else np.array(values, object))
+    if array.shape[1:] != (len(names),):
+        raise NonparamError(
+            f"newdata must be a frame, a dict or an array with a column for each of "
+            f"{listing(names)}, not an array of shape {np.shape(array)}."
+        )
+    return dict(zip(names, array.T, strict=True))
+
+
+def probabilities(name: str, values: Any) -> FloatArray:
+    """Require a probability, or a vector of them."""
+    array = np.atleast_1d(np.array(values, object))
+    numbers = np.array([checks.number(name, value) for value in array], float)
+    if (outside := numbers[(numbers < 0) | (numbers > 1)]).size:
+        raise NonparamError(f"{name} must be a probability from 0 to 1, not {outside[0]:g}.")
+    return numbers
+
+
+def generator(rng: Any) -> np.random.Generator:
+    """Require a seed, a generator or None."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise NonparamError(
+            f"rng must be a whole number from 0 or a numpy Generator, not {rng!r}."
+        ) from None
+
+
+def read_grid(
+    estimate: KernelEstimate, variables: Sequence[Variable], points: Any, limits: Any
+) -> list[FloatArray]:
+    """Check the arguments of `Density.grid`, and give each axis its nodes."""
+    counts = None
+    if points is not None:
+        each = list(points) if np.iterable(points) else [points] * len(variables)
+        counts = [checks.whole("points", count, 2) for count in each]
+        if len(counts) != len(variables):
+            raise NonparamError(
+                f"points must be one count, or one for each of {listing(estimate.labels)}, "
+                f"not {points!r}."
+            )
+    return grid_nodes(estimate, counts, read_intervals("limits", limits, variables))

@@ -1,0 +1,179 @@
+"""What the summaries and pictures of densities and classifiers have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nonparam.densities.bounds import read_interval
+from nonparam.densities.exact import KernelEstimate
+from nonparam.densities.grid import mesh
+from nonparam.densities.window import Window
+from nonparam.formula.frame import ModelFrame
+from nonparam.plotting import Surface
+from nonparam.rows import FloatArray, Variable
+from nonparam.tables import Table
+
+_BODY_ROWS = 2**14
+_NODES = {1: (401, 4001), 2: (81, 241)}  # the fewest and most along each axis of a picture
+
+
+def distance(variable: Variable, value: float) -> Any:
+    """Give a width along a variable as a number, or along times as a duration."""
+    if variable.kind == "number":
+        return float(value)
+    return Variable("", "duration").restore(np.array([value]))[0]
+
+
+def cell(variable: Variable, value: float, width: bool = False) -> Any:
+    """Give a place or a width along a variable, for a table."""
+    if variable.kind == "number":
+        return float(value)
+    time = distance(variable, value) if width else variable.restore(np.array([value]))[0]
+    return str(time.round("s") if abs(value) > 1000 and not getattr(time, "tz", None) else time)
+
+
+def bandwidth_of(window: Window, variables: Sequence[Variable]) -> Any:
+    """Give a bandwidth in the form that ``bw=`` takes."""
+    if window.correlation is not None:
+        return window.correlation * np.outer(window.sd, window.sd)
+    widths = [distance(variable, sd) for variable, sd in zip(variables, window.sd, strict=True)]
+    return widths[0] if len(widths) == 1 else np.array(widths)
+
+
+def restored(variables: Sequence[Variable], points: FloatArray) -> dict[str, Any]:
+    """Turn points into columns of the caller's kinds of value."""
+    return {v.label: v.restore(x) for v, x in zip(variables, points.T, strict=True)}
+
+
+def grid_frame(variables: Sequence[Variable], nodes: FloatArray, values: Any) -> pd.DataFrame:
+    """Put a density beside its nodes, under a name that no variable has."""
+    columns, name = restored(variables, nodes), "density"
+    while name in columns:
+        name += "_"
+    return pd.DataFrame({**columns, name: values})
+
+
+def model_facts(frame: ModelFrame, window: Window | None) -> dict[str, Any]:
+    """Give the lines that open a summary."""
+    facts: dict[str, Any] = {"Formula": frame.formula, "Rows used": frame.rows.count}
+    if frame.dropped:
+        facts["Rows dropped (missing)"] = frame.dropped
+    if frame.rows.pilot.w is not None:
+        facts["Weights"] = "given"
+    if window:
+        facts |= {"Kernel": window.kernel.name, "Bandwidth rule": window.rule or "given"}
+    return facts
+
+
+def estimate_tables(
+    frame: ModelFrame, estimate: KernelEstimate, variables: Sequence[Variable]
+) -> list[Table]:
+    """Describe an estimate: the model, a row a variable, and any bandwidth matrix."""
+    window, labels = estimate.window, estimate.labels
+    facts = model_facts(frame, window)
+    if estimate.factors is not None:
+        facts["Adaptive factors (least, most)"] = (estimate.factors.min(), estimate.factors.max())
+    values = [estimate.rows.pilot.x[label] for label in labels]
+    widths: dict[str, Any] = {"Bandwidth": window.sd}
+    if window.kernel.compact:
+        widths["Half-width"] = window.widths
+    places = {
+        "Min": [x.min() for x in values],
+        "Max": [x.max() for x in values],
+        "Lower bound": [interval.low for interval in estimate.bounds],
+        "Upper bound": [interval.high for interval in estimate.bounds],
+    }
+    columns = {
+        name: [
+            cell(variable, value, name in widths) if np.isfinite(value) else None
+            for variable, value in zip(variables, column, strict=True)
+        ]
+        for name, column in {**widths, **places}.items()
+        if np.isfinite(column).any()
+    }
+    notes = ["The bandwidth is the kernel's standard deviation."]
+    tables = [
+        Table.facts("model", "", facts),
+        Table("variables", "Variables", columns, labels, notes=notes),
+    ]
+    if window.correlation is not None:
+        matrix = dict(zip(labels, bandwidth_of(window, variables), strict=True))
+        tables.append(Table("bandwidth", "Bandwidth matrix (covariance)", matrix, labels))
+    return tables
+
+
+def picture_nodes(
+    estimates: Sequence[KernelEstimate], variables: Sequence[Variable], style: Mapping[str, Any]
+) -> list[FloatArray]:
+    """Space enough nodes over what is shown to resolve the narrowest kernel."""
+    fewest, most = _NODES[len(variables)]
+    nodes = []
+    for axis, (variable, name) in enumerate(zip(variables, ("xlim", "ylim"), strict=False)):
+        low, high = shown(name, style, variable, estimates)
+        finest = min(estimate.window.sd[axis] for estimate in estimates)
+        count = (high - low) / finest * (8 if len(variables) == 1 else 3)
+        nodes.append(np.linspace(low, high, int(np.clip(count, fewest, most))))
+    return nodes
+
+
+def shown(
+    name: str,
+    style: Mapping[str, Any],
+    variable: Variable,
+    estimates: Sequence[KernelEstimate],
+    margin: float = 3.0,
+) -> tuple[float, float]:
+    """Give the caller's limits of an axis, or else ends that show the body of the data."""
+    pair = style.get(name)
+    if pair is not None and np.shape(pair) == (2,) and None not in list(pair):
+        pair = sorted(pair)  # matplotlib lets an axis run backwards
+    given = read_interval(name, pair, variable)
+    bodies = np.array([_body(e, e.labels.index(variable.label), margin) for e in estimates])
+    return (
+        given.low if given.low > -np.inf else bodies.min(),
+        given.high if given.high < np.inf else bodies.max(),
+    )
+
+
+def _body(estimate: KernelEstimate, axis: int, margin: float) -> tuple[float, float]:
+    """Give the range of the data that are not far outliers, with a margin in bandwidths."""
+    x, sd = estimate.rows.pilot.x[estimate.labels[axis]], estimate.window.sd[axis]
+    ordered = np.sort(x[:: len(x) // _BODY_ROWS + 1])
+    trimmed = (len(ordered) + 5) // 10
+    low, high = ordered[trimmed], ordered[-1 - trimmed]
+    fence = 3 * (high - low) + 10 * sd
+    inside = x[(low - fence <= x) & (x <= high + fence)]
+    bounds, pad = estimate.bounds[axis], (margin if np.ptp(inside) else 3) * sd
+    return max(inside.min() - pad, bounds.low), min(inside.max() + pad, bounds.high)
+
+
+def extent(nodes: FloatArray) -> tuple[float, float]:
+    """Give the first and last node."""
+    return nodes[0], nodes[-1]
+
+
+def within(nodes: FloatArray, values: FloatArray) -> FloatArray:
+    """Keep the values that a picture shows, so that thinning a rug wastes none on outliers."""
+    return values[(nodes[0] <= values) & (values <= nodes[-1])]
+
+
+def heights(estimate: KernelEstimate, nodes: Sequence[FloatArray]) -> FloatArray:
+    """Evaluate a density on a grid, with an array axis for each of its axes."""
+    log_density = estimate.logpdf(mesh(nodes), estimate.log_least_peak)
+    return np.exp(log_density).reshape([len(axis) for axis in nodes])
+
+
+def highest_density(x: FloatArray, y: FloatArray, z: FloatArray, masses: FloatArray) -> Surface:
+    """Give the contours around the smallest regions that hold each mass, if the grid has it."""
+    shares = np.ones(z.shape)
+    shares[[0, -1]] /= 2
+    shares[:, [0, -1]] /= 2
+    order = np.argsort(-z, axis=None)
+    held = np.cumsum((z * shares).ravel()[order]) * (x[1] - x[0]) * (y[1] - y[0])
+    names = {
+        float(np.interp(mass, held, z.ravel()[order])): f"{100 * mass:g}%"
+        for mass in np.unique(masses[masses < held[-1]])[::-1]
+    }
+    return Surface(x, y, z, "density", "contour", list(names), list(names.values()))

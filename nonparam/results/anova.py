@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
-from nonparam.inference.terms import p_values
+from nonparam.inference.terms import deviance_test, p_values
 from nonparam.progress import showing, track
 from nonparam.results.comparison import comparable_models
 from nonparam.results.fit import Fit
@@ -80,7 +81,7 @@ def _drop_each(full: FittedModel) -> Summary:
 
 def _in_sequence(models: Sequence[FittedModel]) -> Summary:
     largest = min(models, key=lambda model: model.df_residual)
-    df, gain, statistic, p = _tests(list(zip(models, models[1:], strict=False)), largest)
+    df, gain, statistic, p = _tests(list(pairwise(models)), largest)
     left, deviances = _degrees([m.df_residual for m in models]), [m.totals.deviance for m in models]
     if _is_lm(largest):
         columns = {"Res.Df": left, "RSS": deviances, "Df": df, "Sum of Sq": gain}
@@ -99,13 +100,9 @@ def _is_lm(model: FittedModel) -> bool:
 def _tests(pairs: list[tuple[FittedModel, FittedModel]], largest: FittedModel) -> list[list[Any]]:
     """Give Df, the fall in deviance, F and p for each pair, under a blank first row."""
     df = np.array([a.df_residual - b.df_residual for a, b in pairs])
-    df[np.abs(df) < 1e-7] = 0
     gain = np.array([a.totals.deviance - b.totals.deviance for a, b in pairs])
-    # A smooth that shrinks to a line adds a sliver of a degree of freedom, and χ² on a sliver
-    # would make any gain look rare.
-    counted = np.where(df == 0, np.nan, np.maximum(np.abs(df), 1))
-    with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no dispersion
-        chi_square = np.maximum(gain * np.sign(df), 0) / largest.dispersion
+    tests = [deviance_test(a, b, largest.dispersion) for a, b in pairs]
+    chi_square, counted = np.reshape(tests, (-1, 2)).T
     p = p_values(
         chi_square, counted, None if largest.family.fixed_dispersion else largest.df_residual
     )

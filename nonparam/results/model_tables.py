@@ -1,9 +1,11 @@
 """The tables of coefficients and of smooth terms in a model's summary."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nonparam.inference.model import FittedModel
-from nonparam.inference.terms import SmoothTest, component_test, p_values, smooth_tests
+from nonparam.inference.terms import SmoothTest, deviance_test, p_values, smooth_tests
 from nonparam.solvers.additive.solution import AdditiveSolution
 from nonparam.solvers.backfit.solution import Backfit
 from nonparam.tables import Table
@@ -49,8 +51,13 @@ def _tests(model: FittedModel, solution: AdditiveSolution | Backfit) -> list[Smo
     if not model.dispersion > 0:  # an exact fit leaves no noise to test against
         return [SmoothTest(part.label, part.edf, 1, np.nan) for part in parts]
     if isinstance(solution, AdditiveSolution):
-        return smooth_tests(solution, model.dispersion, model.local_noise)
-    return [component_test(part, model.frame.rows.pilot, model.local_noise) for part in parts]
+        return smooth_tests(model, solution)
+    tests = []
+    for part in parts:
+        smaller = replace(model, solution=solution.without(part.label))
+        chi_square, df = deviance_test(smaller, model, model.dispersion)
+        tests.append(SmoothTest(part.label, part.edf, df, chi_square))
+    return tests
 
 
 def _smooth_terms(tests: list[SmoothTest], df: float | None) -> Table:

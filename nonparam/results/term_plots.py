@@ -83,7 +83,8 @@ def _panel(
             curve = Curve(grid, fit, fit - margin, fit + margin, str(name), series)
         points = Rug(x, series) if heights is None else Points(x, heights[shown_rows], "", series)
         layers = [points, *layers, curve]
-    return Panel(axis, part.label, layers, title, legend_title=group.label if group else "")
+    effect = part.label if part.label in model.solution.tuning else f"Effect of {part.label}"
+    return Panel(axis, effect, layers, title, legend_title=group.label if group else "")
 
 
 def _surface(

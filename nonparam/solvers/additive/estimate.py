@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,14 +16,27 @@ from nonparam.solvers.additive.scoring import Scored
 
 
 class Scores:
-    """The covariance of XᵀWz, from which that of every estimate follows."""
+    """What the estimates of one fit share. Each θ is a gain matrix times the scores XᵀWz."""
 
     def __init__(self, fit: Scored) -> None:
         self.fit = fit
         self._latest: tuple[Noise | None, FloatArray] | None = None
 
+    @cached_property
+    def twiced(self) -> tuple[FloatArray, FloatArray]:
+        """θ and the gain of the fit plus the fit of its residuals.
+
+        A term shrunk to a line would stay one, and its band would close at the centre. So here
+        every term keeps most of its first bend.
+        """
+        trial = self.fit.trial
+        most = np.log([half[-1] / 3 for half in trial.model.halving])
+        trial = trial.model.solve(np.minimum(trial.log_lam, most)) or trial
+        again = trial.inverse * trial.penalty
+        return trial.theta + again @ trial.theta, trial.inverse + again @ trial.inverse
+
     def root(self, noise: Noise | None) -> FloatArray:
-        """Give R with RRᵀ = Σ wᵢ φᵢ xᵢxᵢᵀ. The last one is kept, as each term asks for it."""
+        """Give a root of the scores' covariance. The last is kept, as each term asks for it."""
         latest = self._latest
         if latest is None or latest[0] is not noise:
             covariance = self.fit.trial.model.gram
@@ -53,20 +66,11 @@ class Estimate:
 
     @property
     def _gain(self) -> FloatArray:
-        """The matrix that turns XᵀWz into θ.
-
-        Monotone terms take that of the free fit: their ties would claim no variance in a slope.
-        """
-        trial = self.scores.fit.trial
-        if self.twiced:
-            return np.asarray(trial.inverse + trial.inverse * trial.penalty @ trial.inverse)
-        return trial.inverse
+        # Monotone terms take the free fit's: their ties would claim that flat parts are certain.
+        return self.scores.twiced[1] if self.twiced else self.scores.fit.trial.inverse
 
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
-        fit = self.scores.fit
-        theta = fit.theta
-        if self.twiced:
-            theta = fit.trial.theta + fit.trial.inverse @ (fit.trial.penalty * fit.trial.theta)
+        theta = self.scores.twiced[0] if self.twiced else self.scores.fit.theta
         coefficients = self.transform @ theta
         return self._map(lambda chunk: chunk.dot(coefficients), x, deriv)
 

@@ -124,9 +124,7 @@ class Tuner:
         self.free = np.isnan(fixed)
         for target in targets:
             self.free[target.penalties] = False
-        # A mode is half shrunk where λ is about its information over its roughness.
-        information = np.maximum(model.gram.diagonal(), 1e-290)
-        halves = [np.sort(information[row > 0] / row[row > 0]) for row in model.penalties]
+        halves = model.halving
         self.lowest = np.log([1e-8 * half[0] for half in halves])
         self.highest = np.log([1e7 * half.sum() for half in halves])
         middle = np.log([half[len(half) // 2] for half in halves])

@@ -166,7 +166,7 @@ class AdditiveSolution:
 
     @property
     def unit_errors(self) -> FloatArray:
-        """The standard errors of `params` where φ = 1: beside smooths the Bayesian ones, as mgcv."""
+        """The standard errors of `params` where φ = 1. Beside smooths they are Bayesian."""
         return np.asarray(np.linalg.norm(self.named(self.fit.trial.root), axis=1))
 
     @cached_property

@@ -30,6 +30,12 @@ class WorkingModel:
         """The number of coefficients that no penalty touches."""
         return int((~self.penalties.any(axis=0)).sum())
 
+    @cached_property
+    def halving(self) -> list[FloatArray]:
+        """For each penalty, about the λ that shrinks each of its modes by half, in rising order."""
+        information = np.maximum(self.gram.diagonal(), 1e-290)
+        return [np.sort(information[row > 0] / row[row > 0]) for row in self.penalties]
+
     @property
     def rounding(self) -> float:
         """The smallest residual sum of squares that the sums can tell from zero."""

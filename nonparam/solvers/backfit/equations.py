@@ -9,7 +9,8 @@ from nonparam import checks
 from nonparam.errors import NonparamError, listing
 from nonparam.progress import track
 from nonparam.protocols import Noise, Solution
-from nonparam.rows import FloatArray, Sample
+from nonparam.rows import Columns, FloatArray, Sample
+from nonparam.solvers.additive.matrix import gram
 from nonparam.solvers.additive.solution import AdditiveSolution
 
 MAX_BACKFIT_ENTRIES = 50_000_000
@@ -59,8 +60,9 @@ class Equations:
         lengths = np.sqrt(w @ columns**2 + penalty)
         unit = (columns.T * w @ self.left + np.diag(penalty)) / lengths / lengths[:, None]
         if np.linalg.svd(unit, compute_uv=False)[-1] < 1e-7:
+            labels = listing(term.label for term in bases.model.terms)
             raise NonparamError(
-                f"The kernel terms already fit a part of {listing(t.label for t in bases.model.terms)}. "
+                f"The kernel terms already fit a part of {labels}. "
                 "Drop the term that repeats a kernel term's predictor, or widen the kernel."
             )
         inverse = np.linalg.inv(unit) / lengths / lengths[:, None]
@@ -77,6 +79,31 @@ class Equations:
         """Give a square root of the coefficients' covariance."""
         w = self.sample.weights if noise is None else self.sample.weights * noise(self.sample)
         return np.linalg.qr(self.pulls * np.sqrt(w)[:, None], mode="r").T
+
+    def overlap(self, x: Columns, places: Sequence[int]) -> FloatArray:
+        """Give the variance, at φ = 1, that correlated predictors add to some of the kernel terms.
+
+        It is that of quadratics in their predictors fitted together, less that of each term's alone.
+        """
+        sample, seen, wanted = self.sample, [], []
+        for j, smoother in enumerate(self.smoothers):
+            labels = [variable.label for variable in smoother.components[0].variables]
+            rows = np.column_stack([sample.x[label] for label in labels])
+            targets = np.column_stack([x[label] for label in labels]) if j in places else None
+            centre, scale = rows.mean(axis=0), rows.std(axis=0) + 1e-300
+            rows = _powers((rows - centre) / scale)
+            means = np.average(rows, axis=0, weights=sample.w)
+            seen.append(rows - means)
+            if targets is None:
+                wanted.append(np.zeros((len(next(iter(x.values()))), len(means))))
+            else:
+                wanted.append(_powers((targets - centre) / scale) - means)
+
+        def variance(rows: FloatArray, targets: FloatArray) -> FloatArray:
+            inverse = np.linalg.pinv(gram(rows, sample.weights), 1e-10, hermitian=True)
+            return np.asarray(np.sum(targets @ inverse * targets, axis=1))
+
+        return variance(np.hstack(seen), np.hstack(wanted)) - sum(map(variance, seen, wanted))
 
     def _curves(self, y: FloatArray) -> list[Curve]:
         """Backfit the kernel terms alone to a centred `y`."""
@@ -106,3 +133,7 @@ class Equations:
         curves = flat.reshape(len(smoothers), -1)
         partials = y - curves.sum(axis=0) + curves
         return [Curve(s, sample, partial) for s, partial in zip(smoothers, partials, strict=True)]
+
+
+def _powers(columns: FloatArray) -> FloatArray:
+    return np.hstack((columns, columns**2))

@@ -42,6 +42,9 @@ class BackfitEstimate:
                 total -= of_mean
             elif not deriv:
                 total += of_mean - 2 * equations.smoothers[j].with_response(shares).predict(x)
+        if len(equations.smoothers) > 1 and self.smoothers and not deriv:
+            added = of_mean * sample.weights.sum() * equations.overlap(x, list(self.smoothers))
+            total += np.maximum(added, -total / 2)
         return np.asarray(np.maximum(total, 0))
 
     def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:

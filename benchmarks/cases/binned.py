@@ -1,9 +1,11 @@
 """Binned densities, binned local polynomials and bandwidth rules."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
+from harness import Case, curve_data
 
-from benchmarks.harness import Case, curve_data
 from nonparam import r
 
 SWEEP = (200, 10**4, 10**6)
@@ -15,11 +17,17 @@ def normal_data(n):
     return pd.DataFrame({"x": x, "y": x + noise})
 
 
+def arrays(frame):
+    """Take the columns out of the frame untimed, as they are for R."""
+    columns = {name: frame[name].to_numpy(copy=True) for name in ("x", "y")}
+    return SimpleNamespace(**columns, m=frame[["x", "y"]].to_numpy())
+
+
 def kdepy(bw):
     def estimate(d):
         from KDEpy import FFTKDE
 
-        return FFTKDE(bw=bw).fit(d.x.to_numpy()).evaluate(512)
+        return FFTKDE(bw=bw).fit(d["x"].to_numpy()).evaluate(512)
 
     return estimate
 
@@ -28,7 +36,7 @@ def kdepy(bw):
 JOBS = {
     "r.bkde2D": (
         normal_data,
-        lambda d: r.bkde2D(d, (0.3, 0.4)),
+        lambda d: r.bkde2D(d.m, (0.3, 0.4)),
         {"R": "bkde2D(m, c(0.3, 0.4))"},
         {10**4: 3, 10**6: 5},
     ),
@@ -65,10 +73,16 @@ def cases():
     for name, (data, ours, peers, targets) in JOBS.items():
         for n in sorted({*SWEEP, *targets}):
             target = targets.get(n, 1 if n == 200 else 2)
-            yield Case(name, n, data, ours, peers, target, r_setup="m <- as.matrix(d)")
+            yield Case(name, n, data, ours, peers, target, arrays, r_setup="m <- as.matrix(d)")
     for name in ("r.bkde", "r.density", "r.bw_SJ", "r.dpill"):
         _, ours, peers, _ = JOBS[name]
         for shape in ("lognormal", "ties", "sorted"):
             yield Case(
-                f"{name}, {shape}", 10**6, lambda n, s=shape: curve_data(n, s), ours, peers, 2
+                f"{name}, {shape}",
+                10**6,
+                lambda n, s=shape: curve_data(n, s),
+                ours,
+                peers,
+                2,
+                arrays,
             )

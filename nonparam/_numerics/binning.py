@@ -1,9 +1,12 @@
 """Linear binning: each point is shared between the nodes around it, by proximity.
 
-An empty array of weights stands for ones.
+The loops over grids first place a batch of points, which vectorises, and then add them to their
+cells. A cell keeps one total for each of its corners, two to a complex number so that they are
+added at once. Empty weights stand for ones.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +14,9 @@ from nonparam._numerics.compiler import jit_exact
 from nonparam.rows import FloatArray
 
 _NO_WEIGHTS = np.empty(0)
+_BATCH = 256
+_LANES = 4  # copies of a small grid, so that sorted points don't queue for one cell
+_MOST_WITH_LANES = 2**11
 _FARTHEST = 2.0**52  # keeps a node's number within an integer
 
 
@@ -62,16 +68,28 @@ def bin_line(
     Points outside are dropped, or without `truncate` moved to the nearer end. As in KernSmooth,
     a point on the last node is outside unless the grid is `closed`.
     """
-    totals = np.zeros(grid.size)
-    _line(x, _or_ones(w), grid.low, grid.spacing, grid.high if closed else np.nan, truncate, totals)
+    lanes = _LANES if grid.size <= _MOST_WITH_LANES and len(x) > 8 * grid.size else 1
+    cells = np.zeros((grid.size + 1) * lanes, complex)
+    kept = grid.high if closed else np.nan
+    _line(x, _or_ones(w), grid.low, grid.spacing, kept, lanes, cells)
+    if lanes > 1:
+        cells = cells.reshape(-1, lanes).sum(axis=1)
+    below, above = cells[0].real, cells[-1].real
+    cells[-1] = 0
+    totals = cells.real[1:] + cells.imag[:-1]
+    if not truncate:
+        totals[0] += below
+        totals[-1] += above
     return totals
 
 
 def bin_plane(x1: FloatArray, x2: FloatArray, first: Grid, second: Grid) -> FloatArray:
     """Count the points at each node of a plane, without those outside or on an upper edge."""
-    counts = np.zeros((first.size, second.size))
-    _plane(x1, x2, first.low, first.spacing, second.low, second.spacing, counts)
-    return counts
+    cells = np.zeros((first.size + 1, second.size + 1, 2), complex)
+    _plane(x1, x2, first.low, first.spacing, second.low, second.spacing, cells)
+    cells[0] = cells[-1] = cells[:, 0] = cells[:, -1] = 0
+    rows = cells[1:, :, 0] + cells[:-1, :, 1]
+    return rows.real[:, 1:] + rows.imag[:, :-1]
 
 
 def bin_rings(columns: list[FloatArray], w: FloatArray | None, rings: list[Ring]) -> FloatArray:
@@ -97,26 +115,29 @@ def _or_ones(w: FloatArray | None) -> FloatArray:
 
 
 @jit_exact
-def _line(
-    x: FloatArray,
-    w: FloatArray,
-    low: float,
-    spacing: float,
-    kept: float,
-    truncate: bool,
-    totals: FloatArray,
+def _locate(
+    x: FloatArray, low: float, spacing: float, kept: float, size: int, cells: Any, shares: Any
 ) -> None:
-    size = len(totals)
+    """Number each point's cell from 1, so that edges round as in R; 0 and `size` are outside."""
     for i in range(len(x)):
-        weight = w[i] if len(w) else 1.0
-        place = (x[i] - low) / spacing + 1  # counted from 1, so that the edges round as in R
-        if 1 <= place < size:
-            node = np.uint32(place)
-            share = (place - node) * weight
-            totals[node - np.uint32(1)] += weight - share
-            totals[node] += share
-        elif x[i] == kept or not truncate:
-            totals[0 if place < 1 else size - 1] += weight
+        place = (x[i] - low) / spacing + 1
+        place = 0.0 if place < 1 else place if place < size else float(size)
+        cell = min(np.floor(place), size - 1.0 if x[i] == kept else float(size))
+        cells[i], shares[i] = np.int32(cell), place - cell
+
+
+@jit_exact
+def _line(
+    x: FloatArray, w: FloatArray, low: float, spacing: float, kept: float, lanes: int, totals: Any
+) -> None:
+    cells, shares = np.empty(_BATCH, np.uint32), np.empty(_BATCH)
+    for start in range(0, len(x), _BATCH):
+        batch, weights = x[start : start + _BATCH], w[start : start + _BATCH]
+        _locate(batch, low, spacing, kept, len(totals) // lanes - 1, cells, shares)
+        for i in range(len(batch)):
+            weight = weights[i] if len(w) else 1.0
+            at = np.uintp(cells[i] * lanes + (i & (lanes - 1)))
+            totals[at] += complex(weight - weight * shares[i], weight * shares[i])
 
 
 @jit_exact
@@ -127,19 +148,18 @@ def _plane(
     spacing1: float,
     low2: float,
     spacing2: float,
-    counts: FloatArray,
+    totals: Any,
 ) -> None:
-    one = np.uint32(1)
-    for i in range(len(x1)):
-        place1 = (x1[i] - low1) / spacing1 + 1
-        place2 = (x2[i] - low2) / spacing2 + 1
-        if 1 <= place1 < counts.shape[0] and 1 <= place2 < counts.shape[1]:
-            j, k = np.uint32(place1), np.uint32(place2)
-            u, v = place1 - j, place2 - k
-            counts[j - one, k - one] += (1 - u) * (1 - v)
-            counts[j - one, k] += (1 - u) * v
-            counts[j, k - one] += u * (1 - v)
-            counts[j, k] += u * v
+    rows, columns = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    u, v = np.empty(_BATCH), np.empty(_BATCH)
+    for start in range(0, len(x1), _BATCH):
+        batch = slice(start, start + _BATCH)
+        _locate(x1[batch], low1, spacing1, np.nan, totals.shape[0] - 1, rows, u)
+        _locate(x2[batch], low2, spacing2, np.nan, totals.shape[1] - 1, columns, v)
+        for i in range(len(x1[batch])):
+            row, column, far, up = rows[i], columns[i], u[i], v[i]
+            totals[row, column, 0] += complex((1 - far) * (1 - up), (1 - far) * up)
+            totals[row, column, 1] += complex(far * (1 - up), far * up)
 
 
 @jit_exact

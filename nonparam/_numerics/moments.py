@@ -1,7 +1,74 @@
-"""The sums behind a least-squares quartic."""
+"""Sums of powers, and the polynomial fits that follow from them."""
 
-from nonparam._numerics.compiler import jit_vector
-from nonparam.rows import FloatArray
+import numpy as np
+
+from nonparam._numerics.compiler import jit, jit_vector
+from nonparam.rows import FloatArray, IntArray
+
+_SINGULAR = 1e-13  # the share of a power's sum of squares that the lower powers must leave
+
+
+@jit
+def window_moments(totals: FloatArray, t: FloatArray, kernel: FloatArray, out: FloatArray) -> None:
+    """Add Σ totals · kernel · tᵏ over each node's window to ``out[k]``.
+
+    The taps run from a node's right to its left. The sums are direct, as an FFT loses tiny ones.
+    """
+    half = len(t) // 2
+    taps = kernel.copy()
+    for k in range(len(out)):
+        for node in range(len(totals)):
+            total = totals[node]
+            if total != 0:
+                first = max(node - half, 0)
+                targets, weights = out[k, first : node + half + 1], taps[first - node + half :]
+                for i in range(len(targets)):
+                    targets[i] += total * weights[i]
+        for i in range(len(taps)):
+            taps[i] *= t[i]
+
+
+@jit
+def solve_moments(moments: FloatArray, right: FloatArray, supported: IntArray) -> None:
+    """Turn each column of `right` into the coefficients of its least-squares polynomial.
+
+    `supported` gets the number of them that the data determine; the others become zero.
+    """
+    size = len(right)
+    gram = np.empty((size, size))
+    for m in range(right.shape[1]):
+        for j in range(size):
+            for k in range(j, size):
+                gram[j, k] = moments[j + k, m]
+        rank = 0
+        while rank < size and gram[rank, rank] > _SINGULAR * moments[2 * rank, m]:
+            for j in range(rank + 1, size):
+                factor = gram[rank, j] / gram[rank, rank]
+                right[j, m] -= factor * right[rank, m]
+                for k in range(j, size):
+                    gram[j, k] -= factor * gram[rank, k]
+            rank += 1
+        for j in range(size - 1, -1, -1):
+            for k in range(j + 1, rank):
+                right[j, m] -= gram[j, k] * right[k, m]
+            right[j, m] = right[j, m] / gram[j, j] if j < rank else 0.0
+        supported[m] = rank
+
+
+@jit
+def gaussian_moment(shares: FloatArray, step: float, even_powers: FloatArray) -> float:
+    """Give Σ shares[j] p(v²) exp(−v²/2) at v = j step, for p's coefficients, highest first."""
+    total, bell, ratio, change = 0.0, 1.0, 1.0, np.exp(-step * step)
+    for j in range(len(shares)):
+        square = (j * step) ** 2
+        if j % 32 == 0:  # in between, two products stand in for an exponential
+            bell, ratio = np.exp(-0.5 * square), np.exp(-(j + 0.5) * step * step)
+        value = 0.0
+        for coefficient in even_powers:
+            value = value * square + coefficient
+        total += shares[j] * value * bell
+        bell, ratio = bell * ratio, ratio * change
+    return total
 
 
 @jit_vector

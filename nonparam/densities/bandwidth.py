@@ -67,7 +67,12 @@ def normal_reference(rule: str, spread: Spread, dimensions: int = 1) -> float:
 def _from_pairs(rule: str, rows: Rows, axes: Sequence[Axis]) -> FloatArray:
     settled = [settle(rows, axis) for axis in axes]
     if len(axes) == 2 and rule in ("sj", "dpi"):
-        return plug_in_plane(rows, [axis for axis, _, _ in settled])
+        # One pilot serves both axes, so each is measured by the width of its own features.
+        narrowed = [
+            replace(axis, scale=axis.scale * min(1, pairs.concentration(h / axis.scale)))
+            for axis, pairs, h in settled
+        ]
+        return plug_in_plane(rows, narrowed)
     if rule == "sj":
         widths = [h for _, _, h in settled]
     elif rule == "dpi":

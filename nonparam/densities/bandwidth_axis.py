@@ -1,18 +1,11 @@
 """A column made ready for the data-driven rules: binned finely, on a scale that suits it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from nonparam._numerics.binning import Ring, bin_rings
-from nonparam.densities.bandwidth_pairs import (
-    OVERSMOOTHED,
-    ROUGHNESS,
-    Pairs,
-    SheatherJones,
-    lag_shares,
-)
+from nonparam.densities.bandwidth_pairs import OVERSMOOTHED, Pairs, SheatherJones, lag_shares
 from nonparam.densities.spread import Spread
 from nonparam.rows import FloatArray, Rows, Sample
 
@@ -67,7 +60,7 @@ def settle(rows: Rows, axis: Axis) -> tuple[Axis, Pairs, float]:
         pairs = Pairs(shares, spacing, n, axis.least_pilot)
         h = SheatherJones(pairs).solve(0.1 * upper, upper, tolerance=1e-11)
         h = max(h, axis.least_bandwidth / axis.scale, spacing)
-        concentrated = ROUGHNESS / pairs.psi(0, math.sqrt(2) * h)
+        concentrated = pairs.concentration(h)
         if concentrated > 1 / 3:
             break
         axis = replace(axis, scale=axis.scale * concentrated)

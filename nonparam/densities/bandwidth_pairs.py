@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 
+from nonparam._numerics.moments import gaussian_moment
 from nonparam._numerics.roots import zeroin
 from nonparam.rows import FloatArray
 
@@ -33,13 +34,7 @@ class Pairs:
     def psi(self, order: int, g: float) -> float:
         """Estimate ψ of an even order, with a normal kernel of standard deviation `g`."""
         shares = self.shares[: int(min(_REACH * g / self.spacing, len(self.shares))) + 1]
-        squares = np.square(np.arange(len(shares)) * (self.spacing / g))
-        terms = shares * np.exp(-0.5 * squares)
-        total = 0.0
-        for coefficient in _hermite(order):
-            total += coefficient * float(terms.sum())
-            terms *= squares
-        return total * _PEAK / g ** (order + 1)
+        return gaussian_moment(shares, self.spacing / g, _hermite(order)) * _PEAK / g ** (order + 1)
 
     def pilot_psi(self, order: int, g: float) -> float:
         """Estimate ψ for a plug-in rule."""
@@ -48,6 +43,10 @@ class Pairs:
     def cross_psi(self, order: int, g: float) -> float:
         """Estimate ψ without the pairs of a point and itself."""
         return self.psi(order, g) - peak_derivative(order) / (self.n * g ** (order + 1))
+
+    def concentration(self, h: float) -> float:
+        """Give the sd of the normal density with the same ∫f² as the estimate of bandwidth `h`."""
+        return ROUGHNESS / self.psi(0, math.sqrt(2) * h)
 
     def ucv(self, h: float) -> float:
         """Score a bandwidth by unbiased cross-validation."""
@@ -68,7 +67,7 @@ def lag_shares(counts: FloatArray, size: int) -> FloatArray:
 
 def peak_derivative(order: int) -> float:
     """Give an even derivative of the standard normal density at zero."""
-    return _hermite(order)[0] * _PEAK
+    return float(_hermite(order)[-1]) * _PEAK
 
 
 def normal_psi(order: int) -> float:
@@ -123,6 +122,6 @@ class SheatherJones:
 
 
 @cache
-def _hermite(order: int) -> tuple[float, ...]:
-    """Give an even probabilists' Hermite polynomial in powers of v², lowest first."""
-    return tuple(np.polynomial.hermite_e.herme2poly([0] * order + [1])[::2].tolist())
+def _hermite(order: int) -> FloatArray:
+    """Give an even probabilists' Hermite polynomial in powers of v², highest first."""
+    return np.array(np.polynomial.hermite_e.herme2poly([0] * order + [1])[::-2], float)

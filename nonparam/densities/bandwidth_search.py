@@ -59,7 +59,7 @@ def likelihood_factor(sample: Sample, labels: Sequence[str], base: FloatArray) -
         tied = int(pd.DataFrame(points).duplicated().sum())
         if tied >= len(points) / 10 or search.best == search.trials[0]:
             cause = f"ties ({tied:,} rows repeat another)" if tied else "near ties"
-            warn(f'{cause.capitalize()} drive bw="mlcv" towards zero, so the default rule is used.')
+            warn(f'bw="mlcv" is driven towards zero by {cause}, so the default rule is used.')
             return 1.0
     return factor
 

@@ -41,7 +41,7 @@ def bw_nrd0(x: Any) -> float:
     Examples
     --------
     >>> round(bw_nrd0([1, 2, 4, 8, 9]), 4)
-    2.3248
+    2.3246
     """
     x = vector("x", x, finite=False)
     if is_point(*data_range("x", x, 2)):
@@ -60,7 +60,7 @@ def bw_nrd(x: Any) -> float:
     Examples
     --------
     >>> round(bw_nrd([1, 2, 4, 8, 9]), 4)
-    2.7381
+    2.7379
     """
     return normal_reference("scott", spread_of(_varying(x)[0]))
 
@@ -88,7 +88,7 @@ def bw_ucv(
     Examples
     --------
     >>> round(bw_ucv([1, 1.3, 1.9, 2.2, 2.4, 7, 7.5, 7.7, 8.4, 9]), 2)
-    0.94
+    1.02
     """
     return _cross_validate("ucv", x, nb, lower, upper, tol)
 
@@ -137,7 +137,7 @@ def bw_SJ(
     Examples
     --------
     >>> round(bw_SJ([1, 1.3, 1.9, 2.2, 2.4, 7, 7.5, 7.7, 8.4, 9]), 2)
-    1.14
+    0.88
     """
     solving = matched("method", method, ("ste", "dpi")) == "ste"
     x, low, high = _varying(x)
@@ -177,7 +177,7 @@ def dpik(
     Examples
     --------
     >>> round(dpik([1, 1.3, 1.9, 2.2, 2.4, 7, 7.5, 7.7, 8.4, 9]), 2)
-    1.63
+    1.29
     """
     scalest = matched("scalest", scalest, ("minim", "stdev", "iqr"))
     level = checks.whole("level", level, 0, 5)

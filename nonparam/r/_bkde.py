@@ -54,7 +54,7 @@ def bkde(
     --------
     >>> estimate = bkde([1, 2, 2.5, 4], bandwidth=0.5)
     >>> round(float(estimate.y.max()), 3)
-    0.369
+    0.362
     """
     label, x = name_of(x, "x"), vector("x", x, finite=False)
     shape = kernels.named(matched("kernel", kernel, KERNSMOOTH_KERNELS))

@@ -214,7 +214,7 @@ def _summarise(name: str, values: FloatArray) -> list[str]:
     figures = np.insert(np.quantile(values, [0, 0.25, 0.5, 0.75, 1]), 3, values.mean())
     largest = np.abs(figures).max()
     if largest > 0:
-        figures = figures.round(max(0, 7 - math.ceil(math.log10(largest))))
+        figures = figures.round(max(0, round(8 - math.log10(largest))))
     texts = format_numbers(figures, 4)
     room = max(map(len, texts))
     cells = [f"{label}:{text:>{room}}  " for label, text in zip(_SUMMARY, texts, strict=True)]

@@ -7,11 +7,11 @@ import numpy as np
 
 from nonparam import checks
 from nonparam._numerics.binning import Grid, bin_line
+from nonparam._numerics.moments import solve_moments, window_moments
 from nonparam.rows import BoolArray, FloatArray, IntArray
 
 REACH = 4
 MAX_NODE_PAIRS = 10**10
-_SINGULAR = 1e-13  # the share of a power's sum of squares that the lower powers must leave
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Bins:
         wanted = np.zeros((degree + 1, len(self.counts)))
         wanted[deriv] = math.factorial(deriv) / unit**deriv
         row, _ = solve_hankel(_moments(self.counts, t, kernel, 2 * degree), wanted)
-        squares = _hankel(_moments(self.counts, t, kernel**2, 2 * degree))
+        powers = np.arange(degree + 1)
+        squares = _moments(self.counts, t, kernel**2, 2 * degree)[powers[:, None] + powers]
         return row[0], np.einsum("im,ijm,jm->m", row, squares, row)
 
     def empty(self, h: float) -> BoolArray:
@@ -56,12 +57,12 @@ class Bins:
         return np.equal(_moments(self.counts, t, kernel, 0)[0], 0)
 
     def _window(self, h: float) -> tuple[FloatArray, FloatArray, float]:
-        """Give the lags on a scale from -1 to 1, their kernel weights, and that scale's unit."""
+        """Give the lags on a scale from 1 to -1, their kernel weights, and that scale's unit."""
         size = len(self.counts)
         lags = int(min(REACH * h / self.spacing, size - 1))
         remedy = "Use a smaller gridsize, or the formula term locpoly()."
         checks.within_limit("pairs of nodes", size * lags, MAX_NODE_PAIRS, remedy)
-        distance = np.arange(-lags, lags + 1) * self.spacing
+        distance = np.arange(lags, -lags - 1, -1) * self.spacing
         unit = max(lags, 1) * self.spacing
         return distance / unit, np.exp(-0.5 * (distance / h) ** 2), unit
 
@@ -71,32 +72,12 @@ def solve_hankel(moments: FloatArray, right: FloatArray) -> tuple[FloatArray, In
 
     Give the coefficients, and how many of them the data support; the others are zero.
     """
-    size = len(right)
-    gram, right = _hankel(moments), right.copy()
-    inverse_pivots = np.zeros_like(right)
-    regular = np.ones(right.shape[1], bool)
-    for j in range(size):
-        regular &= gram[j, j] > _SINGULAR * moments[2 * j]
-        np.divide(1, gram[j, j], out=inverse_pivots[j], where=regular)
-        for k in range(j + 1, size):
-            factor = gram[j, k] * inverse_pivots[j]
-            gram[k, k:] -= factor * gram[j, k:]
-            right[k] -= factor * right[j]
-    for j in reversed(range(size)):
-        right[j] *= inverse_pivots[j]
-        right[:j] -= gram[:j, j] * right[j]
-    return right, np.count_nonzero(inverse_pivots, axis=0)
-
-
-def _hankel(moments: FloatArray) -> FloatArray:
-    powers = np.arange(len(moments) // 2 + 1)
-    return moments[powers[:, None] + powers]
+    coefficients, supported = right.copy(), np.empty(right.shape[1], np.intp)
+    solve_moments(np.ascontiguousarray(moments), coefficients, supported)
+    return coefficients, supported
 
 
 def _moments(totals: FloatArray, t: FloatArray, kernel: FloatArray, highest: int) -> FloatArray:
-    """Sum totals · kernel · tᵏ over each node's window. An FFT would lose the tiny sums."""
-    moments, start = np.empty((highest + 1, len(totals))), len(t) // 2
-    for row in moments:
-        row[:] = np.correlate(totals, kernel, "full")[start : start + len(totals)]
-        kernel = kernel * t
+    moments = np.zeros((highest + 1, len(totals)))
+    window_moments(totals, t, kernel, moments)
     return moments

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from nonparam._numerics.binning import Grid
-from nonparam._numerics.quartics import quartic_sums
+from nonparam._numerics.moments import quartic_sums
 from nonparam.errors import NonparamError
 from nonparam.rows import FloatArray, IntArray
 from nonparam.solvers.binned_polynomial import Bins, solve_hankel

@@ -21,7 +21,7 @@ class SmoothTest(NamedTuple):
     chi_square: float
 
 
-def smooth_tests(solution: AdditiveSolution, dispersion: float, noise: Noise) -> list[SmoothTest]:
+def smooth_tests(model: FittedModel, solution: AdditiveSolution) -> list[SmoothTest]:
     """Test each smooth in the directions that its penalty leaves most free.
 
     Their number is the EDF of the twiced fit, rounded up. The covariance is a sandwich under

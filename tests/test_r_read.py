@@ -89,6 +89,12 @@ def test_what_comes_after_the_sampled_rows_counts_too():
         r.read_csv(text=top + "1;2;3\n")
 
 
+@pytest.mark.parametrize("read", READERS)
+def test_a_long_preamble_is_passed(read):
+    assert_frame_equal(read(text="# a note\n" * 900 + SAVED["commas"], header=True), CLEAN)
+    assert_frame_equal(read(text="a note\n" * 900 + SAVED["tabs"], header=True, skip=900), CLEAN)
+
+
 def test_explicit_arguments_win():
     assert list(r.read_csv(text=SAVED["semicolons"], sep=",")) == ["length.count"]
     assert r.read_csv(text=SAVED["decimal commas"], dec=".").length[0] == "12,5"

@@ -80,6 +80,11 @@ def test_text_lines_up_in_a_terminal():
     assert "12.34567" in SUMMARY.to_text(digits=7)
 
 
+def test_one_small_statistic_does_not_lengthen_the_others():
+    table = Table("t", "", {"t": [0.0012345, 12.3456, np.nan]}, formats={"t": "statistic"})
+    assert str(Summary("", [table])).split() == ["t", "0.001", "12.346", "NA"]
+
+
 def test_frames_hold_unrounded_values_and_cannot_change_the_summary():
     frame = SUMMARY.tables["terms"]
     frame.loc["x", "Estimate"] = 0
@@ -109,7 +114,7 @@ def test_latex_keeps_within_the_page():
     assert source.count(r"\begin{table}") > 2
     assert source.count(r"\caption") == 1
     assert re.findall(r"& (\d+) \\\\", source) == [str(n) for n in range(100)]
-    assert r"\begin{tabular}{p{" in source
+    assert r"\parbox" in source
 
 
 def test_markdown_keeps_its_columns():

@@ -115,6 +115,8 @@ def read_table(
     labels = valid_names(given) if check_names else given
     classes = _classes(col_classes, labels)
     as_text = [j for j, name in classes.items() if name in ("character", "factor", "Date")]
+    if dec is None and layout.shows_decimal_commas:
+        dec = ","
     columns = body.columns(_words("na_strings", na_strings), dec, fill, as_text)
     if len(names) < body.width and _ends_with_separator(body, columns):
         given = [*names, ""]

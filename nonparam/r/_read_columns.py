@@ -1,7 +1,7 @@
 """R's rules for the types and the names of columns that are read from text."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,9 @@ _RESERVED = {
 }
 
 
-def typed(text: pd.Series, missing: Collection[str], dec: str) -> pd.Series:
+def typed(text: pd.Series, dec: str) -> pd.Series:
     """Make a column of text logical or numeric if all of its values allow it."""
-    codes, distinct = pd.factorize(text.mask(text.isin(missing)))
+    codes, distinct = pd.factorize(text.array)
     number = re.compile(
         r"[-+]?((\d+D?\d*|D\d+)(e[-+]?\d+)?|inf|infinity|nan|0x[\da-f]{1,200})".replace(
             "D", re.escape(dec)
@@ -35,7 +35,7 @@ def typed(text: pd.Series, missing: Collection[str], dec: str) -> pd.Series:
         re.IGNORECASE | re.ASCII,
     )
     values: list[float | None] = []
-    for field in map(str.strip, distinct.to_numpy()):
+    for field in map(str.strip, np.asarray(distinct)):
         if field in _LOGICAL:
             values.append(_LOGICAL[field])
         elif not field:
@@ -44,10 +44,10 @@ def typed(text: pd.Series, missing: Collection[str], dec: str) -> pd.Series:
             hexadecimal = "x" in signed.lower()
             values.append(float.fromhex(signed) if hexadecimal else float(signed.replace(dec, ".")))
         else:
-            return text.mask(codes < 0)
+            return text
     kinds = set(map(type, values))
     if {bool, float} <= kinds:
-        return text.mask(codes < 0)
+        return text
     column = pd.Series(np.array([*values, None], dtype=float)[codes])
     return column.astype("boolean" if column.hasnans else bool) if bool in kinds else column
 

@@ -1,6 +1,5 @@
 """Reads the rows below the header with pandas, and says which line is at fault if that fails."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from io import BytesIO
@@ -11,7 +10,7 @@ import pandas as pd
 
 from nonparam.errors import NonparamError
 from nonparam.r._read_columns import typed
-from nonparam.r._read_layout import Dialect, Record
+from nonparam.r._read_layout import THOUSANDS, Dialect, Record
 
 
 @dataclass(frozen=True)
@@ -36,14 +35,11 @@ class Body:
         spoilt = [j for j in others if columns[j].hasnans or not _is_text(columns[j])]
         if spoilt:
             verbatim = self._parse(dtype=dict.fromkeys(spoilt, str), na_filter=False)
-            columns |= {j: verbatim[j] for j in spoilt}
-        for j in others:
-            text = columns[j]
-            columns[j] = (
-                text.mask(text.isin(missing)) if j in as_text else typed(text, missing, dec or ".")
-            )
+            columns |= {j: verbatim[j].mask(verbatim[j].isin(missing)) for j in spoilt}
+        untyped = [j for j in others if j not in as_text]
+        columns |= {j: typed(columns[j], dec or ".") for j in untyped}
         if dec is None:
-            columns |= self._decimal_commas(columns, [j for j in others if j not in as_text])
+            columns |= self._decimal_commas(columns, untyped)
         return columns
 
     def _decimal_commas(
@@ -51,7 +47,7 @@ class Body:
     ) -> dict[int, pd.Series]:
         """Convert the columns that are numbers with a comma, unless others have a point."""
         texts = {j: columns[j] for j in among if _is_text(columns[j])} if "," in self.text else {}
-        numbers = {j: typed(text, (), ",") for j, text in texts.items()}
+        numbers = {j: typed(text, ",") for j, text in texts.items()}
         numbers = {j: column for j, column in numbers.items() if column.dtype.kind == "f"}
         if not numbers:
             return {}
@@ -59,7 +55,7 @@ class Body:
         if points and self.dialect.sep != ";":
             return {}
         commas = (value for j in numbers for value in texts[j].dropna() if "," in value)
-        if points or all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", value) for value in commas):
+        if points or all(map(THOUSANDS.fullmatch, commas)):
             j = next(iter(numbers))
             line, fields = next(row for row in self.rows() if "," in "".join(row.fields[j : j + 1]))
             raise NonparamError(

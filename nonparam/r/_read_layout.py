@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import StringIO
-from itertools import islice
 from typing import NamedTuple
 
 from nonparam.errors import NonparamError
 
-SAMPLE_ROWS = 60
-_SAMPLE_CHARACTERS = 1_000_000
+# The comments at the top, and forty more lines that are not blank.
+_SAMPLE = re.compile(r"(?:\s*+#.*\n){0,2000}+(?:\s*+.*\n){0,40}")
 # A number in any country's spelling, or a usual mark for a missing one.
 _VALUE = re.compile(
     r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|[-+]?inf|[-.?]*|#?n/?a|nan|null|none|missing",
     re.IGNORECASE,
 )
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 class Record(NamedTuple):
@@ -117,6 +117,15 @@ class Layout:
         share = len(self.numeric) / self.width
         return (split and even) or share == 1, named, split and exact, share
 
+    @property
+    def shows_decimal_commas(self) -> bool:
+        """Whether these rows leave no doubt: a comma that cannot mark thousands, and no point."""
+        if not any("," in field for row in self.rows[:5] for field in row.fields):
+            return False
+        values = [field for _, row in self.rows for j in self.numeric for field in row[j : j + 1]]
+        commas = [value for value in values if re.fullmatch(r"-?\d+,\d+", value)]
+        return "." not in "".join(values) and not all(map(THOUSANDS.fullmatch, commas))
+
     def is_data(self, fields: Sequence[str]) -> bool:
         """Whether fields fill a row, with numbers where the other rows have them."""
         return _is_data(fields, self.width, self.numeric)
@@ -126,12 +135,11 @@ def find_layout(
     text: str, dialects: Sequence[Dialect], header: bool | None, find_titles: bool
 ) -> Layout:
     """Choose the best reading of the text; of equal ones, that of the earliest dialect."""
-    lines = text[:_SAMPLE_CHARACTERS].split("\n", 10 * SAMPLE_ROWS)
-    sample = "\n".join(lines[:-1] or lines) + "\n"
+    sample = next(_SAMPLE.finditer(text))[0]
     layouts = []
     for dialect in dialects:
         if dialect is dialects[0] or dialect.sep in sample:
-            records = list(islice(dialect.records(dialect.plain(sample)), SAMPLE_ROWS))
+            records = list(dialect.records(dialect.plain(sample)))
             if records:
                 layouts.append(_layout(dialect, records, header, find_titles))
     if not layouts:
@@ -148,7 +156,8 @@ def find_layout(
 def _layout(
     dialect: Dialect, records: Sequence[Record], header: bool | None, find_titles: bool
 ) -> Layout:
-    lower = [record.fields for record in records[len(records) // 2 :]]
+    plain = [fields for _, fields in records if not fields[0].startswith("#")]
+    lower = plain[len(plain) // 2 :] or [records[-1].fields]
     counts = Counter(map(len, lower))
     width = max(counts, key=lambda count: (counts[count], count))
     full = zip(*(fields for fields in lower if len(fields) == width), strict=True)
@@ -188,7 +197,7 @@ def _is_value(field: str) -> bool:
 
 
 def _holds_numbers(column: Sequence[str]) -> bool:
-    values = [field for field in column if _is_value(field)]
+    values = list(filter(_VALUE.fullmatch, map(str.strip, column)))
     return len(values) > len(column) / 2 and bool(re.search(r"\d", "".join(values)))
 
 

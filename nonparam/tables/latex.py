@@ -78,20 +78,30 @@ def _pages(grids: Sequence[Grid]) -> list[list[Grid]]:
 def _tabular(grid: Grid) -> list[str]:
     widths, scale = grid.fit(_PAGE_CHARACTERS)
     size = next(name for least, name in _SIZES if scale >= least)
-    columns = "".join(
-        "r" if numeric else "l" if width == natural else f"p{{{width / 2:g}em}}"
-        for numeric, width, natural in zip(grid.numeric, widths, grid.widths(), strict=True)
-    )
+    boxes = [
+        width if width < natural else None
+        for width, natural in zip(widths, grid.widths(), strict=True)
+    ]
+    columns = "".join("r" if numeric else "l" for numeric in grid.numeric)
     lines = [rf"{{\small\bfseries {_escape(grid.title)}\par}}\smallskip"] if grid.title else []
     lines += [rf"{{\{size}\begin{{tabular}}{{{columns}}}", r"\toprule"]
     if grid.header:
-        lines += [_row(grid.header), r"\midrule"]
-    return [*lines, *map(_row, grid.rows), r"\bottomrule", r"\end{tabular}}"]
+        lines += [_row(grid.header, boxes), r"\midrule"]
+    lines += [_row(row, boxes) for row in grid.rows]
+    return [*lines, r"\bottomrule", r"\end{tabular}}"]
 
 
-def _row(cells: Sequence[str]) -> str:
-    signed = (re.sub(r"^-(?=[\d.]+(e[-+]\d+)?$)", "−", cell) for cell in cells)
-    return " & ".join(map(_escape, signed)) + r" \\"
+def _row(cells: Sequence[str], boxes: Sequence[int | None]) -> str:
+    return " & ".join(map(_cell, cells, boxes)) + r" \\"
+
+
+def _cell(text: str, box: int | None) -> str:
+    """Write a cell, wrapped at `box` characters if that is given."""
+    text = _escape(re.sub(r"^-(?=[\d.]+(e[-+]\d+)?$)", "−", text))
+    if box is None:
+        return text
+    breakable = text.replace("+", r"+\allowbreak{}")  # a formula may have no spaces
+    return rf"\parbox[t]{{{box / 2:g}em}}{{\raggedright {breakable}\strut}}"
 
 
 def _note(text: str) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nonparam.tables.numbers import STAR_LEGEND, format_numbers, format_p_value, stars
 
-Format = Literal["number", "integer", "p", "text"]
+Format = Literal["number", "integer", "statistic", "p", "text"]
 _NARROWEST_TEXT = 24
 
 
@@ -70,6 +70,7 @@ class Table:
         The labels of the rows, if they have any.
     formats
         How to show a column, by heading; without an entry its values decide.
+        A test statistic has fixed decimals, as in R.
         A last column of p-values gets significance stars.
     notes
         Lines to show below.
@@ -153,6 +154,8 @@ def _cells(values: Sequence[Any], style: str, digits: int) -> list[str]:
         texts = format_numbers(given, digits)
     elif style == "integer":
         texts = ["NA" if value != value else f"{value:.0f}" for value in given]
+    elif style == "statistic":
+        texts = format_numbers([round(value, digits - 1) for value in given], digits + 2)
     elif style == "p":
         texts = [format_p_value(value, max(1, digits - 1)) for value in given]
     else:

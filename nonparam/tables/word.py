@@ -6,7 +6,7 @@ from typing import Any
 from nonparam import checks
 from nonparam.tables.model import Grid, Report
 
-_PAGE_CHARACTERS = 78
+_PAGE_CHARACTERS = 70
 
 
 def to_docx(report: Report) -> bytes:
@@ -15,12 +15,12 @@ def to_docx(report: Report) -> bytes:
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
     document.styles["Normal"].font.name = "Times New Roman"
-    title = _heading(document, report.title, size=13)
+    title = _heading(document, report.title, size=12)
     if report.label:
         title._p.append(_element("bookmarkStart", id="0", name=report.label))
         title._p.append(_element("bookmarkEnd", id="0"))
     for grid in report.grids:
-        _heading(document, grid.title, size=11)  # even an empty one keeps two tables apart
+        _heading(document, grid.title, size=10)  # even an empty one keeps two tables apart
         _table(document, grid)
         for note in grid.notes:
             _note(document, note)
@@ -38,7 +38,7 @@ def _table(document: Any, grid: Grid) -> None:
     texts = [grid.header, *grid.rows] if grid.header else grid.rows
     table = document.add_table(len(texts), len(grid.numeric))
     characters, scale = grid.fit(_PAGE_CHARACTERS)
-    widths = [Pt(5.4 * scale * max(count + 2.4, 5.5)) for count in characters]
+    widths = [Pt(5.8 * scale * (count + 3)) for count in characters]
     for column, width in zip(table.columns, widths, strict=True):
         column.width = width
     for number, (row, line) in enumerate(zip(table.rows, texts, strict=True)):
@@ -46,7 +46,7 @@ def _table(document: Any, grid: Grid) -> None:
         rules = {"top": first, "bottom": last or (first and bool(grid.header))}
         for cell, text, right, width in zip(row.cells, line, grid.numeric, widths, strict=True):
             cell.width = width
-            paragraph = _write(cell.paragraphs[0], text, size=int(10 * scale), space=1.5)
+            paragraph = _write(cell.paragraphs[0], text, size=int(9 * scale), space=1.5)
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if right else WD_ALIGN_PARAGRAPH.LEFT
             paragraph.paragraph_format.keep_with_next = not last
             borders = _element("tcBorders")
@@ -61,7 +61,7 @@ def _heading(document: Any, text: str, size: float) -> Any:
 
 
 def _note(document: Any, text: str) -> None:
-    _write(document.add_paragraph(), text, size=9, space=4)
+    _write(document.add_paragraph(), text, size=8, space=4)
 
 
 def _write(paragraph: Any, text: str, size: float, space: float) -> Any:

@@ -65,21 +65,21 @@ def rank_knots(distinct: FloatArray, count: int) -> FloatArray:
 
 
 def fill_gaps(knots: FloatArray, distinct: FloatArray) -> FloatArray:
-    """Add data points as knots, at most as many again, inside unusually wide intervals.
+    """Add data points as knots, up to about as many again, inside unusually wide intervals.
 
     A smoothing spline's local bandwidth goes as density^(−1/4), so the new knots are even in the
     sum of gap^(3/4). Both sides of a gap wider than that spacing become knots.
     """
     widths = knots[1:] - knots[:-1]
     typical = np.sort(widths)[len(widths) // 2]
-    wide = np.flatnonzero(widths > 4 * typical)
+    wide = np.flatnonzero(widths > 6 * typical)
     if not len(wide):
         return knots
     starts, stops = distinct.searchsorted(knots[wide]), distinct.searchsorted(knots[wide + 1])
     left = np.concatenate([np.arange(*ends) for ends in zip(starts, stops, strict=True)])
     measure = ((distinct[left + 1] - distinct[left]) / typical) ** 0.75
     spacing = 2 * (len(distinct) / len(knots)) ** 0.25
-    while (shares := np.minimum(measure / spacing, 1)).sum() > len(knots) / 2:
+    while (shares := np.minimum(measure / spacing, 1)).sum() > len(knots):
         spacing *= 2
     passed = np.diff(np.floor(np.cumsum(shares)), prepend=0) > 0
     return np.union1d(knots, distinct[np.concatenate((left[passed] + 1, left[shares == 1]))])

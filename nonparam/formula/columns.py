@@ -108,16 +108,16 @@ def _eager_frame(data: Any) -> Any:
 
 
 def _from_narwhals(series: Any) -> Any:
-    """Convert through numpy, which needs no pyarrow, and put back what that loses."""
+    """Convert to pandas; for polars through numpy, which needs no pyarrow but loses a little."""
     import narwhals as nw
 
+    if series.implementation.is_pyarrow():
+        return series.to_native().to_pandas()
     values, dtype = series.to_numpy(), series.dtype
     if dtype == nw.Datetime and dtype.time_zone:
         return pd.DatetimeIndex(values, tz="UTC").tz_convert(dtype.time_zone)
     if dtype == nw.Enum:
         return pd.Categorical(values, dtype.categories)
-    if dtype == nw.Categorical and series.implementation.is_pyarrow():
-        return series.to_pandas()
     return values
 
 

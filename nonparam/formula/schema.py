@@ -189,7 +189,9 @@ class Schema:
         for screen in self.screens:
             inside = ~np.isnan(screen.codes(sample.x))
             kept = inside if kept is None else kept & inside
-        missing = 0 if kept is None else int((~kept if chosen is None else chosen & ~kept).sum())
+        missing = 0 if kept is None else int((~kept).sum())
+        if subset:
+            missing -= int((values[subset] == 0).sum())
 
         idle = None
         if sample.w is not None and not (sample.w > 0).all():

@@ -18,6 +18,7 @@ from nonparam.solvers.spline import tuning
 from nonparam.solvers.spline.banded import BandedSystem
 from nonparam.solvers.spline.fitting import require_four
 from nonparam.solvers.spline.options import MAX_KNOTS
+from nonparam.solvers.spline.spar import SparScale
 from nonparam.solvers.spline.state_space import StateSpaceSystem
 from nonparam.solvers.spline.system import Merged, System
 
@@ -195,15 +196,15 @@ def smooth_spline(
         if len(points) < len(x):
             warn("With tied x, cv=True leaves out each group of ties as a whole, as in R.")
 
-    trials = 0
+    scale, trials = SparScale(system), 0
     if lambda_ is not None:
         lam = system.clip(checks.number("lambda_", lambda_) / unit)
-        spar, crit = system.spar_at(lam), score(lam)
+        spar, crit = scale.spar(lam), score(lam)
     elif spar is not None:
-        lam = system.clip(system.lam_at(spar := checks.number("spar", spar)))
+        lam = system.clip(scale.lam(spar := checks.number("spar", spar)))
         crit = score(lam)
     else:
-        lam, spar, crit, trials = _search(system, score, df, control_spar or {})
+        lam, spar, crit, trials = _search(scale, score, df, control_spar or {})
 
     trial, curve, root = system.curves(lam)
     fit, lev = curve(points), root.sum_of_squares(points) * merged.sample.weights / unit
@@ -261,7 +262,7 @@ def _system(sample: Sample, all_knots: bool, nknots: Any) -> System:
 
 
 def _search(
-    system: System, score: Callable[[float], float], df: Any, control: Mapping[str, float]
+    scale: SparScale, score: Callable[[float], float], df: Any, control: Mapping[str, float]
 ) -> tuple[float, float, float, int]:
     """Retrace R's search, and correct it where it fails. Gives λ, spar, crit and the trials."""
     from scipy.optimize import fminbound
@@ -272,10 +273,10 @@ def _search(
     if low >= high:
         raise NonparamError(f"control_spar needs low < high, not {low} and {high}.")
     df = None if df is None else checks.number("df", df)
-    tried: list[float] = []
+    system, tried = scale.system, []
 
     def objective(spar: float) -> float:
-        tried.append(lam := system.clip(system.lam_at(spar)))
+        tried.append(lam := system.clip(scale.lam(spar)))
         return score(lam) if df is None else 3 + (df - system.trial(lam).edf) ** 2
 
     spar, crit, _, trials = fminbound(objective, low, high, (), tolerance, most, True, disp=0)
@@ -288,13 +289,13 @@ def _search(
         if abs(edf - df) < 5e-3 * df:
             return found
         lam = tuning.lam_for_df(system, df, " More knots (nknots or all_knots) allow more.")
-        return lam, system.spar_at(lam), 3.0, trials
+        return lam, scale.spar(lam), 3.0, trials
 
     at_bound = min(spar - low, high - spar) < 0.01 or edf > 0.9 * system.count
     scan = tuning.search_lam(system, score, "gcv")
     best = score(scan.best)
     if best * 1.01 < crit or (at_bound and abs(system.trial(scan.best).edf - edf) > 1):
-        return scan.best, system.spar_at(scan.best), best, trials
+        return scan.best, scale.spar(scan.best), best, trials
     return found
 
 

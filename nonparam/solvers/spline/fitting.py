@@ -8,6 +8,7 @@ from nonparam.solvers.spline import tuning
 from nonparam.solvers.spline.banded import BandedSystem
 from nonparam.solvers.spline.options import MAX_KNOTS, SplineOptions
 from nonparam.solvers.spline.solution import SplineSolution
+from nonparam.solvers.spline.spar import SparScale
 from nonparam.solvers.spline.state_space import StateSpaceSystem
 from nonparam.solvers.spline.system import System
 
@@ -35,25 +36,28 @@ def fit_spline(
     distinct = distinct_values(sample.x[variable.label])
     require_four(len(distinct), variable.label)
 
-    knots = options.place_knots(variable, distinct)
+    base = options.place_knots(variable, distinct)
+    knots = options.enrich(base, distinct, (options.df or 0) / PRESSING)
     while True:
         system = _system(knots, distinct, variable.label, rows)
+        scale = SparScale(system, None if knots is base else (base, variable.label, rows))
         search = None
         if options.df is not None:
             remedy = "" if knots is distinct else " Give it more knots."
             lam = tuning.lam_for_df(system, options.df, remedy)
-        elif options.is_tuned:
-            lam = system.clip(system.lam_at(options.spar) if options.lam is None else options.lam)
+        elif options.lam is not None:
+            lam = system.clip(options.lam)
+        elif options.spar is not None:
+            lam = system.clip(scale.lam(options.spar))
         else:
             score = tuning.scorer(system, criterion, rows, variable.label)
             search = tuning.search_lam(system, score, criterion)
             lam = search.best
-        solution = SplineSolution(label, variable, rows, system, lam, search)
-        # `spar` is relative to the knots, so with more of them it would mean something else.
-        if options.spar is not None or solution.edf <= PRESSING * len(knots):
+        solution = SplineSolution(label, variable, rows, system, lam, scale, search)
+        if solution.edf <= PRESSING * len(knots) + 1e-6:
             return solution
-        more = options.place_knots(variable, distinct, at_least=3 * len(knots))
-        if len(more) <= len(knots):
+        more = options.enrich(knots, distinct, 3 * len(knots))
+        if more is knots:
             return solution
         knots = more
 

@@ -37,13 +37,8 @@ class SplineOptions:
         if self.k is not None:
             object.__setattr__(self, "k", checks.whole("k", self.k, 4))
 
-    @property
-    def is_tuned(self) -> bool:
-        """Whether the amount of smoothing is given."""
-        return (self.df, self.spar, self.lam) != (None, None, None)
-
-    def place_knots(self, variable: Variable, distinct: FloatArray, at_least: int = 0) -> FloatArray:
-        """Give the knots, boundaries included. The default has `at_least` of them if x allows."""
+    def place_knots(self, variable: Variable, distinct: FloatArray) -> FloatArray:
+        """Give the knots asked for, or else R's, boundaries included."""
         if self.knots is not None:
             given = placing.read_points("knots", self.knots, variable)
             placing.require_inside(given, distinct[0], distinct[-1], variable)
@@ -56,10 +51,18 @@ class SplineOptions:
                 )
             knots = placing.rank_knots(distinct, self.k - 2)
         else:
-            wanted = math.ceil(min(2 * (self.df or 0), len(distinct)))
-            count = max(placing.r_knot_count(len(distinct)), wanted, at_least)
-            if self.all_knots or count > min(len(distinct) - 4, MAX_KNOTS / 2):
-                return distinct
-            return placing.fill_gaps(placing.rank_knots(distinct, count), distinct)
+            count = placing.r_knot_count(len(distinct))
+            every = self.all_knots or count == len(distinct)
+            return distinct if every else placing.rank_knots(distinct, count)
         checks.within_limit("knots", len(knots), MAX_KNOTS, "all_knots=True has no limit.")
         return knots
+
+    def enrich(self, knots: FloatArray, distinct: FloatArray, at_least: float) -> FloatArray:
+        """Add to the default knots: in wide gaps, and until there are `at_least` of them."""
+        if self.knots is not None or self.k is not None or knots is distinct:
+            return knots
+        if at_least > min(len(distinct) - 4, MAX_KNOTS / 3):
+            return distinct
+        if at_least > len(knots):
+            knots = placing.rank_knots(distinct, math.ceil(at_least))
+        return placing.fill_gaps(knots, distinct)

@@ -13,6 +13,7 @@ from nonparam.rows import Columns, FloatArray, Rows, Sample, Variable
 from nonparam.solvers.spline.banded import BandedSystem
 from nonparam.solvers.spline.estimate import SplineEstimate
 from nonparam.solvers.spline.options import MAX_KNOTS
+from nonparam.solvers.spline.spar import SparScale
 from nonparam.solvers.spline.system import System
 from nonparam.solvers.spline.tuning import scorer
 
@@ -29,10 +30,12 @@ class SplineSolution:
         rows: Rows,
         system: System,
         lam: float,
+        scale: SparScale,
         search: Search | None,
     ) -> None:
         self._label, self._variable, self._x = label, variable, variable.label
         self._rows, self._system, self._lam, self.search = rows, system, lam, search
+        self._scale = scale
         trial, self._curve, self._leverage_root = system.curves(lam)
         self.edf = trial.edf
 
@@ -44,7 +47,7 @@ class SplineSolution:
 
     @property
     def tuning(self) -> Mapping[str, Mapping[str, float]]:
-        spar, size = self._system.spar_at(self._lam), len(self._system.knots) + 2
+        spar, size = self._scale.spar(self._lam), len(self._system.knots) + 2
         return {self._label: {"df": self.edf, "spar": spar, "lam": self._lam, "k": size}}
 
     @property

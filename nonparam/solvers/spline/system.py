@@ -54,14 +54,6 @@ class System(ABC):
     def ratio(self) -> float:
         """R's ratio of the data's size to the penalty's, which sets the scale of `spar`."""
 
-    def lam_at(self, spar: float) -> float:
-        """Turn R's `spar` into λ."""
-        return self.ratio * 256.0 ** (3 * min(max(spar, -20), 20) - 1)
-
-    def spar_at(self, lam: float) -> float:
-        """Turn λ into R's `spar`."""
-        return float(np.log2(lam / self.ratio) / 8 + 1) / 3
-
     @cached_property
     def _resolving(self) -> tuple[float, float]:
         """The λ that smooths over just one interval: the narrowest, and a narrow one."""

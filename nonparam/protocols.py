@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 from nonparam.errors import NonparamError
 from nonparam.rows import Columns, FloatArray, Rows, Sample, Variable
 
-# Gives each row's dispersion φ, where var(y) = φ V(μ) / w. It can be pickled.
+# Gives each row's dispersion φ, where var(y) = φ V(μ) / w. It pickles, and is hashed by identity.
 Noise = Callable[[Sample], FloatArray]
 
 

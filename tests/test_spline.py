@@ -112,7 +112,7 @@ def test_the_search_never_takes_the_interpolating_end():
             smoother = [
                 nonparam.fit("y ~ s(x, df=df)", {"x": x, "y": y}).gcv for df in range(2, 23)
             ]
-            assert (np.diff(smoother) < 0).all()
+            assert (np.diff(smoother) < 0).all(), seed
             assert fit.edf < 29
 
 

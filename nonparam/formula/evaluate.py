@@ -11,13 +11,14 @@ import numpy as np
 
 from nonparam.errors import NonparamError, calling_frame, suggestion
 from nonparam.formula.columns import Column, Data, read_column
-from nonparam.formula.functions import FUNCTIONS, numbers
+from nonparam.formula.functions import FUNCTIONS, SUMMARIES, numbers
 from nonparam.formula.syntax import Node, deparse, point_at
 from nonparam.terms import TERMS
 
 _R_VALUES = {"pi": np.pi, "T": True, "F": False}
 _ARGUMENT_NAMES = {"lambda": "lam", "from": "start"}
 _ABSENT = object()
+_WHOLE_COLUMN = "needs a whole column, which Dask holds in parts. Compute it, and use the number."
 
 
 def python_name(keyword: str) -> str:
@@ -83,13 +84,18 @@ class Evaluator:
         own = function is None or function is node.value
         function = function or self._callers_function(node)
         pairs = [self.evaluate(arg) for arg in node.args]
+        if (
+            self.partial
+            and node.value in SUMMARIES
+            and any(isinstance(v, Column) for v, _ in pairs)
+        ):
+            raise self.error(node, f"{node.value}() {_WHOLE_COLUMN}")
         value = self._call(node, function, [value for value, _ in pairs], own)
         if isinstance(value, Column):
             frozen_args = tuple(frozen for _, frozen in pairs)
             return value, node._replace(value=function if own else node.value, args=frozen_args)
         if self.partial and any(isinstance(arg, Column) for arg, _ in pairs):
-            message = f"{node.value}() needs a whole column. Compute it first, and use the number."
-            raise self.error(node, message)
+            raise self.error(node, f"{node.value}() {_WHOLE_COLUMN}")
         return self._constant(value, node)
 
     def error(self, node: Node, message: str) -> NonparamError:

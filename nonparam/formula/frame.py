@@ -31,6 +31,7 @@ class ModelFrame:
     rows: Rows
     schema: Schema
     placement: Placement | None
+    length: int  # of the caller's data
     dropped: int
 
     @property
@@ -74,10 +75,10 @@ def model_frame(
         bound = {label: source.variable for label, source in schema.predictors.items()}
         bound |= {label: spec.bind(formula, bound, rows) for label, spec in reading.specs.items()}
         terms = tuple(tuple(bound[label] for label in term) for term in parsed.terms)
-        dropped = (found or placement).missing
-        return ModelFrame(
-            formula, terms, parsed.intercept, rows, schema, None if found else placement, dropped
-        )
+        model = formula, terms, parsed.intercept, rows, schema
+        if found:
+            return ModelFrame(*model, None, found.length, found.missing)
+        return ModelFrame(*model, placement, table.length, placement.missing)
 
     frame = bind()
     # cut() gives no level to a row beyond its breaks, which R then drops as missing.

@@ -26,6 +26,7 @@ class Survey:
 
     frame: Any
     pilot: pd.DataFrame
+    length: int
     count: int
     missing: int
 
@@ -51,14 +52,16 @@ def survey(parsed: Formula, frame: Any, weights: Any, subset: Any, screens: Any)
 
     most = min(PILOT_ROWS, max(20 * PILOT_ROWS // frame.npartitions, 100))
     parts = _compute(_each_partition(frame, partial(_survey_partition, schema, most)))
-    count, missing = sum(part[0] for part in parts), sum(part[1] for part in parts)
+    length, count, missing = np.sum([counts for counts, _, _ in parts], axis=0).tolist()
     if not count:
         raise NonparamError(f"No usable rows remain: {missing} rows have missing values.")
     pilot = []
-    for rows, _, selection, needed in parts:
+    for (_, rows, _), selection, needed in parts:
         wanted = -(-rows * PILOT_ROWS // count)
         pilot.append(selection[needed | _evenly(len(selection), wanted)])
-    return Survey(frame, _concatenate([part for part in pilot if len(part)]), count, missing)
+    return Survey(
+        frame, _concatenate([part for part in pilot if len(part)]), length, count, missing
+    )
 
 
 def _evenly(length: int, count: int) -> Any:
@@ -81,7 +84,7 @@ def _survey_partition(schema: Schema, most: int, part: pd.DataFrame) -> tuple[An
             needed[[values.argmin(), values.argmax()] if firsts is None else firsts] = True
     chosen = np.flatnonzero(needed | _evenly(len(sample), most))
     rows = chosen if placement.kept is None else np.flatnonzero(placement.kept)[chosen]
-    return len(sample), placement.missing, part.iloc[rows], needed[chosen]
+    return (len(part), len(sample), placement.missing), part.iloc[rows], needed[chosen]
 
 
 def _concatenate(parts: list[pd.DataFrame]) -> pd.DataFrame:

@@ -113,7 +113,7 @@ class FittedModel:
 
     def _press(self, sample: Sample) -> float:
         spare = 1 - self.leverage(sample)
-        return float((self.deviances(sample) / spare**2).sum()) if spare.min() > 0 else np.inf
+        return float((self.deviances(sample) / spare**2).sum()) if spare.min() > 1e-10 else np.inf
 
     @cached_property
     def loocv(self) -> float:
@@ -160,7 +160,7 @@ class FittedModel:
         varies = null > 1e-26 * self.totals.response**2 / self.totals.weight
         return float(1 - self.totals.deviance / null) if varies else np.nan
 
-    @property
+    @cached_property
     def constant_noise(self) -> ConstantNoise:
         """The classical noise model."""
         df = np.inf if self.family.fixed_dispersion else self.df_residual

@@ -13,7 +13,7 @@ RowValues = Callable[[Sample], FloatArray]
 _PRIOR_ROWS = 4  # a level's variance is drawn toward the overall one by this many rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ConstantNoise:
     """The same dispersion in every row, known with `df` degrees of freedom."""
 
@@ -56,7 +56,7 @@ class Profile:
         return replace(self, heights=_log_smooth(squares + 1e-8 * counts, counts, df))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LocalNoise:
     """A dispersion that follows a profile, known near each row with `df` degrees of freedom."""
 

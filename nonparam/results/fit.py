@@ -305,6 +305,9 @@ class Fit:
 
     def _evaluate(self, newdata: Any, compute: Callable[..., Any], weights: bool = False) -> Any:
         frame = self._model.frame
+        if is_partitioned(newdata) or (newdata is None and frame.placement is None):
+            # Workers cannot pass over the fitted rows, so have the sums that they need made here.
+            compute(frame.rows.pilot.take(slice(1)))
         if newdata is None:
             return frame.per_row(partial(_place, compute))
         if is_partitioned(newdata):

@@ -43,9 +43,7 @@ def _description(model: FittedModel) -> Table:
     if frame.schema.weights:
         facts["Weights"] = frame.schema.weights.variable.label
     facts |= {"Rows used": frame.rows.count, "Rows dropped (missing)": frame.dropped}
-    if frame.placement and (
-        unused := len(frame.placement.index) - frame.rows.count - frame.dropped
-    ):
+    if unused := frame.length - frame.rows.count - frame.dropped:
         facts["Rows left out (subset or weight 0)"] = unused
     if search := model.solution.search:
         facts["Smoothing chosen by"] = CRITERION_NAMES[search.criterion]

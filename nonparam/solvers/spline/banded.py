@@ -68,6 +68,7 @@ class BandedSystem(System):
         self.knots, self.count = knots, rows.count
         self.basis = BSplines(knots)
         self._label, self._rows = label, rows
+        self._noise_roots: dict[Noise, FloatArray] = {}
         self._centre = float(rows.pilot.y[0])  # so that a large offset costs no digits
         triangles = rows.total(partial(reduce_rows, self.basis, label, self._centre, None))
         self.mean_weight = triangles.weight / self.count
@@ -133,8 +134,10 @@ class BandedSystem(System):
         """Give the band of a root of the covariance of BᵀWy."""
         if noise is None:
             return self._root(self._data) / math.sqrt(self.mean_weight)
-        triangles = self._rows.total(partial(reduce_rows, self.basis, self._label, 0.0, noise))
-        return self._root(triangles.banded(self.basis)[0]) / self.mean_weight
+        if noise not in self._noise_roots:
+            sums = self._rows.total(partial(reduce_rows, self.basis, self._label, 0.0, noise))
+            self._noise_roots[noise] = self._root(sums.banded(self.basis)[0]) / self.mean_weight
+        return self._noise_roots[noise]
 
     def twice(self, lam: float, coefficients: FloatArray) -> FloatArray:
         """Turn the coefficients of Sy, a column a response, into those of (2S − S²)y."""

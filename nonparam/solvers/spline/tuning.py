@@ -86,14 +86,25 @@ def scorer(system: System, criterion: str, rows: Rows, label: str) -> Callable[[
 
 def search_lam(system: System, score: Callable[[float], float], criterion: str) -> Search:
     """Scan every λ from interpolation to a line, and refine the best dip."""
-    low, high = np.log(system.searched)
     # A component shrinks from 90% to 10% while λ grows 81-fold, so dips are wide.
-    step = math.log(4 if system.count < 100 else 8 if len(system.knots) < 2000 else 30)
-    grid = np.linspace(low, high, int((high - low) / step) + 2)
+    factor = 4 if system.count < 100 else 8 if len(system.knots) < 2000 else 30
+    search = _scan(system, score, criterion, factor)
+    if system.count < 2000 and _nearly_interpolates(system, search.best):
+        return _scan(system, score, criterion, 1.2)  # even a shallow dip is better than that
+    return search
+
+
+def _nearly_interpolates(system: System, lam: float) -> bool:
+    return system.trial(lam).edf > NEARLY_INTERPOLATES * system.count
+
+
+def _scan(system: System, score: Callable[[float], float], criterion: str, factor: float) -> Search:
+    low, high = map(math.log, system.searched)
+    grid = np.linspace(low, high, int((high - low) / math.log(factor)) + 2)
 
     def pick(scores: FloatArray) -> int:
         best = len(scores) - 1 - int(np.argmin(scores[::-1]))
-        if best and system.trial(math.exp(grid[best])).edf < NEARLY_INTERPOLATES * system.count:
+        if best and not _nearly_interpolates(system, math.exp(grid[best])):
             return best
         # So near interpolation a few residuals decide the criterion: let REML judge the dips.
         dips = selection.dips(scores)

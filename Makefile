@@ -1,0 +1,64 @@
+# Every target makes what it needs: the first run builds .venv.
+PYTHON ?= python3
+RSCRIPT ?= Rscript
+VENV ?= .venv
+BIN = $(VENV)/bin
+export RSCRIPT
+
+.PHONY: demo test test-bounds test-oldest test-wheel lint docs notebooks bench accuracy record
+
+demo: $(VENV)/.core
+	$(BIN)/python examples/fish.py $(DATA)
+
+test: $(VENV)/.test
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
+
+# numba's cache does not know about bounds checks, so they get a cache of their own.
+test-bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $(VENV))/checked $(MAKE) test
+
+test-oldest: $(VENV)/.core
+	$(BIN)/python -m pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(VENV)-oldest
+	$(BIN)/uv pip install -q --python $(VENV)-oldest --resolution lowest-direct -e ".[test]"
+	OPENBLAS_NUM_THREADS=1 $(VENV)-oldest/bin/python -m pytest -q -n auto
+
+test-wheel: $(VENV)/.core
+	set -e; away=$$(mktemp -d); trap 'rm -rf $$away' EXIT; rm -rf build/lib; \
+	$(BIN)/python -m pip wheel -q --no-deps -w $$away .; \
+	$(PYTHON) -m venv $$away/venv; $$away/venv/bin/python -m pip install -q $$away/*.whl; \
+	cp examples/fish.py $$away; cd $$away; venv/bin/python fish.py
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/.sklearn $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
+
+notebooks: $(VENV)/.test
+	PATH=$(abspath $(BIN)):$$PATH jupyter-execute --inplace notebooks/*.ipynb
+
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+	$(if $(ARGS),,$(BIN)/python benchmarks/resources.py)
+
+accuracy: $(VENV)/.bench
+	$(BIN)/python benchmarks/band_coverage.py
+	$(BIN)/python benchmarks/additive_accuracy.py
+	$(BIN)/python benchmarks/density_accuracy.py
+
+record:
+	cd tests/recorded && for script in samples.R $$(ls *.R | grep -v -e common.R -e samples.R); \
+	do $(RSCRIPT) $$script || exit 1; done
+
+$(VENV)/.core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+# One stamp for each extra in pyproject.toml.
+$(VENV)/.%: $(VENV)/.core
+	$(BIN)/python -m pip install -q -e ".[$*]"
+	touch $@

@@ -79,6 +79,7 @@ def test_naive_bayes_on_iris():
     iris = pytest.importorskip("sklearn.datasets").load_iris(as_frame=True).frame
     rule = classify("target ~ .", iris, naive=True)
     assert rule.classes == [0, 1, 2]
+    assert rule.summary().tables["model"].value["Bandwidth rule"] == "sj"
     assert (rule.predict(iris) == iris.target).mean() == pytest.approx(0.96, abs=0.015)
 
 

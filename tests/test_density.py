@@ -265,6 +265,7 @@ def test_pictures_show_the_body_of_the_data():
     data = pd.concat([simulated(), pd.DataFrame({"x": [1e5], "y": [-1e5]})])
     estimate = density("~ x", data)
     ax = estimate.plot(color="red")
+    assert ax.get_title() == "Not shown: 1 of 151 rows"
     assert data.x.iloc[:-1].max() < ax.get_xlim()[1] < 15
     assert_close(ax.lines[0].get_ydata(), estimate.pdf(ax.lines[0].get_xdata()), 1e-9)
     for kind in ("contour", "image", "persp"):

@@ -17,7 +17,9 @@ SHAPES = {
     "ties": lambda rng, size: rng.standard_normal(size).round(1),
 }
 SIZES = (200, 10**4, 10**6)
-NAIVE_BAYES = 'predict(naivebayes::naive_bayes(label ~ ., d, usekernel = TRUE), d[-1], type = "prob")'
+NAIVE_BAYES = (
+    'predict(naivebayes::naive_bayes(label ~ ., d, usekernel = TRUE), d[-1], type = "prob")'
+)
 
 
 def points(n, shape="normal"):

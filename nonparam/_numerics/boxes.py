@@ -5,34 +5,38 @@ import numpy as np
 from nonparam._numerics.compiler import jit
 from nonparam.rows import FloatArray, IntArray
 
-# A row of the table is a point's coordinates, then these. A box spans the coordinates and WIDTH.
+# A column of the table is a point's coordinates, then these. A box spans the coordinates and WIDTH.
 WIDTH, WEIGHT, ROW = -3, -2, -1
-# A node's links: its rows of the table, its first child (0 in a leaf) and its lattice (or -1).
+# A node's links: its columns of the table, its first child (0 in a leaf) and its lattice (or -1).
 START, STOP, CHILD, LATTICE = range(4)
 
-LEAF_POINTS = 24
-WIDTH_RATIO = 1.25  # points are parted by width until the widths in a box are this close
+WIDTH_RATIO = 1.58  # points are parted by width until the widths in a box are this close
 
 
 @jit
 def grow(
-    table: FloatArray, links: IntArray, low: FloatArray, high: FloatArray, mass: FloatArray
+    table: FloatArray,
+    leaf: int,
+    links: IntArray,
+    low: FloatArray,
+    high: FloatArray,
+    mass: FloatArray,
 ) -> int:
     """Sort the table into boxes, halving the longest side. Count the nodes, or 0 if out of room."""
-    axes = table.shape[1] + WIDTH
-    links[0, START], links[0, STOP] = 0, len(table)
+    axes = len(table) + WIDTH
+    links[0, START], links[0, STOP] = 0, table.shape[1]
     node, count = 0, 1
     while node < count:
         start, stop = links[node, START], links[node, STOP]
         links[node, CHILD], links[node, LATTICE] = 0, -1
         for axis in range(axes + 1):
-            least = most = table[start, axis]
+            least = most = table[axis, start]
             for i in range(start, stop):
-                least, most = min(least, table[i, axis]), max(most, table[i, axis])
+                least, most = min(least, table[axis, i]), max(most, table[axis, i])
             low[node, axis], high[node, axis] = least, most
         total = 0.0
         for i in range(start, stop):
-            total += table[i, axes + 1]
+            total += table[axes + 1, i]
         mass[node] = total
 
         side = 0
@@ -42,16 +46,16 @@ def grow(
         middle = 0.5 * low[node, side] + 0.5 * high[node, side]
         if high[node, axes] > WIDTH_RATIO * low[node, axes]:
             side, middle = axes, np.sqrt(low[node, axes] * high[node, axes])
-        if stop - start > LEAF_POINTS and low[node, side] < high[node, side]:
+        if stop - start > leaf and low[node, side] < high[node, side]:
             if count + 2 > len(links):
                 return 0
             if middle >= high[node, side]:  # the ends are neighbouring floats
                 middle = low[node, side]
             split = start
-            for i in range(start, stop):  # swapping every row spares an unpredictable branch
-                below = table[i, side] <= middle
-                for column in range(table.shape[1]):
-                    table[i, column], table[split, column] = table[split, column], table[i, column]
+            for i in range(start, stop):  # swapping every point spares an unpredictable branch
+                below = table[side, i] <= middle
+                for entry in range(len(table)):
+                    table[entry, i], table[entry, split] = table[entry, split], table[entry, i]
                 split += below
             links[node, CHILD] = count
             links[count, START], links[count, STOP] = start, split

@@ -17,10 +17,11 @@ from nonparam.rows import BoolArray, FloatArray, IntArray
 
 STEP = 0.4  # a lattice's spacing, in units of the least width in its box
 WINDOW = 32  # nodes that a target gathers from, along each axis
-WIDE_WINDOW = 48  # nodes that a point spreads to, if it is up to WIDTH_RATIO times wider
+WIDE_WINDOW = 64  # nodes that a point spreads to, if it is up to WIDTH_RATIO times wider
 NODES_A_POINT = 24  # a lattice with more nodes than this is no faster than the points
 TRUSTED = math.log(1e-8)  # windows lose 1e-17 of a box's mass, which is 1e-9 of this share
 NEGLIGIBLE = math.log(1e-12)
+PASSED = 8.5  # widths beyond a point, where its distribution function is 1 to rounding
 EDGE = 1 + 1e-13  # a point on the edge of a window stays inside, however it was rounded
 
 
@@ -93,10 +94,10 @@ def spread(
         columns = int(_side(low, high, node, axes - 1))
         window = _window(low, high, node)
         for i in range(links[node, START], links[node, STOP]):
-            width = table[i, axes] / low[node, axes]
-            weight, corner = table[i, axes + 1], 0
+            width = table[axes, i] / low[node, axes]
+            weight, corner = table[axes + 1, i], 0
             for axis in range(axes):
-                place = _place(low, high, node, axis, table[i, axis])
+                place = _place(low, high, node, axis, table[axis, i])
                 first = int(place) - window // 2 + 1
                 first = max(min(first, (columns if axis == axes - 1 else rows) - window), 0)
                 _bell(bells[axis + 2 - axes], window, place - first, (width**2 - 0.5) / STEP**2)
@@ -127,6 +128,7 @@ def _gather(
     lattices: FloatArray,
     bells: FloatArray,
 ) -> float:
+    """Give the log of a box's sum from its lattice."""
     axes = len(cumulative)
     columns, corner = int(_side(low, high, node, axes - 1)), 0
     for axis in range(axes):
@@ -140,27 +142,88 @@ def _gather(
                 passed = 0.5 * math.erfc((first + k - place) * STEP)
                 bell[k], beyond = passed - beyond, passed
         elif abs(place - first - WINDOW // 2) > WINDOW:
-            return 0.0
+            return -np.inf
         else:
             _bell(bell, WINDOW, place - first, 0.5 / STEP**2)
+    total, down, across = 0.0, bells[0], bells[1]
+    step, count = np.uintp(columns), min(WINDOW, columns)  # a constant count is not vectorised
+    if axes == 1:
+        for k in range(count):
+            total += across[k] * lattices[np.uintp(origin + corner + k)]
+    for j in range(0, WINDOW if axes == 2 else 0, 4):
+        a, b, c, d = down[j], down[j + 1], down[j + 2], down[j + 3]
+        for k in range(count):
+            at = np.uintp(origin + corner + j * columns + k)
+            upper = a * lattices[at] + b * lattices[at + step]
+            lower = c * lattices[at + step + step] + d * lattices[at + step + step + step]
+            total += across[k] * (upper + lower)
+    return np.log(max(total, 0.0))
+
+
+@jit_vector
+def _gaussian_points(
+    target: FloatArray,
+    table: FloatArray,
+    start: int,
+    count: int,
+    cumulative: BoolArray,
+    exponents: FloatArray,
+) -> float:
+    """Give the log of a sum of Gaussians, whose log weights are in `exponents`."""
+    axes, first = len(cumulative), np.uintp(start)
+    for axis in range(axes):
+        place, x, widths = target[axis], table[axis], table[axes]
+        if cumulative[axis]:
+            for i in range(count):
+                t = (place - x[start + i]) / widths[start + i]
+                exponents[i] += np.log(0.5 * math.erfc(-t / math.sqrt(2))) if t < PASSED else 0.0
+        else:
+            for i in range(count):
+                t = (place - x[first + np.uintp(i)]) / widths[first + np.uintp(i)]
+                exponents[i] -= 0.5 * t * t
+    peak, total = -np.inf, 0.0
+    for i in range(count):
+        peak = max(peak, exponents[i])
+    for i in range(count):  # exp as the 64th power of a series, which runs on vectors
+        z = max(exponents[i] - peak, -40.0) / 64
+        value = 1 / 720 + z * (1 / 5040 + z * (1 / 40320 + z / 362880))
+        value = 1 + z * (1 + z * (1 / 2 + z * (1 / 6 + z * (1 / 24 + z * (1 / 120 + z * value)))))
+        for _ in range(6):
+            value *= value
+        total += value
+    return peak + math.log(total) if peak > -np.inf else peak
+
+
+@jit_vector
+def _compact_points(
+    target: FloatArray,
+    table: FloatArray,
+    start: int,
+    count: int,
+    cumulative: BoolArray,
+    polynomials: FloatArray,
+    work: FloatArray,
+) -> float:
+    """Give the log of a sum of compact kernels, whose weights are in the first row of `work`."""
+    axes, first = len(cumulative), np.uintp(start)
+    terms, t, values = work[0], work[1], work[2]
+    for axis in range(axes):
+        place, x, widths, integrated = target[axis], table[axis], table[axes], cumulative[axis]
+        for i in range(count):
+            t[i] = (place - x[first + np.uintp(i)]) / widths[first + np.uintp(i)]
+            values[i] = polynomials[int(integrated), -1]
+        for power in range(polynomials.shape[1] - 2, -1, -1):
+            coefficient = polynomials[int(integrated), power]
+            for i in range(count):
+                values[i] = values[i] * abs(t[i]) + coefficient
+        for i in range(count):
+            inside = 0.5 + t[i] * values[i] if integrated else values[i]
+            outside = 1.0 if integrated and t[i] > 0 else 0.0
+            terms[i] *= max(inside, 0.0) if abs(t[i]) <= EDGE else outside
     total = 0.0
-    for j in range(WINDOW if axes == 2 else 1):
-        share = bells[0, j] if axes == 2 else 1.0
-        at = np.uintp(origin + corner + j * columns)
-        for k in range(WINDOW):
-            total += share * bells[1, k] * lattices[at + np.uintp(k)]
-    return total
-
-
-@jit
-def _compact(t: float, cumulative: bool, polynomials: FloatArray) -> float:
-    """Evaluate a compact kernel's shape, or its distribution function."""
-    if abs(t) > EDGE:
-        return 1.0 if cumulative and t > 0 else 0.0
-    value = 0.0
-    for power in range(polynomials.shape[1] - 1, -1, -1):
-        value = value * abs(t) + polynomials[int(cumulative), power]
-    return max(0.5 + math.copysign(value, t) if cumulative else value, 0.0)
+    for i in range(count):
+        total += terms[i]
+    return np.log(total)
 
 
 @jit
@@ -178,8 +241,13 @@ def _reach(
         if not cumulative[axis]:
             gap = max(gap, over)
         squared, longest = squared + gap * gap, max(longest, gap)
-        passed = passed and cumulative[axis] and over > 8.5
+        passed = passed and cumulative[axis] and over > PASSED
     return squared, longest, passed
+
+
+@jit
+def _log_add(a: float, b: float) -> float:
+    return max(a, b) + math.log1p(math.exp(-abs(a - b))) if min(a, b) > -np.inf else max(a, b)
 
 
 @jit
@@ -190,43 +258,46 @@ def log_sums(
     high: FloatArray,
     log_mass: FloatArray,
     lattices: FloatArray,
+    weights: FloatArray,
     cumulative: BoolArray,
     polynomials: FloatArray,
     targets: FloatArray,
     left_out: IntArray,
     floor: FloatArray,
     stack: IntArray,
-    bells: FloatArray,
+    work: FloatArray,
     out: FloatArray,
 ) -> None:
-    """Give the log of each target's sum, without the table's row `left_out` (if not -1).
+    """Give the log of each target's sum, without the table's point `left_out` (if not -1).
 
-    Errors are small beside the sum plus exp(floor). The Gaussian has no `polynomials`.
+    Errors are small beside the sum plus exp(floor). The Gaussian has no `polynomials`, and its
+    `weights` are logs.
     """
-    axes, gaussian = len(cumulative), polynomials.shape[1] == 0
+    axes, gaussian, terms = len(cumulative), polynomials.shape[1] == 0, work[0]
     for j in range(len(targets)):
-        target = targets[j]
-        peak, total = -np.inf, 0.0  # the sum so far is total * exp(peak)
-        known = floor[j]
+        target, total = targets[j], -np.inf
         stack[0], depth = 0, 1
         while depth:
             depth -= 1
-            node = stack[depth]
+            node, known = stack[depth], max(total, floor[j])
             squared, longest, passed = _reach(target, node, low, high, cumulative)
             if log_mass[node] - 0.5 * squared <= known + NEGLIGIBLE if gaussian else longest > EDGE:
                 continue
             start, stop, child = links[node, START], links[node, STOP], links[node, CHILD]
             complete = not start <= left_out[j] < stop
-            at_once = log_mass[node] if passed and complete else np.nan
-            if links[node, LATTICE] >= 0 and complete and not passed:
+            if passed and complete:
+                total = _log_add(total, log_mass[node])
+                continue
+            if links[node, LATTICE] >= 0 and complete:
                 origin = links[node, LATTICE]
-                value = _gather(target, origin, node, low, high, cumulative, lattices, bells)
-                value = math.log(value) if value > 0 else -np.inf
+                value = _gather(target, origin, node, low, high, cumulative, lattices, work)
                 if max(value, known) > log_mass[node] + TRUSTED:
-                    at_once = value
-            if child and math.isnan(at_once):
-                near = _reach(target, child, low, high, cumulative)[0]
-                swap = near > _reach(target, child + 1, low, high, cumulative)[0]
+                    total = _log_add(total, value)
+                    continue
+            if child:  # the box that may add more goes first, so that more can be passed over
+                excess = _reach(target, child, low, high, cumulative)[0]
+                excess -= _reach(target, child + 1, low, high, cumulative)[0]
+                swap = excess > 2 * (log_mass[child] - log_mass[child + 1])
                 stack[depth], stack[depth + 1] = child + 1 - swap, child + swap
                 depth += 2
                 continue
@@ -234,26 +305,16 @@ def log_sums(
             tied = complete
             for axis in range(axes + 1):
                 tied = tied and low[node, axis] == high[node, axis]
-            for i in range(start, start + 1 if tied or not math.isnan(at_once) else stop):
-                exponent, factor = at_once, 1.0
-                if math.isnan(at_once):
-                    exponent, factor = (log_mass[node], 1.0) if tied else (0.0, table[i, axes + 1])
-                    for axis in range(axes):
-                        t = (target[axis] - table[i, axis]) / table[i, axes]
-                        if not gaussian:
-                            factor *= _compact(t, cumulative[axis], polynomials)
-                        elif cumulative[axis]:
-                            factor *= 0.5 * math.erfc(-t / math.sqrt(2))
-                        else:
-                            exponent -= 0.5 * t * t
-                if factor == 0 or exponent == -np.inf or i == left_out[j]:
-                    continue
-                if exponent > peak:
-                    peak, total = exponent, total * math.exp(peak - exponent) + factor
-                elif exponent == peak:
-                    total += factor
-                else:
-                    total += factor * math.exp(exponent - peak)
-            if total > 0:
-                known = max(known, peak + math.log(total))
-        out[j] = peak + math.log(total) if total > 0 else -np.inf
+            count = 1 if tied else stop - start
+            for i in range(count):
+                terms[i] = weights[np.uintp(start + i)]
+            if tied:
+                terms[0] = log_mass[node] if gaussian else math.exp(log_mass[node])
+            if not complete:
+                terms[left_out[j] - start] = -np.inf if gaussian else 0.0
+            if gaussian:
+                value = _gaussian_points(target, table, start, count, cumulative, terms)
+            else:
+                value = _compact_points(target, table, start, count, cumulative, polynomials, work)
+            total = _log_add(total, value)
+        out[j] = total

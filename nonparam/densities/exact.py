@@ -61,7 +61,7 @@ class KernelEstimate:
 
     def marginal(self, axes: slice) -> "KernelEstimate":
         """Give the estimate for some of the columns."""
-        window = Window(self.window.kernel, self.window.sd[axes])
+        window = replace(self.window, sd=self.window.sd[axes], correlation=None)
         return replace(self, labels=self.labels[axes], window=window, bounds=self.bounds[axes])
 
     @property

@@ -168,22 +168,25 @@ class Classifier:
         (densities,) = rule.blocks
         numeric = [density for density in densities if isinstance(density, KernelEstimate)]
         layers: list[Layer] = []
-        x, limits = np.arange(len(variable.levels), dtype=float), None
+        x = np.arange(len(variable.levels), dtype=float)
+        limits = (-0.5, len(x) - 0.5)
         if numeric:
             (x,) = parts.picture_nodes(numeric, [variable], style)
             limits = parts.extent(x)
             layers += [Rug(parts.within(x, d.pilot[:, 0]), code) for code, d in enumerate(numeric)]
         if kind == "density":
             curves = np.exp([density.logpdf(x[:, None]) for density in densities])
-            height, top = "density" if numeric else "probability in the class", None
+            height = parts.height_label(variable) if numeric else "probability in the class"
         else:
             curves = rule.posterior(Sample({variable.label: x}, np.empty(0)))[0]
-            height, top = "posterior probability", 1.02
+            height = "posterior probability"
         layers += [
             Curve(x, curve, label=str(name), series=code)
             for code, (name, curve) in enumerate(zip(self.classes, curves, strict=True))
         ]
-        return Panel(variable, height, layers, "", limits, (0, top), False, self._response.label)
+        return parts.panel(
+            variable, height, layers, self._frame.rows, [limits], self._response.label
+        )
 
     def _regions(self, style: Mapping[str, Any]) -> Panel:
         (first, across), (second, up) = self._numeric()
@@ -195,7 +198,7 @@ class Classifier:
         layers: list[Layer] = [Regions(x, y, winners)]
         for code, name in enumerate(self.classes):
             layers.append(Points(across[code].pilot[:, 0], up[code].pilot[:, 0], str(name), code))
-        return Panel(first, second, layers, "", *limits, legend_title=self._response.label)
+        return parts.panel(first, second, layers, self._frame.rows, limits, self._response.label)
 
 
 def _without_legend(panel: Panel) -> Panel:

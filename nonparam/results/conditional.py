@@ -13,7 +13,7 @@ from nonparam.densities.partition import points_of
 from nonparam.errors import NonparamError, warn
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Placement
-from nonparam.plotting import Curve, Layer, Panel, Points, Surface, draw
+from nonparam.plotting import Curve, Layer, Points, Surface, draw
 from nonparam.results import density_parts as parts
 from nonparam.results.density_arguments import generator, probabilities, read_grid
 from nonparam.rows import FloatArray, Variable
@@ -38,7 +38,7 @@ class ConditionalDensity:
     [1.24, 3.213]
     >>> estimate.quantile([0.25, 0.75], 1).round(2)
        0.25  0.75
-    0  2.11  3.87
+    0  2.16  3.91
     """
 
     _frame: ModelFrame
@@ -132,7 +132,7 @@ class ConditionalDensity:
         joint, (predictor, response) = self._estimate.joint, self._variables
         x, y = parts.picture_nodes([joint], self._variables, style)
         across = parts.shown("xlim", style, predictor, [joint], margin=0)
-        layers: list[Layer] = [Points(*joint.pilot.T)] if kind in ("fan", "contour") else []
+        layers: list[Layer] = [Points(*joint.pilot.T)] if style.get("points", kind == "fan") else []
         if kind == "fan":
             masses = probabilities("p", (0.5, 0.9) if p is None else p)
             layers += self._fan(np.linspace(*across, _FAN_NODES), masses)
@@ -141,7 +141,11 @@ class ConditionalDensity:
             nodes = mesh([x, y])
             z = np.exp(self._estimate.logpdf(nodes[:, :1], nodes[:, 1], tails=False))
             layers.append(Surface(x, y, z.reshape(len(x), -1), "conditional density", kind))
-        return draw(Panel(predictor, response, layers, "", across, parts.extent(y)), ax, **style)
+        return draw(
+            parts.panel(predictor, response, layers, joint.rows, [across, parts.extent(y)]),
+            ax,
+            **style,
+        )
 
     @property
     def _variables(self) -> tuple[Variable, ...]:

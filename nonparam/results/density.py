@@ -131,7 +131,7 @@ class Density:
             Draw the contours of the highest-density regions that hold these probabilities.
             True means 25%, 50%, 75% and 95%.
         **style
-            Such as `title`, `xlim`, `color` or ``rug=False``.
+            Such as `title`, `xlim`, `color`, ``rug=False`` or ``points=True``.
         """
         variables = self._frame.variables
         kinds = ("contour", "image", "persp", "curve") if len(variables) == 2 else ("curve",)
@@ -151,17 +151,22 @@ class Density:
         (x,) = parts.picture_nodes([estimate], [variable], style)
         rug = Rug(parts.within(x, estimate.rows.pilot.x[variable.label]))
         layers: list[Layer] = [Curve(x, parts.heights(estimate, [x])), rug]
-        return Panel(variable, "density", layers, xlim=parts.extent(x), ylim=(0, None))
+        return parts.panel(
+            variable, parts.height_label(variable), layers, estimate.rows, [parts.extent(x)]
+        )
 
     def _surface(self, kind: str, hdr: Any, style: Mapping[str, Any]) -> Panel:
         first, second = variables = self._frame.variables
         x, y = parts.picture_nodes([self._estimate], variables, style)
         z = parts.heights(self._estimate, [x, y])
-        surface = Surface(x, y, z, "density", kind)
+        surface = Surface(x, y, z, parts.height_label(*variables), kind)
         if hdr is not None:
             surface = parts.highest_density(x, y, z, probabilities("hdr", hdr))
-        points: list[Layer] = [Points(*self._estimate.pilot.T)] if kind == "contour" else []
-        return Panel(first, second, [*points, surface], "", parts.extent(x), parts.extent(y))
+        layers: list[Layer] = [surface]
+        if style.get("points"):
+            layers.append(Points(*self._estimate.pilot.T))
+        limits = [parts.extent(x), parts.extent(y)]
+        return parts.panel(first, second, layers, self._frame.rows, limits)
 
     def _evaluate(self, newdata: Any, name: str, function: Any) -> Any:
         schema, labels = self._frame.schema, self._estimate.labels

@@ -11,12 +11,12 @@ from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.grid import mesh
 from nonparam.densities.window import Window
 from nonparam.formula.frame import ModelFrame
-from nonparam.plotting import Surface
-from nonparam.rows import FloatArray, Variable
+from nonparam.plotting import Layer, Panel, Surface
+from nonparam.rows import FloatArray, Rows, Variable
 from nonparam.tables import Table
 
 _BODY_ROWS = 2**14
-_NODES = {1: (401, 4001), 2: (81, 241)}  # the fewest and most along each axis of a picture
+_NODES = {1: (401, 4001), 2: (121, 241)}  # the fewest and most along each axis of a picture
 
 
 def distance(variable: Variable, value: float) -> Any:
@@ -147,6 +147,30 @@ def _body(estimate: KernelEstimate, axis: int, margin: float) -> tuple[float, fl
     inside = x[(low - fence <= x) & (x <= high + fence)]
     bounds, pad = estimate.bounds[axis], (margin if np.ptp(inside) else 3) * sd
     return max(inside.min() - pad, bounds.low), min(inside.max() + pad, bounds.high)
+
+
+def panel(
+    x: Variable,
+    y: Variable | str,
+    layers: Sequence[Layer],
+    rows: Rows,
+    limits: Sequence[tuple[float, float]],
+    legend_title: str = "",
+) -> Panel:
+    """Frame layers by the limits of their variables, and own up to any rows beyond them."""
+    pilot, beyond = rows.pilot, np.zeros(len(rows.pilot), bool)
+    for variable, (low, high) in zip((x, y), limits, strict=False):
+        if isinstance(variable, Variable):
+            beyond |= (pilot.x[variable.label] < low) | (pilot.x[variable.label] > high)
+    count = f"{beyond.sum():,} of {rows.count:,}" if len(pilot) == rows.count else "some"
+    title = f"Not shown: {count} rows" if beyond.any() else ""
+    ylim = limits[1] if len(limits) > 1 else (0, None)
+    return Panel(x, y, layers, title, limits[0], ylim, legend_title=legend_title)
+
+
+def height_label(*variables: Variable) -> str:
+    """Name a density's axis, with its unit along times."""
+    return "density" + " per second" * any(v.kind in ("date", "duration") for v in variables)
 
 
 def extent(nodes: FloatArray) -> tuple[float, float]:

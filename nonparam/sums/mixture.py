@@ -32,12 +32,17 @@ class Mixture:
     ) -> None:
         axes = points.shape[1]
         integrated = np.array(cumulative or [False] * axes)
-        table, links, low, high, mass = _grow(points, weights, widths)
+        latticed = axes <= 2 and not kernel.compact
+        table, links, low, high, mass = _grow(points, weights, widths, 64 if latticed else 256)
+        leaves = links[links[:, boxes.CHILD] == 0]
+        longest = (leaves[:, boxes.STOP] - leaves[:, boxes.START]).max()
+        self._work = (3, max(longest, mixture.WIDE_WINDOW))
         lattices = np.empty(0)
-        if axes <= 2 and not kernel.compact:
+        if latticed:
             lattices = np.zeros(mixture.plan_lattices(links, low, high, np.zeros(len(links), bool)))
-            mixture.spread(table, links, low, high, integrated, lattices, _bells())
-        self._tree: tuple[Any, ...] = (table, links, low, high, np.log(mass), lattices)
+            mixture.spread(table, links, low, high, integrated, lattices, np.empty(self._work))
+        terms = table[boxes.WEIGHT] if kernel.compact else np.log(table[boxes.WEIGHT])
+        self._tree: tuple[Any, ...] = (table, links, low, high, np.log(mass), lattices, terms)
         self._kernel = (integrated, _polynomials(kernel))
 
     def log_sum(
@@ -55,18 +60,18 @@ class Mixture:
         floors, out = np.full(m, floor), np.empty(m)
         left_out = np.full(m, -1)
         if leave_out is not None:
-            places = np.empty(len(table), np.intp)
-            places[table[:, boxes.ROW].astype(np.intp)] = np.arange(len(places))
+            places = np.empty(table.shape[1], np.intp)
+            places[table[boxes.ROW].astype(np.intp)] = np.arange(len(places))
             left_out = places[leave_out]
         order = np.arange(m)
-        if min(m, len(table)) > _CACHED_POINTS and links[0, boxes.LATTICE] < 0:
-            order = _grow(targets, 1.0, 1.0)[0][:, boxes.ROW].astype(np.intp)
+        if min(m, table.shape[1]) > _CACHED_POINTS and links[0, boxes.LATTICE] < 0:
+            order = _grow(targets, 1.0, 1.0, 1024)[0][boxes.ROW].astype(np.intp)
 
         def work(block: slice) -> None:
             at = order[block]
             sums, stack = np.empty(len(at)), np.empty(len(links), np.intp)
             asked = (targets.take(at, axis=0), left_out[at], floors[at])
-            mixture.log_sums(*self._tree, *self._kernel, *asked, stack, _bells(), sums)
+            mixture.log_sums(*self._tree, *self._kernel, *asked, stack, np.empty(self._work), sums)
             out[at] = sums
 
         map_blocks(work, m, _BLOCK_TARGETS)
@@ -74,28 +79,24 @@ class Mixture:
 
 
 def _grow(
-    points: FloatArray, weights: FloatArray | float, widths: FloatArray | float
+    points: FloatArray, weights: FloatArray | float, widths: FloatArray | float, leaf: int
 ) -> tuple[FloatArray, IntArray, FloatArray, FloatArray, FloatArray]:
     n, axes = points.shape
-    table = np.empty((n, axes + 3))
-    table[:, :axes], table[:, boxes.ROW] = points, np.arange(n)
-    table[:, boxes.WIDTH], table[:, boxes.WEIGHT] = widths, weights
-    room = n // 4 + 64
+    table = np.empty((axes + 3, n))
+    table[:axes], table[boxes.ROW] = points.T, np.arange(n)
+    table[boxes.WIDTH], table[boxes.WEIGHT] = widths, weights
+    room = 6 * n // leaf + 64
     while True:
         links, mass = np.empty((room, 4), np.intp), np.empty(room)
         low, high = np.empty((2, room, axes + 1))
-        if count := boxes.grow(table, links, low, high, mass):
+        if count := boxes.grow(table, leaf, links, low, high, mass):
             return table, links[:count], low[:count], high[:count], mass[:count]
         room *= 3
 
 
-def _bells() -> FloatArray:
-    return np.empty((2, mixture.WIDE_WINDOW))
-
-
 def _polynomials(kernel: Kernel) -> FloatArray:
-    """Give a compact kernel's shape, and the integral of its density from 0, in powers of |t|."""
+    """Give a compact kernel's shape, and the mean of its density from 0 to t, in powers of |t|."""
     if not kernel.compact:
         return np.empty((2, 0))
     shape = kernel.coefficients
-    return np.array([np.append(shape, 0), polynomial.polyint(shape) / kernel.area])
+    return np.array([shape, polynomial.polyint(shape)[1:] / kernel.area])

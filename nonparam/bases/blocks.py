@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from nonparam.bases.bspline import BSplines
 from nonparam.protocols import Basis, FactorTerm
 from nonparam.rows import Columns, FloatArray, IntArray, Variable
 
@@ -48,7 +49,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Expansion:
+class Dense:
     """The columns of an unpenalised basis."""
 
     basis: Basis
@@ -59,6 +60,22 @@ class Expansion:
 
     def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
         return ShortRows.full(np.ascontiguousarray(self.basis.matrix(x, deriv)))
+
+
+@dataclass(frozen=True)
+class Banded:
+    """The B-splines of one predictor."""
+
+    label: str
+    splines: BSplines
+
+    @property
+    def size(self) -> int:
+        return self.splines.size
+
+    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+        first, values = self.splines.rows(x[self.label], deriv)
+        return ShortRows(first, np.arange(values.shape[1]), values)
 
 
 @dataclass(frozen=True)

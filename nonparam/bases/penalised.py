@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nonparam.bases.blocks import Block, Product, ShortRows
+from nonparam.bases.blocks import Banded, Block, Product, ShortRows
 from nonparam.bases.bspline import BSplines, roughness_rows, spread
 from nonparam.bases.knots import distinct_values, fill_gaps, rank_knots
 from nonparam.rows import Columns, FloatArray
@@ -43,7 +43,7 @@ class PenalisedBasis(Block, Protocol):
 
 def usual_size(n: int) -> int:
     """Give the number of functions that a spline starts with, on `n` rows."""
-    return max(round(6 * n ** (1 / 6)), 10)
+    return max(round(6.2 * n ** (1 / 6)), 10)
 
 
 def is_pressed(edf: float, size: int) -> bool:
@@ -52,19 +52,13 @@ def is_pressed(edf: float, size: int) -> bool:
 
 
 class CubicSpline:
-    """Cubic splines on `knots`.
+    """Natural cubic splines on `knots`, or periodic ones that repeat from the last knot on."""
 
-    Natural `ends` have no curvature, and periodic ones meet, so both leave fewer modes.
-    """
-
-    def __init__(
-        self, label: str, knots: FloatArray, ends: Literal["free", "natural", "periodic"]
-    ) -> None:
-        self.label, self.knots, self.ends = label, knots, ends
-        self.periodic = ends == "periodic"
-        self.splines = BSplines(knots)
-        self.size = self.splines.size
-        self.name = "Periodic cubic spline" if self.periodic else "Penalised cubic spline"
+    def __init__(self, label: str, knots: FloatArray, *, periodic: bool = False) -> None:
+        self.label, self.knots, self.periodic = label, knots, periodic
+        self.block = Banded(label, BSplines(knots))
+        self.size = self.block.size
+        self.name = "Periodic cubic spline" if periodic else "Penalised cubic spline"
 
     def wrap(self, x: FloatArray) -> FloatArray:
         """Move x into the first period, if there are periods."""
@@ -72,32 +66,30 @@ class CubicSpline:
         return start + (x - start) % (stop - start) if self.periodic else x
 
     def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
-        first, values = self.splines.rows(self.wrap(x[self.label]), deriv)
-        return ShortRows(first, np.arange(4), values)
+        return self.block.rows({self.label: self.wrap(x[self.label])}, deriv)
 
     @cached_property
     def modes(self) -> Modes:
-        # An orthogonal rotation keeps the good conditioning of B-splines, and the SVD of the
-        # penalty's root resolves smooth modes that uneven knots would lose in the penalty itself.
-        ends = self.knots[[0, -1]]
-        ones = np.ones(self.size)
+        # Modes that are orthogonal in their values at the knots are nearly so on the data, however
+        # uneven. The SVD of the penalty's root resolves smooth modes that the penalty would lose.
+        splines, ends = self.block.splines, self.knots[[0, -1]]
+        sites = self.knots[:-1] if self.periodic else self.knots
+        free = np.ones((len(sites), 1))
         if self.periodic:
-            free = [ones]
-            barred = [np.subtract(*self.splines.matrix(ends, order)) for order in range(3)]
+            barred = np.array([np.subtract(*splines.matrix(ends, order)) for order in range(3)])
         else:
-            padded = np.concatenate((ends[[0, 0]], self.knots, ends[[1, 1]])) - ends[0]
-            line = padded[:-2] + padded[1:-1] + padded[2:]
-            line -= line.mean()
-            free = [ones, line / line.std()]
-            barred = list(self.splines.matrix(ends, 2)) if self.ends == "natural" else []
-        fixed = np.column_stack(free + barred)
-        rest = np.linalg.qr(fixed, mode="complete")[0][:, fixed.shape[1] :]
+            barred = splines.matrix(ends, 2)
+            free = np.column_stack((free, (sites - sites.mean()) / sites.std()))
+        conditions = np.vstack((splines.matrix(sites), barred / np.abs(barred).max(1)[:, None]))
+        cardinal = np.linalg.inv(conditions)[:, : len(sites)]
+        count = free.shape[1]
+        bent = cardinal @ np.linalg.qr(free, mode="complete")[0][:, count:] * np.sqrt(len(sites))
         bends = roughness_rows(self.knots)
         root = spread(np.arange(len(bends)), bends, self.size + 1)[:, :-1]
-        _, roughness, rotation = np.linalg.svd(root @ rest, full_matrices=False)
-        vectors = np.column_stack((*free, np.sqrt(self.size) * rest @ rotation[::-1].T))
-        penalty = np.concatenate((np.zeros(len(free)), self.size * roughness[::-1] ** 2))
-        return Modes(vectors, penalty[None])
+        _, roughness, rotation = np.linalg.svd(root @ bent, full_matrices=False)
+        vectors = np.hstack((cardinal @ free, bent @ rotation[::-1].T))
+        vectors[:, 0] = 1
+        return Modes(vectors, np.append(np.zeros(count), roughness[::-1] ** 2)[None])
 
     def larger(self, x: Columns, used: FloatArray) -> "CubicSpline | None":
         return self.enlarged(x, 2) if is_pressed(used.sum(), len(used)) else None
@@ -111,7 +103,7 @@ class CubicSpline:
         knots = place_knots(values, count)
         if len(knots) <= len(self.knots) or count <= len(self.knots):
             return None
-        return CubicSpline(self.label, knots, self.ends)
+        return CubicSpline(self.label, knots, periodic=self.periodic)
 
 
 def place_knots(x: FloatArray, count: int, *, exactly: bool = False) -> FloatArray:
@@ -145,7 +137,7 @@ class TensorProduct:
     @cached_property
     def modes(self) -> Modes:
         slowest_first = [margin.modes for margin in reversed(self.margins)]
-        vectors = reduce(np.kron, [modes.vectors for modes in slowest_first])
+        vectors = reduce(lambda a, b: np.asarray(np.kron(a, b)), [m.vectors for m in slowest_first])
         grids = np.meshgrid(*[modes.penalties[0] for modes in slowest_first], indexing="ij")
         return Modes(vectors, np.array([grid.ravel() for grid in reversed(grids)]))
 

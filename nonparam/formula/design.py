@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nonparam.bases.blocks import Block, Expansion, Levels, Number, Product, level_names
+from nonparam.bases.blocks import Banded, Block, Dense, Levels, Number, Product, level_names
+from nonparam.bases.expansions import Splines
 from nonparam.errors import NonparamError
 from nonparam.families import Family
 from nonparam.formula.frame import ModelFrame
-from nonparam.protocols import Solution, SolvingTerm
+from nonparam.protocols import Basis, Solution, SolvingTerm
 from nonparam.rows import FloatArray, Sample, Variable
 from nonparam.solvers.additive.coordinates import check_columns
 from nonparam.solvers.additive.model import Linear, Model, Smooth
@@ -108,7 +109,9 @@ def _linear_terms(
         variables = dict.fromkeys(v for f in product for v in getattr(f, "variables", (f,)))
         label = ":".join(map(_label, product))
         term = Linear(label, tuple(variables), labels, block, coding, tuple(names))
-        terms.append(_conditioned(term, pilot) if intercept else term)
+        terms.append(
+            _conditioned(term, product[0], pilot) if intercept and len(product) == 1 else term
+        )
     return tuple(terms)
 
 
@@ -118,7 +121,7 @@ def _code(factor: Any, contrasts: bool) -> Coded:
         if isinstance(factor, Variable):
             return Coded(Number(label), np.eye(1), [label])
         names = [label + suffix for suffix in factor.suffixes]
-        return Coded(Expansion(factor), np.eye(len(names)), names)
+        return Coded(*_expand(factor), names)
     count = len(variable.levels)
     check_columns(count)
     if count < 2:
@@ -139,6 +142,12 @@ def _code(factor: Any, contrasts: bool) -> Coded:
     return Coded(block, coding, [label + suffix for suffix in suffixes])
 
 
+def _expand(basis: Basis) -> tuple[Block, FloatArray]:
+    if isinstance(basis, Splines):
+        return Banded(basis.variables[0].label, basis.splines), basis.coding
+    return Dense(basis), np.eye(len(basis.suffixes))
+
+
 def _multiply(fast: Coded, slow: Coded) -> Coded:
     block = Product(fast.block, slow.block)
     check_columns(block.size)
@@ -146,12 +155,13 @@ def _multiply(fast: Coded, slow: Coded) -> Coded:
     return Coded(block, np.asarray(np.kron(slow.coding, fast.coding), float), names)
 
 
-def _conditioned(term: Linear, pilot: Sample) -> Linear:
+def _conditioned(term: Linear, factor: Any, pilot: Sample) -> Linear:
     """Put better-conditioned columns for a main effect's, with the way back to its coefficients."""
     if isinstance(term.block, Number):
         centre = float(pilot.x[term.label].mean())
         restore = np.array([[1, -centre], [0, 1]])
         return replace(term, block=Number(term.label, centre), restore=restore)
-    if isinstance(term.block, Expansion) and (better := term.block.basis.conditioned()):
-        return replace(term, block=Expansion(better[0]), restore=better[1], plain=term)
+    if hasattr(factor, "conditioned") and (better := factor.conditioned()):
+        block, coding = _expand(better[0])
+        return replace(term, block=block, coding=coding, restore=better[1], plain=term)
     return term

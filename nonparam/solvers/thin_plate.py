@@ -17,9 +17,9 @@ from nonparam.bases.thin_plate import ThinPlate, plane, points_of
 from nonparam.errors import NonparamError
 from nonparam.protocols import Search
 from nonparam.rows import Columns, FloatArray, Sample
+from nonparam.solvers.additive.criteria import score
 from nonparam.solvers.additive.model import Model
 from nonparam.solvers.additive.scoring import Scored, fit_scoring
-from nonparam.solvers.additive.smoothness import score
 from nonparam.solvers.additive.solution import AdditiveSolution, choose_criterion
 
 
@@ -59,7 +59,7 @@ class Reduction:
         fit, complexity = residuals @ residuals, self.edf(lam)
         if criterion == "reml":
             fit, complexity = residuals @ self.z, np.log1p(self.softness / lam).sum()
-        return float(score(criterion, fit + self.within, complexity, self.count, 3, False))
+        return float(score(criterion, fit + self.within, complexity, self.count, 3, (0, np.inf)))
 
     def coefficients(self, lam: float) -> tuple[FloatArray, FloatArray]:
         """Give the weights of the radial functions and of the plane."""
@@ -95,7 +95,7 @@ class ExactThinPlate(AdditiveSolution):
         )
         self._lam = float(np.exp(search.best))
         if smooth.lam is not None:
-            self._lam = max(smooth.lam[0] / basis.scale**2, np.exp(grid[0]))
+            self._lam = max(smooth.lam[0] / basis.scale**2, np.exp(max(grid[0] - 15, top - 32)))
         if smooth.df is not None:
             self._lam = _reach(reduction, smooth.df, grid, smooth.label)
         lam = (self._lam * basis.scale**2,)

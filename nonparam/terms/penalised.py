@@ -40,10 +40,12 @@ def make_smooths(
     return tuple(smooths)
 
 
-def require_distinct(label: str, variable: Variable, knots: FloatArray, needed: int) -> None:
+def require_distinct(label: str, variable: Variable, knots: FloatArray, k: int | None) -> None:
     """Refuse a predictor whose distinct values, all taken as `knots`, are too few."""
+    needed = k or 3
     if len(knots) < needed:
+        remedy = "Lower k." if k and len(knots) > 3 else "Use a linear term or a factor."
         raise NonparamError(
-            f"{label} needs at least {needed} distinct values of {variable.label}, but there are "
-            f"{len(knots)}. Use a smaller k, or add {variable.label} as a plain term or a factor."
+            f"{label} needs at least {needed} distinct values of {variable.label}, and the data "
+            f"have {len(knots)}. {remedy}"
         )

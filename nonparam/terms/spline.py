@@ -13,7 +13,7 @@ from nonparam.bases.penalised import CubicSpline, place_knots, usual_size
 from nonparam.errors import NonparamError
 from nonparam.families import GAUSSIAN
 from nonparam.protocols import Solution, TermCall
-from nonparam.rows import FloatArray, Rows, Sample, Variable
+from nonparam.rows import Rows, Sample, Variable
 from nonparam.solvers.additive.coordinates import check_columns
 from nonparam.solvers.additive.model import Model, Smooth
 from nonparam.solvers.spline import SplineOptions, fit_spline
@@ -50,37 +50,28 @@ class Spline:
             alone = fit_spline(self.label, variables[0], self.call.rows, options, None)
             lam = alone.tuning[self.label]["lam"]
         automatic = options.k is None and options.knots is None and not options.all_knots
-        size = usual_size(count) * (1 if len(variables) == 1 else 2.5)
-        size = math.ceil(max(size, 3 * (options.df or 0))) if automatic else None
+        usual = usual_size(count) * (1 if len(variables) == 1 else 2.5)
+        size = math.ceil(max(usual, 3 * (options.df or 0))) if automatic else None
         basis = self._curve(sample, size) if len(variables) == 1 else self._plate(sample, size)
         given = None if lam is None else (max(lam, 1e-300),)
         grows = automatic and options.df is None
         return Smooth(self.label, variables, basis, grows, options.df, given, self.direction)
 
     def _curve(self, sample: Sample, size: int | None) -> CubicSpline:
-        (variable,) = self.call.variables
-        x = sample.x[variable.label]
-        if self.period is not None:
-            knots = self._periodic_knots(x, size, self.period)
-        elif size is None:
-            knots = self.options.place_knots(variable, distinct_values(x))
-        else:
-            knots = place_knots(x, size)
-        if size is not None or len(knots) < 2:
-            require_distinct(self.label, variable, knots, 4)
-        check_columns(len(knots))
-        return CubicSpline(variable.label, knots, "free" if self.period is None else "periodic")
-
-    def _periodic_knots(self, x: FloatArray, size: int | None, period: float) -> FloatArray:
-        """Place knots on one period, from the smallest x or the first knot given."""
-        (variable,), options = self.call.variables, self.options
-        if options.knots is not None:
+        (variable,), options, period = self.call.variables, self.options, self.period
+        x, periodic = sample.x[variable.label], period is not None
+        if options.knots is not None and periodic:
             x = read_points("knots", options.knots, variable)
-        start = x.min() if len(x) else 0.0
-        places = np.append(start + (x - start) % period, start + period)
-        knots = place_knots(places, (size or options.k or len(places)) + 1, exactly=size is None)
-        require_distinct(self.label, variable, knots[1:], options.k or 3)
-        return knots
+        elif options.knots is not None:  # a level of a factor need not reach every knot
+            everywhere = distinct_values(self.call.rows.pilot.x[variable.label])
+            x = options.place_knots(variable, everywhere)
+        if period is not None and len(x):
+            x = np.append(x.min() + (x - x.min()) % period, x.min() + period)
+        count = (size or options.k or len(x)) + periodic
+        knots = place_knots(x, count, exactly=size is None) if len(x) else x
+        require_distinct(self.label, variable, knots[periodic:], options.k)
+        check_columns(len(knots))
+        return CubicSpline(variable.label, knots, periodic=periodic)
 
     def _plate(self, sample: Sample, size: int | None) -> thin_plate.ThinPlate:
         labels = tuple(variable.label for variable in self.call.variables)

@@ -41,8 +41,8 @@ class Tensor:
         margins = []
         for variable, size in zip(variables, sizes, strict=True):
             knots = place_knots(sample.x[variable.label], size, exactly=bool(self.sizes))
-            require_distinct(self.label, variable, knots, size if self.sizes else 3)
-            margins.append(CubicSpline(variable.label, knots, "natural"))
+            require_distinct(self.label, variable, knots, size if self.sizes else None)
+            margins.append(CubicSpline(variable.label, knots))
         grows = self.sizes is None and self.df is None
         return Smooth(self.label, variables, TensorProduct(tuple(margins)), grows, self.df)
 

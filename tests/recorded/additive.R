@@ -67,13 +67,11 @@ comparisons <- list(
   poisson = nested(c("count ~ x", "count ~ x + g"), function(f) glm(f, poisson, d), test = "Chisq")
 )
 
-# The same cubic B-splines and penalty as ours, so that the whole search can be compared.
+# The same splines and penalty as ours, so that the whole search can be compared.
 inner <- list(x = seq(0.3, 2.7, 0.3), u = seq(-1.5, 1.5, 0.5))
-padded <- lapply(c(x = "x", u = "u"), function(v) {
-  c(min(d[[v]]) - 3:1, min(d[[v]]), inner[[v]], max(d[[v]]), max(d[[v]]) + 1:3)
-})
+knots <- lapply(c(x = "x", u = "u"), function(v) c(min(d[[v]]), inner[[v]], max(d[[v]])))
 additive <- function(method) {
-  fit <- gam(y ~ s(x, bs = "bs", k = 13) + s(u, bs = "bs", k = 11) + g, data = d, knots = padded,
+  fit <- gam(y ~ s(x, bs = "cr", k = 11) + s(u, bs = "cr", k = 9) + g, data = d, knots = knots,
              method = method, control = list(newton = list(conv.tol = 1e-11)))
   list(fitted = unname(fitted(fit)[thin(n)]), edf = summary(fit)$edf,
        table = unname(summary(fit)$p.table), scale = fit$sig2,
@@ -88,7 +86,7 @@ plate <- function(weights) {
 
 save_json(list(
   data = as.list(d), rows = thin(n) - 1, few_rows = thin(n, 12) - 1, models = models,
-  comparisons = comparisons, inner = inner,
+  comparisons = comparisons,
   additive = list(reml = additive("REML"), gcv = additive("GCV.Cp")),
   plates = list(plain = plate(rep(1, n)), weighted = plate(d$w / mean(d$w)))
 ), "additive")

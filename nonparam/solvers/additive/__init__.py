@@ -2,6 +2,6 @@
 
 `model` describes the terms and `matrix` evaluates them. `coordinates` turns their columns into
 independent ones with diagonal penalties, in which `working` solves one penalised least-squares
-problem and `smoothness` tunes it. `scoring` iterates for a family, `growth` enlarges bases, and
+problem and `smoothness` tunes it by `criteria`. `scoring` iterates for a family, `growth` enlarges bases, and
 `solution` runs them and holds the result.
 """

@@ -17,6 +17,7 @@ from nonparam.solvers.additive.model import Model
 
 MAX_COLUMNS = 5000
 ALIASED = 1e-7  # R's tolerance: the share of a column's length that earlier ones leave unexplained
+TOLERATED_INFLATION = 1e4  # of a variance; beyond it, cross-products lose the ninth digit
 Weigher = Callable[[Sample], Weigh]
 
 
@@ -85,7 +86,7 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
 
     # A smooth gives up the free modes, such as its line, that earlier terms already span.
     free = np.concatenate([np.ones(linear.shape[1], bool), *[~p.any(axis=0) for p in penalties]])
-    kept = transform.any(axis=0)
+    kept = np.array(transform.any(axis=0))
     tested = np.flatnonzero(free & kept)
     if penalties:
         unit = _unit_diagonal(products[np.ix_(tested, tested)])[0]
@@ -148,8 +149,7 @@ def _linear_part(
         if term.restore is not None:
             naming[0, columns], naming[columns, columns] = term.restore[0, 1:], term.restore[1:, 1:]
     unit, lengths = _unit_diagonal(coding.T @ products[:-1, :-1] @ coding)
-    tolerated = 1e7 if model.smooths else 1e4
-    if _largest_inflation(unit) < tolerated:
+    if _largest_inflation(unit) < TOLERATED_INFLATION:
         return coding, np.ones(count, bool), naming, False
 
     # Cross-products square the condition number, so take them again of nearly orthogonal columns.
@@ -159,7 +159,7 @@ def _linear_part(
     root = square_root(refined) @ rough
     estimable = _independent(root, ALIASED)
     coding, naming = np.ascontiguousarray(coding[:, estimable]), naming[estimable][:, estimable]
-    if _largest_inflation(unit[estimable][:, estimable]) < tolerated:
+    if _largest_inflation(unit[estimable][:, estimable]) < TOLERATED_INFLATION:
         return coding, estimable, naming, False
     triangle = np.linalg.qr(root[:, estimable] * lengths[estimable], mode="r")
     whitening = solve_triangular(triangle, np.eye(len(triangle)))

@@ -56,62 +56,79 @@ def working_values(family: Family, sample: Sample, eta: FloatArray) -> tuple[Flo
 
 def fit_scoring(model: Model, criterion: str) -> Scored:
     """Fit a model with the bases that it has."""
-    family, pilot = model.family, model.rows.pilot
     # The first step is least squares on the linked response, about a level that keeps its digits.
-    level = float(_linked(family, pilot).mean()) if model.intercept else 0.0
-    first = partial(_first_weights, family, level)
-    coordinates, products = find_coordinates(model, first)
+    level = _level(model)
+    coordinates, products = find_coordinates(model, partial(_first_weights, model.family, level))
     if (plainer := without_aliased_stand_ins(model, coordinates.estimable)) is not model:
         return fit_scoring(plainer, criterion)
-    transform = coordinates.transform
-    base = np.zeros(transform.shape[1])
-    base[0] = level and level / transform[0, 0]
+    base = np.zeros(coordinates.transform.shape[1])
+    base[0] = level and level / coordinates.transform[0, 0]
     fixed, targets = _given_smoothness(model, coordinates)
+    dispersions = _dispersions(model)
 
-    def tuner(products: FloatArray, base: FloatArray) -> Tuner:
-        count, known_scale = model.rows.count, family.fixed_dispersion
-        working = WorkingModel(products, base, coordinates.penalties, count, known_scale)
+    def tuner_of(products: FloatArray, base: FloatArray) -> Tuner:
+        working = WorkingModel(products, base, coordinates.penalties, model.rows.count, dispersions)
         return Tuner(working, criterion, fixed, targets)
 
-    def scored(trial: Trial, tuned: BoolArray) -> Scored:
-        return Scored(model, coordinates, trial, *constrain(model, coordinates, trial), tuned)
+    tuner = tuner_of(products, base)
+    trial = tuner.tune() if model.family.is_least_squares else tuner.at(tuner.start)
+    fit = Scored(model, coordinates, trial, *constrain(model, coordinates, trial), tuner.free)
+    return fit if model.family.is_least_squares else _iterate(fit, tuner_of)
 
-    opening = tuner(products, base)
-    fit = scored(opening.tune(), opening.free)
-    if family.is_least_squares:
-        return fit
 
-    prior_gram, theta, deviance = products[:-1, :-1], fit.theta, np.inf
+def _iterate(fit: Scored, tuner_of: Callable[[FloatArray, FloatArray], Tuner]) -> Scored:
+    """Reweigh and refit, halving any step that raises the penalised deviance."""
+    model, coordinates, opening = fit.model, fit.coordinates, fit.trial.model
+    base, theta, deviance = opening.base, fit.theta, np.inf
     for count in track(range(MOST_STEPS), "Fitting"):
-        weigher = partial(_weights, family, transform @ theta)
+        weigher = partial(_weights, model.family, coordinates.transform @ theta)
         products, new_deviance = coordinates.sums(model.rows, weigher)
         rise = new_deviance - deviance + fit.trial.penalty @ (theta**2 - base**2)
-        if not (np.isfinite(products).all() and rise < 1e-9 * (abs(deviance) + 1)):
-            theta = (theta + base) / 2
+        if not rise < 1e-9 * abs(deviance) + 1e-14 * theta @ products[:-1, :-1] @ theta + 1e-300:
+            if theta is base:
+                raise NonparamError(
+                    f"With the {model.family.link_name} link some means leave the range of the "
+                    f"{model.family.name} family. Try another link, such as log."
+                )
+            theta = base if deviance == np.inf else (theta + base) / 2
             continue
+        tuner, previous = tuner_of(products, theta), fit.trial.log_lam
+        if count < TUNED_STEPS or tuner.targets:
+            trial = tuner.tune(None if deviance == np.inf else previous)
+        else:
+            trial = tuner.at(previous)
         base, deviance = theta, new_deviance
-        step = tuner(products, base)
-        held = count >= TUNED_STEPS and not targets
-        trial = step.model.solve(fit.trial.log_lam)
-        if trial is None:
-            break
-        fit = scored(trial if held else step.tune(trial), fit.tuned)
-        theta = fit.theta
-        verdict = _verdict(fit, prior_gram)
-        if verdict == "converged":
-            return fit
-        if verdict == "separated":
-            return replace(fit, trouble={"Perfect separation": _describe_separation(fit)})
-    if deviance == np.inf:
-        raise NonparamError(
-            f"No valid fit was found with the {family.link_name} link, as some means leave the "
-            f"range of the {family.name} family. Try another link, such as log."
-        )
+        theta, root = constrain(model, coordinates, trial)
+        fit = replace(fit, trial=trial, theta=theta, root=root)
+        verdict = _verdict(fit, opening.gram)
+        if verdict != "moving":
+            return replace(fit, trouble=_separation(fit, runaway=verdict == "separated"))
     advice = (
         "The iterations did not settle, so the estimates are not reliable. "
         "Try fewer terms, a fixed df, or another link."
     )
     return replace(fit, theta=base, trouble={"Not converged": advice})
+
+
+def _level(model: Model) -> float:
+    """Give an intercept near that of the model with no terms."""
+    family, pilot = model.family, model.rows.pilot
+    if not model.intercept:
+        return 0.0
+    if family.is_least_squares:
+        return float(_linked(family, pilot).mean())
+    level = family.link(family.start(pilot.y, pilot.weights).mean(keepdims=True))[0]
+    return float(level - (0 if pilot.offset is None else pilot.offset.mean()))
+
+
+def _is_binary(model: Model) -> bool:
+    y = model.rows.pilot.y
+    return model.family.name == "binomial" and bool(((y == 0) | (y == 1)).all())
+
+
+def _dispersions(model: Model) -> tuple[float, float]:
+    """Let counts be overdispersed, or the smooths would chase the extra noise."""
+    return float(model.family.fixed_dispersion), 1.0 if _is_binary(model) else np.inf
 
 
 def _working_weights(
@@ -179,17 +196,25 @@ def _verdict(fit: Scored, prior_gram: FloatArray) -> str:
     return "converged" if gain <= rounding + allowance else "moving"
 
 
-def _describe_separation(fit: Scored) -> str:
-    coordinates = fit.coordinates
-    step = coordinates.transform @ (fit.theta - fit.trial.model.base)
-    spreads = []
-    for span in coordinates.design.spans:
-        own = np.zeros(len(step))
-        own[span] = step[span]
-        spreads.append(np.ptp(coordinates.design.dot(own, fit.model.rows.pilot)))
-    labels = [t.label for t, spread in zip(fit.model.terms, spreads, strict=True) if spread > 0.01]
-    return (
-        f"Some responses are predicted exactly by {listing(labels) or 'the intercept'}, so the "
-        "estimates there are infinite and their tests mean nothing. Drop the term, merge its "
-        "levels, or smooth it more."
+def _separation(fit: Scored, runaway: bool) -> dict[str, str]:
+    """Name the terms whose estimates run away, or that only their penalties hold back."""
+    model, design, pilot = fit.model, fit.coordinates.design, fit.model.rows.pilot
+    coefficients = fit.coordinates.transform @ (fit.theta - runaway * fit.trial.model.base)
+    if not runaway:
+        pearson = fit.trial.model.products[-1, -1]
+        if not (model.smooths and _is_binary(model) and pearson < fit.coordinates.total_weight / 2):
+            return {}
+        mu = working_values(model.family, pilot, design.dot(coefficients, pilot))[2]
+        if np.abs(pilot.y - mu).max() >= 0.5:
+            return {}
+    labels = []
+    for term, span in zip(model.terms, design.spans, strict=True):
+        own = np.zeros(len(coefficients))
+        own[span] = coefficients[span]
+        if np.ptp(design.dot(own, pilot)) > 0.01:
+            labels.append(term.label)
+    advice = (
+        f"Responses are predicted exactly by {listing(labels) or 'the intercept'}, so the data set "
+        "no limit to the estimates, and their tests mean nothing. Drop the term or merge its levels."
     )
+    return {"Perfect separation": advice}

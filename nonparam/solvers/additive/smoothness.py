@@ -1,16 +1,15 @@
 """Choose the penalties of a working model: by a criterion, or to reach given degrees of freedom."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from nonparam import selection
 from nonparam.errors import NonparamError
-from nonparam.rows import BoolArray, FloatArray
+from nonparam.rows import FloatArray
+from nonparam.solvers.additive.criteria import derivatives_at, profile, value_at
 from nonparam.solvers.additive.working import Trial, WorkingModel
 
-CRITERIA = ("reml", "gcv", "aicc")
 LONGEST_STEP = 4.0  # in log λ
 
 
@@ -23,95 +22,6 @@ class Target:
     penalties: slice
     edf: float
     df: float
-
-
-def score(
-    criterion: str, fit: Any, complexity: Any, count: int, free_count: int, known_scale: bool
-) -> Any:
-    """Give a criterion on the scale of a deviance.
-
-    For REML `fit` is the penalised sum of squares and `complexity` the log ratio of determinants;
-    otherwise they are the residual sum of squares and the EDF.
-    """
-    loss = _loss(criterion, fit, count, free_count, known_scale)[0]
-    return loss + _price(criterion, complexity, count, known_scale)[0]
-
-
-def _loss(criterion: str, fit: Any, count: int, free_count: int, known_scale: bool) -> Any:
-    """Give the part of a criterion that measures misfit, with two derivatives."""
-    if known_scale:
-        return fit, 1.0, 0.0
-    rows = count - free_count if criterion == "reml" else count
-    return rows * np.log(fit), rows / fit, -1 / fit
-
-
-def _price(criterion: str, complexity: Any, count: int, known_scale: bool) -> Any:
-    """Give the part that measures complexity, its slope, and its curvature over its slope."""
-    if criterion == "reml":
-        return complexity, 1.0, 0.0
-    if known_scale:  # both become the unbiased risk estimate
-        return 2 * complexity, 2.0, 0.0
-    left = np.maximum(count - complexity - 2 * (criterion == "aicc"), 1e-9)
-    if criterion == "gcv":
-        return -2 * count * np.log(left / count), 2 * count / left, 1 / left
-    return 2 * count * (complexity + 1) / left, 2 * count * (count - 1) / left**2, 2 / left
-
-
-def _measures(trial: Trial, criterion: str) -> tuple[float, float]:
-    if criterion == "reml":
-        return trial.rss + trial.roughness, trial.log_determinant_ratio
-    return trial.rss, trial.edf
-
-
-def _value(trial: Trial, criterion: str) -> float:
-    model = trial.model
-    measures = _measures(trial, criterion)
-    return float(score(criterion, *measures, model.count, model.free_count, model.known_scale))
-
-
-def _derivatives(trial: Trial, criterion: str) -> tuple[FloatArray, FloatArray]:
-    model = trial.model
-    fit, complexity = _measures(trial, criterion)
-    if criterion == "reml":
-        inner = trial.objective_derivatives(), trial.log_determinant_derivatives()
-    else:
-        inner = trial.rss_derivatives(), trial.edf_derivatives()
-    outer = (
-        _loss(criterion, fit, model.count, model.free_count, model.known_scale),
-        _price(criterion, complexity, model.count, model.known_scale),
-    )
-    gradient = hessian = np.zeros(())
-    for (first, second), (_, slope, bend) in zip(inner, outer, strict=True):
-        gradient = gradient + slope * first
-        hessian = hessian + slope * (second + np.outer(bend * first, first))
-    return gradient, hessian
-
-
-def profile(
-    trial: Trial, criterion: str, moving: BoolArray, shifts: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """Give the EDF and the criterion as each of `shifts` is added to the `moving` log λ."""
-    model, scaled = trial.model, trial.weights[moving].sum(axis=0)
-    shares, rotation = np.linalg.eigh(trial.root.T * scaled @ trial.root)
-    shares = np.clip(shares, 0, 1)
-    shares[: (scaled == 0).sum()] = 0
-    axes = trial.root @ rotation  # XᵀWX + S is the identity on these, and the moving part diagonal
-    growth = np.expm1(shifts)[:, None]
-    diagonal = 1 + growth * shares
-    theta = trial.theta - (growth * ((scaled * trial.theta) @ axes) / diagonal) @ axes.T
-    penalty = trial.penalty + growth * scaled
-    step = theta - model.base
-    rss = model.products[-1, -1] - np.sum(
-        step * (2 * model.products[-1, :-1] - step @ model.gram), 1
-    )
-    rss = np.maximum(rss, 0) + model.rounding
-    edf = (1 / diagonal) @ np.sum(axes * (model.gram @ axes), axis=0)
-    fit, complexity = rss, edf
-    if criterion == "reml":
-        fit = rss + np.sum(penalty * theta**2, axis=1)
-        complexity = trial.log_determinant + np.log(diagonal).sum(axis=1)
-        complexity -= np.log(penalty[:, trial.penalty > 0]).sum(axis=1)
-    return edf, score(criterion, fit, complexity, model.count, model.free_count, model.known_scale)
 
 
 class Tuner:
@@ -128,11 +38,25 @@ class Tuner:
         self.lowest = np.log([1e-8 * half[0] for half in halves])
         self.highest = np.log([1e7 * half.sum() for half in halves])
         middle = np.log([half[len(half) // 2] for half in halves])
-        self.start = np.where(np.isnan(fixed), middle, np.maximum(fixed, self.lowest - 10))
+        given = np.clip(fixed, self.lowest - 10, self.highest + 30)
+        self.start = np.where(np.isnan(fixed), middle, given)
 
-    def tune(self, start: Trial | None = None) -> Trial:
-        """Solve at the best penalties, searching from `start` if there is one."""
-        trial = start or self._first_trial()
+    def at(self, log_lam: FloatArray) -> Trial:
+        """Solve at given penalties."""
+        trial = self.model.solve(log_lam)
+        if trial is None:
+            raise NonparamError(
+                "The data do not determine the model's coefficients. Use fewer terms or smaller "
+                "bases, a larger lam, or weights that differ less."
+            )
+        return trial
+
+    def tune(self, previous: FloatArray | None = None) -> Trial:
+        """Solve at the best penalties, searching from `previous` ones if there are any."""
+        if previous is None:
+            trial = self._first_trial()
+        else:
+            trial = self.at(np.where(self.free, previous.clip(self.lowest, self.highest), previous))
         for _ in range(20):
             trial = self._meet_targets(trial)
             before, trial = trial, self._descend(trial, self.criterion)
@@ -141,12 +65,7 @@ class Tuner:
         return self._meet_targets(trial)
 
     def _first_trial(self) -> Trial:
-        trial = self.model.solve(self.start)
-        if trial is None:
-            raise NonparamError(
-                "The data do not determine the model's coefficients. Use fewer terms or smaller "
-                "bases, a larger lam, or weights that differ less."
-            )
+        trial = self.at(self.start)
         # Criteria can have several dips: scan a lone penalty, and start the others from REML's.
         if self.free.sum() == 1:
             (low,), (high,) = self.lowest[self.free], self.highest[self.free]
@@ -164,12 +83,12 @@ class Tuner:
         """Run Newton's method on the free log λ, within their bounds."""
         if not self.free.any():
             return trial
-        value = _value(trial, criterion)
+        value = value_at(trial, criterion)
         for _ in range(100):
             step = self._newton_step(trial, criterion)
             while np.abs(step).max() > 1e-4:
                 moved = self._moved(trial, step)
-                if moved and (new := _value(moved, criterion)) < value + 1e-12 * self.model.count:
+                if moved and (new := value_at(moved, criterion)) < value + 1e-12 * self.model.count:
                     break
                 step /= 3
             else:
@@ -178,7 +97,7 @@ class Tuner:
         return trial
 
     def _newton_step(self, trial: Trial, criterion: str) -> FloatArray:
-        gradient, hessian = _derivatives(trial, criterion)
+        gradient, hessian = derivatives_at(trial, criterion)
         wiggle = trial.shares @ trial.mode_edf
         stuck = np.where(gradient < 0, wiggle < 1e-5, trial.log_lam <= self.lowest)
         stuck |= (gradient < 0) & (trial.log_lam >= self.highest)

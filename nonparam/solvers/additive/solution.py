@@ -12,12 +12,12 @@ from nonparam.errors import NonparamError, warn
 from nonparam.protocols import Component, Noise, Search
 from nonparam.rows import Columns, FloatArray, Sample
 from nonparam.solvers.additive.coordinates import named_spans
+from nonparam.solvers.additive.criteria import CRITERIA, profile
 from nonparam.solvers.additive.estimate import Estimate, Scores
 from nonparam.solvers.additive.growth import enlarged
 from nonparam.solvers.additive.matrix import Design
 from nonparam.solvers.additive.model import Linear, Model, Smooth
 from nonparam.solvers.additive.scoring import Scored, fit_scoring
-from nonparam.solvers.additive.smoothness import CRITERIA, profile
 
 
 def fit_additive(model: Model, criterion: str | None = None) -> "AdditiveSolution":
@@ -142,9 +142,8 @@ class AdditiveSolution:
 
     def _curve(self, edf: FloatArray, scores: FloatArray, best: float) -> Search:
         """Put scores, which are on the scale of a deviance, on their usual one."""
-        count = self.model.rows.count
-        if self.criterion == "gcv" and not self.model.family.fixed_dispersion:
-            scores = np.exp(scores / count) / count
+        if self.criterion == "gcv":
+            scores = np.exp(scores / self.model.rows.count)
         return Search(self.criterion, "df", edf, scores, best)
 
     @property
@@ -193,7 +192,7 @@ class AdditiveSolution:
         """The labels of the terms that no interaction contains."""
         linear = self.model.linear
         outer = [term for term in linear if not any(term.factors < t.factors for t in linear)]
-        return [term.label for term in (*outer, *self.model.smooths)]
+        return [term.label for term in outer] + [smooth.label for smooth in self.model.smooths]
 
     def without(self, label: str) -> "AdditiveSolution":
         """Refit with one term left out, and the others' bases and penalties held."""

@@ -19,7 +19,7 @@ class WorkingModel:
     base: FloatArray
     penalties: FloatArray
     count: int
-    known_scale: bool
+    dispersions: tuple[float, float]  # the range of φ that a criterion may assume
 
     @cached_property
     def gram(self) -> FloatArray:
@@ -45,7 +45,9 @@ class WorkingModel:
         """Solve at these penalties, unless they leave the problem singular."""
         weights = np.exp(log_lam)[:, None] * self.penalties
         hessian = self.gram.copy()
-        hessian.flat[:: len(hessian) + 1] += weights.sum(axis=0)
+        # A ridge at the level of rounding holds modes that neither data nor penalty can see.
+        ridge = 1e-13 * self.gram.diagonal() if len(weights) else 0
+        hessian.flat[:: len(hessian) + 1] += weights.sum(axis=0) + ridge
         triangle, failed = dpotrf(hessian.T, overwrite_a=True)
         return None if failed else Trial(self, log_lam, weights, triangle)
 

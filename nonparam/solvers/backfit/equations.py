@@ -78,12 +78,12 @@ class Equations:
     def root(self, noise: Noise | None) -> FloatArray:
         """Give a square root of the coefficients' covariance."""
         w = self.sample.weights if noise is None else self.sample.weights * noise(self.sample)
-        return np.linalg.qr(self.pulls * np.sqrt(w)[:, None], mode="r").T
+        return np.asarray(np.linalg.qr(self.pulls * np.sqrt(w)[:, None], mode="r")).T
 
     def overlap(self, x: Columns, places: Sequence[int]) -> FloatArray:
         """Give the variance, at φ = 1, that correlated predictors add to some of the kernel terms.
 
-        It is that of quadratics in their predictors fitted together, less that of each term's alone.
+        It is that of quadratics in the predictors fitted together, less that of each alone.
         """
         sample, seen, wanted = self.sample, [], []
         for j, smoother in enumerate(self.smoothers):

@@ -11,9 +11,9 @@ from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.protocols import Component, Noise, Search
 from nonparam.rows import Columns, FloatArray, MemoryRows, Rows, Sample
+from nonparam.solvers.additive.criteria import CRITERIA
 from nonparam.solvers.additive.estimate import Estimate
 from nonparam.solvers.additive.model import Model
-from nonparam.solvers.additive.smoothness import CRITERIA
 from nonparam.solvers.additive.solution import AdditiveSolution, fit_additive
 from nonparam.solvers.backfit.equations import Equations, KernelSolution
 from nonparam.solvers.backfit.estimate import BackfitEstimate
@@ -146,7 +146,7 @@ class Backfit:
 
     @property
     def search(self) -> Search | None:
-        return next((part.search for part in (*self.smoothers, self.bases) if part.search), None)
+        return next((s.search for s in self.smoothers if s.search), None) or self.bases.search
 
     def criterion_curve(self) -> Search:
         """Give the curve of the first term that was tuned, on its partial residuals."""

@@ -73,7 +73,7 @@ def error_ratio(mixture, n, runs, rng):
     return ours / sum(squared_error(x, h, mixture) for x, h in theirs)
 
 
-def main(runs=100):
+def main(runs=50):
     rng = np.random.default_rng(1992)
     ratios = {
         name: {f"n = {n}": error_ratio(np.array(parts, float), n, runs, rng) for n in SIZES}

@@ -128,7 +128,7 @@ def test_rules_follow_units_and_ignore_shifts_and_order(rule, scale, shift):
 def test_only_relative_weights_count(rule):
     w = np.random.default_rng(5).uniform(0.1, 2, 300)
     assert choose(rule, SKEWED, w=np.full(300, 7.0)) == pytest.approx(choose(rule, SKEWED))
-    assert choose(rule, SKEWED, w=1e6 * w) == pytest.approx(choose(rule, SKEWED, w=w))
+    assert choose(rule, SKEWED, w=1e-200 * w) == pytest.approx(choose(rule, SKEWED, w=w))
     faint = choose(rule, np.r_[SKEWED, 3 * SKEWED], w=np.repeat([1, 1e-12], 300))
     assert faint == pytest.approx(choose(rule, SKEWED), rel=5e-3)
 
@@ -194,6 +194,12 @@ def test_a_search_that_ends_on_a_bound_warns():
 def test_constant_data_are_refused(rule, x):
     with pytest.raises(NonparamError, match="x0 is constant"):
         choose(rule, x)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_range_too_extreme_to_square_is_refused(scale):
+    with pytest.raises(NonparamError, match="Rescale"):
+        choose("sj", scale * NORMAL)
 
 
 @each_rule

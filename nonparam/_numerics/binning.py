@@ -34,7 +34,7 @@ class Grid:
 
     @property
     def nodes(self) -> FloatArray:
-        nodes = np.arange(self.size) * self.spacing + self.low
+        nodes = np.arange(self.size, dtype=float) * self.spacing + self.low
         nodes[-1] = self.high
         return nodes
 
@@ -68,12 +68,12 @@ def bin_line(
     Points outside are dropped, or without `truncate` moved to the nearer end. As in KernSmooth,
     a point on the last node is outside unless the grid is `closed`.
     """
-    lanes = _LANES if grid.size <= _MOST_WITH_LANES and len(x) > 8 * grid.size else 1
+    lanes = _LANES if grid.size <= _MOST_WITH_LANES and len(x) > 32 * grid.size else 1
     cells = np.zeros((grid.size + 1) * lanes, complex)
     kept = grid.high if closed else np.nan
     _line(x, _or_ones(w), grid.low, grid.spacing, kept, lanes, cells)
     if lanes > 1:
-        cells = cells.reshape(-1, lanes).sum(axis=1)
+        cells = cells.reshape(lanes, -1).sum(axis=0)
     below, above = cells[0].real, cells[-1].real
     cells[-1] = 0
     totals = cells.real[1:] + cells.imag[:-1]
@@ -131,12 +131,13 @@ def _line(
     x: FloatArray, w: FloatArray, low: float, spacing: float, kept: float, lanes: int, totals: Any
 ) -> None:
     cells, shares = np.empty(_BATCH, np.uint32), np.empty(_BATCH)
+    length = len(totals) // lanes
     for start in range(0, len(x), _BATCH):
         batch, weights = x[start : start + _BATCH], w[start : start + _BATCH]
-        _locate(batch, low, spacing, kept, len(totals) // lanes - 1, cells, shares)
+        _locate(batch, low, spacing, kept, length - 1, cells, shares)
         for i in range(len(batch)):
             weight = weights[i] if len(w) else 1.0
-            at = np.uintp(cells[i] * lanes + (i & (lanes - 1)))
+            at = np.uintp(cells[i] + length * (i & (lanes - 1)))
             totals[at] += complex(weight - weight * shares[i], weight * shares[i])
 
 

@@ -9,7 +9,7 @@ from nonparam.densities.bandwidth_pairs import OVERSMOOTHED, Pairs, SheatherJone
 from nonparam.densities.spread import Spread
 from nonparam.rows import FloatArray, Rows, Sample
 
-_NODES_PER_WIDTH = 128  # at the normal-reference bandwidth
+_NODES_PER_WIDTH = 64  # at the normal-reference bandwidth
 _PERIOD = 64  # scales
 _MOST_RESCALINGS = 8
 

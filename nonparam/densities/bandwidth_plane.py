@@ -23,13 +23,14 @@ def plug_in_plane(rows: Rows, axes: Sequence[Axis]) -> FloatArray:
     power[:, 1:-1] *= 2  # the negative frequencies
     across = 2 * np.pi * np.fft.fftfreq(rings[0].size, spacing)
     along = 2 * np.pi * np.fft.rfftfreq(rings[1].size, spacing)
+    squares = across**2, along**2
 
     def estimate(a: int, b: int, higher: float) -> float:
         """Give |ψ| of order (a, b), by Parseval's identity, from the size of those two above it."""
         g = abs(2 * peak_derivative(a) * peak_derivative(b) / (n * higher)) ** (1 / (a + b + 4))
         left, right = (
-            frequencies**order * np.exp(-0.5 * (max(g, axis.least_pilot) * frequencies) ** 2)
-            for frequencies, order, axis in zip((across, along), (a, b), axes, strict=True)
+            np.exp(-0.5 * max(g, axis.least_pilot) ** 2 * square) * square ** (order // 2)
+            for square, order, axis in zip(squares, (a, b), axes, strict=True)
         )
         return max(float(left @ power @ right), math.ulp(1.0))
 

@@ -41,14 +41,16 @@ def likelihood_factor(sample: Sample, labels: Sequence[str], base: FloatArray) -
     """Find the multiple of the bandwidths `base` with the best leave-one-out likelihood."""
     points = np.column_stack([sample.x[label] for label in labels])
     points = (points - np.median(points, axis=0)) / base
+    w = sample.weights / sample.weights.sum()
     cell = 0.0 if len(sample) <= _UNMERGED_ROWS else _LOWEST if len(labels) == 1 else 0.25
-    centres, mass, own = _merge(points, sample.weights / sample.weights.sum(), cell)
-    cells = np.arange(len(mass))
-    with np.errstate(divide="ignore"):
-        log_mates = np.log(np.maximum(mass - own, 0))
+    finest = _merge(points, w, w, cell)
 
     def score(factor: float) -> float:
-        scaled = centres / factor
+        doublings = int(math.log2(factor))  # a wider kernel can do with wider cells
+        centres, mass, own = _merge(*finest, cell * 2**doublings) if doublings > 0 else finest
+        with np.errstate(divide="ignore"):
+            log_mates = np.log(np.maximum(mass - own, 0))
+        scaled, cells = centres / factor, np.arange(len(mass))
         others = Mixture(scaled, mass, GAUSSIAN).log_sum(scaled, log_mates, leave_out=cells)
         return len(labels) * math.log(factor) - float(mass @ np.logaddexp(others, log_mates))
 
@@ -72,17 +74,19 @@ def _search(
     return minimise(lambda log_h: score(math.exp(log_h)), grid, rule, "bandwidth")
 
 
-def _merge(points: FloatArray, w: FloatArray, cell: float) -> tuple[FloatArray, ...]:
+def _merge(
+    points: FloatArray, w: FloatArray, own: FloatArray, cell: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Merge the points of each cell into their centroid: lone points, which count most, stay.
 
-    Give the centroids, their weights, and the weight of a typical point in each.
+    Give the centroids, their weights, and the weight of a typical row in each, as in `own`.
     """
     if not cell:
-        return points, w, w
+        return points, w, own
     which = np.zeros(len(points), np.intp)
     for column in points.T:
         places = np.floor(column / cell + 0.5)
         which = pd.factorize(which * len(points) + pd.factorize(places)[0])[0]
-    mass = np.bincount(which, w)
+    mass = np.bincount(which, w).astype(float)
     centres = np.column_stack([np.bincount(which, w * column) / mass for column in points.T])
-    return centres, mass, np.where(np.bincount(which) == 1, mass, np.bincount(which, w * w) / mass)
+    return centres, mass, np.bincount(which, own * (w / mass[which])).astype(float)

@@ -25,7 +25,7 @@ def sample_kernel(kernel: Kernel, step: float, most: int, reach: float | None = 
     """
     reach = min(kernel.support, reach or _GAUSSIAN_REACH)
     lags = int(min(reach / step, most))
-    return kernel.pdf(np.arange(-lags, lags + 1) * step)
+    return kernel.pdf(np.arange(-lags, lags + 1.0) * step)
 
 
 def convolve(counts: FloatArray, taps: FloatArray) -> FloatArray:

@@ -10,8 +10,9 @@ from nonparam.errors import NonparamError
 from nonparam.rows import FloatArray, Rows, Sample
 
 NORMAL_IQR = 1.349
+MAX_EXTENT = 1e140
 QUARTILES = (0.25, 0.75)
-_ROUNDING = 4 * np.finfo(float).eps
+_ROUNDING = 4 * math.ulp(1.0)
 _BLOCK = 2**15
 _PILOT_ROWS = 2**15
 
@@ -41,11 +42,15 @@ def is_point(low: float, high: float) -> bool:
 
 
 def require_varying(label: str, low: float, high: float) -> None:
-    """Refuse to choose a bandwidth for data that run from `low` to an equal `high`."""
+    """Refuse to choose a bandwidth unless the data's range, `low` to `high`, has a usable size."""
     if is_point(low, high):
         raise NonparamError(
             f"{label} is constant (every value is {low:g}), so no bandwidth can be chosen from "
             "the data. Give the bandwidth as a number."
+        )
+    if not 1 / MAX_EXTENT < high - low < MAX_EXTENT:
+        raise NonparamError(
+            f"{label} runs from {low:g} to {high:g}, too extreme a range to square. Rescale it."
         )
 
 
@@ -70,12 +75,12 @@ def spread_of(x: FloatArray) -> Spread:
 def describe(rows: Rows, label: str) -> Spread:
     """Describe a column that is not constant. Partitioning does not change the result."""
     pilot = rows.pilot.x[label]
-    require_varying(label, pilot.min(), pilot.max())
+    require_varying(label, float(pilot.min()), float(pilot.max()))
     if len(pilot) == rows.count and rows.pilot.w is None:
         return spread_of(pilot)
-    origin = float(pilot[0])
-    total, square, moment = rows.total(partial(_first_sums, label, origin))
-    n = max(total**2 / square, 2.0)
+    origin, unit = float(pilot[0]), float(rows.pilot.weights.max())
+    total, square, moment = rows.total(partial(_first_sums, label, origin, unit))
+    n = max((total / unit) ** 2 / square, 2.0)
     variance = rows.total(partial(_second_sum, label, origin + moment / total)) / total
     low, high = (_quantile(rows, label, p, n, total) for p in QUARTILES)
     return Spread(n, math.sqrt(variance * n / (n - 1)), (low, high))
@@ -90,9 +95,12 @@ def _squares(x: FloatArray, w: FloatArray | None, mean: float) -> float:
     return total
 
 
-def _first_sums(label: str, origin: float, sample: Sample) -> tuple[float, float, float]:
+def _first_sums(
+    label: str, origin: float, unit: float, sample: Sample
+) -> tuple[float, float, float]:
     w = sample.weights
-    return float(w.sum()), float(w @ w), float(w @ (sample.x[label] - origin))
+    relative = w / unit  # whose squares are in range
+    return float(w.sum()), float(relative @ relative), float(w @ (sample.x[label] - origin))
 
 
 def _second_sum(label: str, mean: float, sample: Sample) -> float:

@@ -44,8 +44,10 @@ def bw_nrd0(x: Any) -> float:
     2.3246
     """
     x = vector("x", x, finite=False)
-    if is_point(*data_range("x", x, 2)):
+    low, high = data_range("x", x, 2)
+    if is_point(low, high):
         return float(0.9 * (abs(x[0]) or 1) * len(x) ** -0.2)
+    require_varying("x", low, high)
     return normal_reference("nrd0", spread_of(x))
 
 

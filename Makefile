@@ -43,6 +43,7 @@ notebooks: $(VENV)/.test
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 	$(if $(ARGS),,$(BIN)/python benchmarks/resources.py)
+	$(if $(ARGS),,$(BIN)/python benchmarks/partitioned.py)
 
 accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/band_coverage.py

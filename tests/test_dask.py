@@ -38,7 +38,7 @@ def partition(data, edges):
 
 
 # With an empty partition, one of a single row and one with only missing responses.
-SMALL, LARGE, EDGES = simulate(1500), simulate(60_000), [0, 1, 100, 200, 200, 900]
+SMALL, LARGE, EDGES = simulate(1500), simulate(150_000), [0, 1, 100, 200, 200, 900]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -77,14 +77,14 @@ def test_fits_equal_those_in_memory(formula, options):
     assert np.ravel(spread.plot())[0].lines
 
 
-@pytest.mark.parametrize("edges", [EDGES, list(range(0, 60_000, 2500))])
+@pytest.mark.parametrize("edges", [EDGES, list(range(0, 150_000, 15_000))])
 @pytest.mark.parametrize(
     "term", ["s(x, knots=KNOTS)", "ksmooth(x, h=0.2)", "s(x, knots=KNOTS) + g + poly(z, 3)"]
 )
 def test_more_rows_than_the_pilot_holds(term, edges):
     frame = partition(LARGE, edges)
     spread, local = (nonparam.fit(f"y ~ {term}", data) for data in (frame, LARGE))
-    assert len(spread._model.frame.rows.pilot) < 21_000
+    assert len(spread._model.frame.rows.pilot) < 101_000
     assert_close(spread.predict(LARGE[:999]), local.predict(LARGE[:999]), 1e-8)
     assert_close(spread.params, local.params, 1e-8)
     assert_close(spread.interval(frame).compute().se, local.interval(LARGE).se, 0.05)

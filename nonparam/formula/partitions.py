@@ -16,7 +16,7 @@ from nonparam.formula.schema import Placement, Schema
 from nonparam.formula.syntax import names_in, parse_expression
 from nonparam.rows import Sample, Sums, add
 
-PILOT_ROWS = 20_000
+PILOT_ROWS = 100_000
 _FAN_IN = 8
 
 
@@ -50,7 +50,7 @@ def survey(parsed: Formula, frame: Any, weights: Any, subset: Any, screens: Any)
     schema = replace(schema, screens=screens)
     frame = frame[[column for column in frame.columns if str(column) in names]]
 
-    most = min(PILOT_ROWS, max(20 * PILOT_ROWS // frame.npartitions, 100))
+    most = min(PILOT_ROWS, max(4 * PILOT_ROWS // frame.npartitions, 100))
     parts = _compute(_each_partition(frame, partial(_survey_partition, schema, most)))
     length, count, missing = np.sum([counts for counts, _, _ in parts], axis=0).tolist()
     if not count:

@@ -166,18 +166,14 @@ class FittedModel:
         df = np.inf if self.family.fixed_dispersion else self.df_residual
         return ConstantNoise(self.dispersion, df)
 
-    def _noise_evidence(self, sample: Sample) -> tuple[FloatArray, FloatArray]:
-        return self._pearson_squares(sample), np.clip(1 - self.leverage(sample), 1e-9, 1)
-
     @cached_property
     def local_noise(self) -> ConstantNoise | LocalNoise:
         """The estimated variance function."""
-        rows = self.frame.rows
-        if self.family.name == "binomial" and rows.pilot.w is None:
+        pilot = self.frame.rows.pilot
+        if self.family.name == "binomial" and pilot.w is None:
             return self.constant_noise  # the mean of a 0 or 1 settles its variance
         overall = ConstantNoise(self.per_residual_df(self.totals.pearson), self.df_residual)
         if not overall.dispersion > 0:
             return overall
-        return estimate_noise(
-            rows, self.frame.variables, self.mean_at, self._noise_evidence, overall
-        )
+        squares, worth = self._pearson_squares(pilot), np.clip(1 - self.leverage(pilot), 1e-9, 1)
+        return estimate_noise(pilot, self.frame.variables, self.mean_at, squares, worth, overall)

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from nonparam.inference.cells import Cells
-from nonparam.rows import FloatArray, Rows, Sample, Variable
+from nonparam.rows import FloatArray, IntArray, Sample, Variable
 
 RowValues = Callable[[Sample], FloatArray]
+_SWEEPS = 3
 _PRIOR_ROWS = 4  # a level's variance is drawn toward the overall one by this many rows
 
 
@@ -30,97 +31,81 @@ class Profile:
 
     direction: RowValues
     cells: Cells
-    is_factor: bool = False
-    heights: FloatArray | None = None
+    heights: FloatArray
+
+    def at(self, left: IntArray, share: FloatArray) -> FloatArray:
+        """Evaluate at rows that are already placed."""
+        return self.heights[left] + share * np.diff(self.heights)[left]
 
     def __call__(self, sample: Sample) -> FloatArray:
-        assert self.heights is not None
-        left, share = self.cells.place(self.direction(sample))
-        share *= np.diff(self.heights)[left]
-        return self.heights[left] + share
-
-    def sums(self, sample: Sample, squares: FloatArray, worth: FloatArray) -> FloatArray:
-        """Share each row's `squares` and `worth` between its two nodes."""
-        left, share = self.cells.place(self.direction(sample))
-        sums = np.empty((2, self.cells.size))
-        for row, values in zip(sums, (squares, worth), strict=True):
-            right = np.bincount(left, values * share, self.cells.size)
-            row[:] = np.bincount(left, values, self.cells.size) - right + np.roll(right, 1)
-        return sums
-
-    def fitted_to(self, sums: FloatArray, df: float) -> "Profile":
-        """Smooth the mean squares at the nodes, as a share of their overall mean."""
-        squares, counts = sums[0] * (sums[1].sum() / sums[0].sum()), sums[1]
-        if self.is_factor or self.cells.size < 4:
-            return replace(self, heights=np.log((squares + _PRIOR_ROWS) / (counts + _PRIOR_ROWS)))
-        return replace(self, heights=_log_smooth(squares + 1e-8 * counts, counts, df))
+        return self.at(*self.cells.place(self.direction(sample)))
 
 
 @dataclass(frozen=True, eq=False)
 class LocalNoise:
-    """A dispersion that follows a profile, known near each row with `df` degrees of freedom."""
+    """A dispersion that is a product of profiles, known near each row with `df` degrees of freedom."""
 
     dispersion: float
     df: float
-    profile: Profile
+    profiles: Sequence[Profile]
 
     def __call__(self, sample: Sample) -> FloatArray:
-        return self.dispersion * np.exp(self.profile(sample))
+        return self.dispersion * np.exp(sum(profile(sample) for profile in self.profiles))
 
 
 def estimate_noise(
-    rows: Rows,
+    sample: Sample,
     variables: Sequence[Variable],
     mean: RowValues,
-    residuals: Callable[[Sample], tuple[FloatArray, FloatArray]],
+    squares: FloatArray,
+    worth: FloatArray,
     overall: ConstantNoise,
 ) -> ConstantNoise | LocalNoise:
-    """Fit a variance function to `residuals`: each row's square, and what it is worth (1 − h).
+    """Fit a variance function to squared residuals, each of which is `worth` 1 − h of a row.
 
-    Several predictors get a profile each, and so does the fitted `mean`. Their sum then serves as
-    the one direction, which keeps predictors that move together from counting twice.
+    Its log has a term for each predictor and, if there are several, one for the fitted `mean`.
     """
-    count = min(max(rows.count // 4, 4), 100)
-    df = max(1.2 * overall.df**0.25, 2.0)
-
-    def fitted(directions: list[tuple[RowValues, Variable | None]], df: float) -> list[Profile]:
-        profiles = []
-        for direction, variable in directions:
-            levels = len(variable.levels) if variable else 0
-            values = np.arange(float(levels)) if levels else direction(rows.pilot)
-            if cells := Cells.of(values, levels - 1 if levels else count):
-                profiles.append(Profile(direction, cells, bool(levels)))
-        sums = rows.total(partial(_profile_sums, profiles, residuals))
-        return [p.fitted_to(s, df) for p, s in zip(profiles, sums, strict=True) if s[0].any()]
-
-    directions: list[tuple[RowValues, Variable | None]] = [
-        (partial(_column, variable.label), variable) for variable in variables
+    directions: list[tuple[RowValues, int]] = [
+        (partial(_column, variable.label), len(variable.levels)) for variable in variables
     ]
-    if len(directions) < 2:
-        profiles = fitted(directions, df)
-    else:
-        margins = fitted([*directions, (mean, None)], max(df / 1.5, 2.0))
-        profiles = fitted([(partial(_total, margins), None)], 2.5) if margins else []
-    if not profiles:
+    if len(directions) > 1:
+        directions.append((mean, 0))
+    count = min(max(len(sample) // 4, 4), 100)
+    profiles, factors = [], []
+    for direction, levels in directions:
+        values = np.arange(float(levels)) if levels else direction(sample)
+        if cells := Cells.of(values, levels - 1 if levels else count):
+            profiles.append(Profile(direction, cells, np.zeros(cells.size)))
+            factors.append(bool(levels) or cells.size < 4)
+    if not profiles or not squares.any():
         return overall
-    return LocalNoise(overall.dispersion, max(overall.df / df, 1.0), profiles[0])
+
+    total = float(worth.sum())
+    df = max(1.2 * (total / len(profiles) ** 1.5) ** 0.25, 2.0)
+    ratios = squares * (total / squares.sum())
+    for _ in range(1 if len(profiles) == 1 else _SWEEPS):
+        for j, old in enumerate(profiles):
+            placed = old.cells.place(old.direction(sample))
+            ratios *= np.exp(old.at(*placed))
+            sums, counts = (_share_out(v, *placed, old.cells.size) for v in (ratios, worth))
+            if factors[j]:
+                heights = np.log((sums + _PRIOR_ROWS) / (counts + _PRIOR_ROWS))
+            else:
+                heights = _log_smooth(sums + 1e-8 * counts, counts, df)
+            profiles[j] = replace(old, heights=heights)
+            ratios /= np.exp(profiles[j].at(*placed))
+    known = total / (1 + (df - 1) * len(profiles))
+    return LocalNoise(overall.dispersion, max(min(known, overall.df), 1.0), profiles)
 
 
 def _column(label: str, sample: Sample) -> FloatArray:
     return sample.x[label]
 
 
-def _total(profiles: list[Profile], sample: Sample) -> FloatArray:
-    return np.asarray(sum(profile(sample) for profile in profiles))
-
-
-def _profile_sums(
-    profiles: list[Profile],
-    residuals: Callable[[Sample], tuple[FloatArray, FloatArray]],
-    sample: Sample,
-) -> tuple[FloatArray, ...]:
-    squares, worth = residuals(sample)
-    return tuple(profile.sums(sample, squares, worth) for profile in profiles)
+def _share_out(values: FloatArray, left: IntArray, share: FloatArray, size: int) -> FloatArray:
+    """Divide each row's value between its two nodes."""
+    right = np.bincount(left, values * share, size)
+    return np.asarray(np.maximum(np.bincount(left, values, size) - right, 0) + np.roll(right, 1))
 
 
 def _log_smooth(squares: FloatArray, counts: FloatArray, df: float) -> FloatArray:

@@ -1,0 +1,101 @@
+"""Threads, forked and spawned workers, a read-only install, Ctrl-C and progress bars."""
+
+import io
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import nonparam
+from nonparam import progress
+
+TERMS = ["s(x)", "s(x, all_knots=TRUE, df=9)", "ksmooth(x, h=0.1)", "loess(x)", "s(x) + z"]
+AT = {"x": [0.2, 0.6], "z": 0.5}
+
+
+def simulate(n=140_000):
+    """Enough rows for the package's own threads to start."""
+    x, z, noise = np.random.default_rng(0).uniform(size=(3, n))
+    return {"x": x, "z": z, "y": np.sin(6 * x) + noise}
+
+
+def predictions(term):
+    return nonparam.fit(f"y ~ {term}", simulate()).predict(AT).tolist()
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return [predictions(term) for term in TERMS]
+
+
+def test_threads_that_fit_and_threads_that_share_a_fit(expected):
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_allclose(list(pool.map(predictions, TERMS * 2)), expected * 2, 1e-12)
+        for term in TERMS:
+            shared, alone = (nonparam.fit(f"y ~ {term}", simulate(3000)) for _ in range(2))
+            for band in pool.map(shared.interval, [AT] * 4):
+                np.testing.assert_allclose(band, alone.interval(AT), 1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
+@pytest.mark.parametrize(
+    "method", sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})
+)
+def test_worker_processes(method, expected):
+    with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+        np.testing.assert_allclose(list(pool.map(predictions, TERMS, timeout=300)), expected, 1e-12)
+
+
+def test_with_nowhere_to_write_a_cache():
+    # Permissions don't bind root, so refuse the temporary file by which numba tries each folder.
+    script = """
+import tempfile
+def refuse(*args, **options):
+    raise PermissionError
+tempfile.TemporaryFile = refuse
+import nonparam
+from nonparam._numerics.kalman import smooth
+fit = nonparam.fit("y ~ s(x, df=3)", {"x": range(9), "y": range(9)})
+print(round(fit.predict(20)[0], 6), smooth.stats.cache_path)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "20.0 None\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
+@pytest.mark.parametrize("term", ["s(x, all_knots=TRUE)", "loess(x, z)", "locpoly(x)"])
+def test_ctrl_c_interrupts_a_long_fit(term):
+    script = f"""
+import os, signal, threading, numpy as np, nonparam
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def fit(n):
+    x, z, y = np.random.default_rng(0).uniform(size=(3, n))
+    nonparam.fit("y ~ {term}", dict(x=x, z=z, y=np.sin(6 * x) + y), criterion="loocv").summary()
+fit(300)
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    fit(10**6)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=300)
+    assert printed == "interrupted\n"
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("wanted", "patience", "shown"), [(True, 0, True), (False, 0, False), (True, 1e9, False)]
+)
+def test_progress_shows_on_long_work_unless_refused(wanted, patience, shown, monkeypatch):
+    monkeypatch.setattr(progress, "PATIENCE", patience)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    fit = nonparam.fit("y ~ s(x)", simulate(500), progress=wanted)
+    assert ("Choosing lam" in sys.stderr.getvalue()) == shown
+    assert fit.edf == nonparam.fit("y ~ s(x)", simulate(500), progress=False).edf

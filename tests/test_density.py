@@ -114,7 +114,7 @@ def test_pdf_cdf_quantile_and_sample_tell_one_story(options):
     p = [1e-6, 0.1, 0.5, 0.99]
     np.testing.assert_allclose(estimate.cdf(estimate.quantile(p)), p, atol=1e-10)
     assert stats.kstest(estimate.sample(4000, rng=1), estimate.cdf).pvalue > 0.01
-    assert estimate.cdf([-1e300, 1e300]).tolist() == pytest.approx([0, 1], abs=1e-12)
+    assert estimate.cdf(np.array([-np.inf, np.inf])).tolist() == pytest.approx([0, 1], abs=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -237,6 +237,13 @@ def test_new_data_keep_their_index_order_and_gaps():
     assert len(estimate.pdf([])) == len(estimate.cdf([])) == len(estimate.sample(0)) == 0
 
 
+def test_labelled_arguments_are_matched_by_name():
+    data = simulated()
+    estimate = density("~ x + y", data, bw=data[["y", "x"]].cov())
+    assert_close(estimate.bandwidth, data[["x", "y"]].cov(), 1e-12)
+    assert_close(estimate.pdf(data[["y", "x"]].iloc[0]), estimate.pdf(data[:1]), 1e-12)
+
+
 def test_bare_values_are_on_the_scale_of_a_transformed_variable():
     estimate = density("~ log(x)", simulated())
     assert estimate.pdf({"x": [np.e]})[0] == pytest.approx(estimate.pdf(1))
@@ -335,6 +342,7 @@ def test_partitioned_rows_give_the_same_density(formula, options, monkeypatch):
         ("~ gone", {}, "No usable rows"),
         ("~ g", {}, "g holds text"),
         ("~ s(x)", {}, "no smooth terms"),
+        ("~ x", {"bw": 1e-200}, "too many to square"),
         ("~ x", {"bw": 0}, "bw must be positive"),
         ("~ x", {"bw": "silvermann"}, "silverman"),
         ("~ x", {"bw": [1, 2]}, "a width for each of 'x'"),

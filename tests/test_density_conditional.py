@@ -67,9 +67,14 @@ def test_draws_follow_the_conditional_distribution():
 @pytest.mark.parametrize("method", ["pdf", "cdf", "mean", "sample"])
 def test_an_empty_window_gives_nan_there_alone(method):
     estimate = density("y ~ x", DATA, kernel="epanechnikov")
-    with pytest.warns(NonparamWarning, match="empty at 2 of 6"):
+    with pytest.warns(NonparamWarning, match="reach at 2 of 6"):
         values = getattr(estimate, method)(AT)
     assert values.isna().tolist() == [True, False, False, False, False, True]
+
+
+def test_no_digits_are_made_up_absurdly_far_from_the_data():
+    with pytest.warns(NonparamWarning, match="reach at 1 of 2"):
+        assert density("y ~ x", DATA).pdf({"x": [1e12, 1], "y": 2}).isna().tolist() == [True, False]
 
 
 def test_the_grid_and_pictures_show_the_estimate():

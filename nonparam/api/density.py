@@ -68,8 +68,6 @@ def density(
     if response:
         variables, rows = (*variables, response), JointRows(rows, response.label)
     labels = tuple(variable.label for variable in variables)
-    if len(set(labels)) < len(labels):
-        raise NonparamError(f"{labels[-1]} is on both sides of {formula!r}. Keep it on one.")
     for variable in variables:
         if variable.kind == "factor":
             raise NonparamError(

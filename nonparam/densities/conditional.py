@@ -12,6 +12,9 @@ from nonparam.densities.partition import LogSum, Partition
 from nonparam.densities.window import Window
 from nonparam.rows import FloatArray, Rows, Sample, Sums
 
+# A log density at about 45,000 bandwidths. Beyond it, differences of logs keep under six digits.
+_OUT_OF_REACH = -1e9
+
 
 @dataclass(frozen=True)
 class JointRows:
@@ -81,7 +84,7 @@ class ConditionalEstimate:
 
     def _log_given(self, x: FloatArray) -> FloatArray:
         log_density = self.given.logpdf(x)
-        return np.where(log_density > -np.inf, log_density, np.nan)
+        return np.where(log_density > _OUT_OF_REACH, log_density, np.nan)
 
     def _cdf(self, x: FloatArray, y: FloatArray, log_given: FloatArray) -> FloatArray:
         cumulative = (False,) * x.shape[1] + (True,)

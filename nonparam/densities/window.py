@@ -13,6 +13,7 @@ from nonparam.kernels import Kernel
 from nonparam.rows import FloatArray, Rows, Variable
 
 GAUSSIAN_REACH = 10.0  # standard deviations, beyond which lies 1e-23 of the mass
+MAX_SPAN = 1e100  # bandwidths across the data
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +75,18 @@ def choose_window(bw: Any, kernel: Kernel, variables: Sequence[Variable], rows: 
         return Window(kernel, select_bandwidth(rule, rows, labels), rule=rule)
     widths = widths_by_axis(bw, labels)
     if widths.ndim == 2:
-        return _from_matrix(widths, kernel)
-    sd = [variable.width("bw", width) for variable, width in zip(variables, widths, strict=True)]
-    return Window(kernel, np.array(sd))
+        window = _from_matrix(widths, kernel)
+    else:
+        sd = [v.width("bw", width) for v, width in zip(variables, widths, strict=True)]
+        window = Window(kernel, np.array(sd))
+    for label, width in zip(labels, window.sd, strict=True):
+        span = float(np.ptp(rows.pilot.x[label])) / float(width)
+        if span > MAX_SPAN:
+            raise NonparamError(
+                f"{label} spans {span:.3g} bandwidths, too many to square. "
+                "Give a wider bw, or leave out the far rows."
+            )
+    return window
 
 
 def is_rule(bw: Any) -> bool:
@@ -86,8 +96,8 @@ def is_rule(bw: Any) -> bool:
 
 def widths_by_axis(bw: Any, labels: Sequence[str]) -> Any:
     """Give an array with one unchecked width, or one row of a matrix, for each axis."""
-    if hasattr(bw, "keys") and set(bw.keys()) == set(labels) and np.ndim(bw) < 2:
-        bw = [bw[label] for label in labels]
+    if hasattr(bw, "keys") and set(bw.keys()) == set(labels):
+        bw = bw.loc[labels, labels] if np.ndim(bw) == 2 else [bw[label] for label in labels]
     single = not isinstance(bw, list | tuple) and np.ndim(bw) == 0
     widths = np.array([bw] * len(labels) if single else bw, dtype=object)
     if widths.shape not in ((len(labels),), (len(labels),) * 2) or isinstance(bw, dict):

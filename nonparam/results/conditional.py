@@ -179,7 +179,7 @@ class ConditionalDensity:
 def _checked(values: FloatArray) -> FloatArray:
     if empty := int(np.isnan(np.atleast_2d(values)[:1]).sum()):
         warn(
-            f"The window is empty at {empty} of {values.shape[-1]} points, which get NaN. "
-            'Give a wider bw, or use kernel="gaussian".'
+            f"No row is within the kernel's reach at {empty} of {values.shape[-1]} points, "
+            "which get NaN. Give a wider bw."
         )
     return values

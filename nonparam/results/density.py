@@ -170,6 +170,8 @@ class Density:
 
     def _evaluate(self, newdata: Any, name: str, function: Any) -> Any:
         schema, labels = self._frame.schema, self._estimate.labels
+        if isinstance(newdata, float | np.ndarray) and np.asarray(newdata).dtype.kind == "f":
+            newdata = np.nan_to_num(newdata, nan=np.nan)  # infinity becomes the largest float
         named = newdata if is_frame(newdata) else by_position(newdata, labels)
         if isinstance(named, Mapping | pd.DataFrame) and set(labels) <= set(named):
             schema = _as_they_stand(self._frame.variables)

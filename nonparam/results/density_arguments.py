@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nonparam import checks
 from nonparam.densities.bounds import read_intervals
@@ -17,6 +18,8 @@ def by_position(values: Any, names: Sequence[str]) -> dict[str, Any]:
     """Name the columns of a bare array, or the coordinates of one point."""
     if len(names) == 1:
         return {names[0]: values}
+    if isinstance(values, pd.Series) and set(names) <= set(values.index):  # a frame's row
+        return {name: [values[name]] for name in names}
     array = np.atleast_2d(values if isinstance(values, np.ndarray) else np.array(values, object))
     if array.shape[1:] != (len(names),):
         raise NonparamError(

@@ -86,6 +86,13 @@ def test_dpill_without_noise_is_a_usable_width(y):
     assert 1 / 400 <= r.dpill(X, y) <= 1000
 
 
+def test_dpill_does_not_take_rows_outside_the_range_for_noise():
+    x, y, _ = sample("weighted")
+    h = r.dpill(x, y, range_x=(-2, 2))
+    assert r.dpill(x, y + 100, range_x=(-2, 2)) == pytest.approx(h)
+    assert h == pytest.approx(r.dpill(x, y), rel=0.25)
+
+
 def test_the_plug_in_follows_units_and_weights():
     x, y, w = sample("weighted")
     h = plug_in_bandwidth(x, y, w)

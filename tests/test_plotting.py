@@ -65,6 +65,13 @@ def test_a_mistaken_keyword_is_named_and_leaves_no_figure(style, message):
     assert not plt.get_fignums()
 
 
+def test_a_flaring_band_does_not_flatten_the_curve():
+    width = np.where(X == 1, 500, 2.0)
+    low, high = draw(Panel("x", "y", [Curve(X, X, X - width, X + width)])).get_ylim()
+    assert -5 < low < -2
+    assert 3 < high < 6
+
+
 def test_users_text_is_never_markup():
     name = r"_cost $\oops$ &"
     factor = Variable(name, "factor", (name, "b"))
@@ -113,8 +120,9 @@ def test_a_flat_or_missing_surface_draws(kind, value):
 
 
 @pytest.mark.parametrize("theta", [0, 35, 135])
-def test_no_label_of_a_perspective_plot_is_clipped(theta):
-    ax = draw(surface("persp"), theta=theta)
+@pytest.mark.parametrize("figsize", [None, (4, 3.2)])
+def test_no_label_of_a_perspective_plot_is_clipped(theta, figsize):
+    ax = draw(surface("persp"), theta=theta, figsize=figsize)
     ax.figure.canvas.draw()
     for frame in (
         ax.figure.bbox,

@@ -45,6 +45,8 @@ def draw_points(canvas: Canvas, points: Points) -> None:
     if len(x) > MOST_POINTS:
         shown = _thinned(x, y)
         x, y = x[shown], y[shown]
+    if canvas.x.kind == "factor":
+        x = x + np.random.default_rng(0).uniform(-0.2, 0.2, len(x))  # so that they don't pile up
     crowding = np.log10(max(len(x), 100))
     canvas.ax.plot(
         x,
@@ -92,8 +94,16 @@ def draw_curve(canvas: Canvas, curve: Curve) -> None:
     lower, upper = position(canvas.y, curve.lower), position(canvas.y, curve.upper)
     if canvas.x.kind == "factor":
         ax.vlines(x, lower, upper, color=line["color"])
-    else:
-        ax.fill_between(x, lower, upper, color=line["color"], alpha=0.22, linewidth=0, zorder=1.7)
+        return
+    # A band may flare where data are thin. It then runs off the axes, not to flatten the rest.
+    ends = np.r_[lower, upper]
+    ends = ends[np.isfinite(ends)]
+    reach = np.r_[ax.dataLim.intervaly, np.quantile(ends, [0.05, 0.95]) if ends.size else ends]
+    ax.fill_between(x, lower, upper, color=line["color"], alpha=0.22, linewidth=0, zorder=1.7)
+    low, high = reach.min(), reach.max()
+    if low < high:
+        margin = 0.3 * (high - low)
+        ax.dataLim.intervaly = np.clip(ax.dataLim.intervaly, low - margin, high + margin)
 
 
 def draw_rug(canvas: Canvas, rug: Rug) -> None:

@@ -18,6 +18,8 @@ def draw_surface(canvas: Canvas, surface: Surface) -> None:
 
 
 def _contour(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
+    from matplotlib.patheffects import withStroke
+
     style = canvas.style
     line = style.line(color=COLORS[0], linewidth=1, linestyle="solid", alpha=None)
     levels = _levels(surface, style.levels)
@@ -34,7 +36,11 @@ def _contour(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
     )
     names = surface.level_labels if style.levels is None else None
     names = names or [f"{level:.6g}" for level in levels]
-    canvas.ax.clabel(contours, fmt=dict(zip(levels, names, strict=True)), fontsize=8)
+    halo = [withStroke(linewidth=2.5, foreground=canvas.ax.get_facecolor())]
+    by_level = dict(zip(levels, names, strict=True))
+    labelled = levels[:: 1 + len(levels) // 9]  # more labels would collide
+    for label in canvas.ax.clabel(contours, labelled, fmt=by_level, fontsize=8):
+        label.set_path_effects(halo)  # keeps it legible over points
 
 
 def _levels(surface: Surface, chosen: Any) -> list[float]:
@@ -47,7 +53,9 @@ def _levels(surface: Surface, chosen: Any) -> list[float]:
         return sorted({checks.number("Each of the levels", level) for level in chosen})
     heights = surface.z[np.isfinite(surface.z)]
     low, high = (heights.min(), heights.max()) if heights.size else (0, 0)
-    locator = MaxNLocator(checks.whole("levels", chosen, 1, 1000) + 2, steps=[1, 2, 5, 10])
+    locator = MaxNLocator(
+        int(1.5 * checks.whole("levels", chosen, 1, 1000)) + 1, steps=[1, 2, 5, 10]
+    )
     margin = 1e-6 * (high - low)  # a contour at the very floor would only trace round-off
     return [level for level in locator.tick_values(low, high) if low + margin < level < high]
 
@@ -81,17 +89,21 @@ def _persp(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
     )
     ax.view_init(elev=style.phi, azim=style.theta - 90)  # R's angles: at 0, x runs left to right
     ax.set_proj_type("persp", focal_length=0.25)
-    ax.set_box_aspect((1, 1, 0.8), zoom=0.85)  # leaves room for the labels
     ax.grid(False)
     ax.tick_params(labelsize="small")
-    head_on = np.cos(np.radians(2 * style.theta)) ** 2  # seen so, the side labels crowd their axes
-    ax.tick_params(axis="z", pad=5 + 10 * head_on)
+    head_on = np.cos(np.radians(2 * style.theta)) ** 2  # seen so, the y labels crowd their axis
+    # Layout engines overlook these labels, which take a larger share of narrow axes.
+    inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
+    room = np.interp(inches, (3, 5), (0.72, 1))
+    ax.set_box_aspect((1, 1, 0.6), zoom=room * (0.85 + 0.15 * head_on))
     ax.tick_params(axis="y", pad=2 + 6 * head_on)
-    ax.yaxis.labelpad = 4 + 14 * head_on
+    ax.yaxis.labelpad = 4 + 22 * head_on
+    ax.zaxis.set_ticks_position("lower")  # in front, where the surface cannot hide it
+    ax.zaxis.set_label_position("lower")
     ax.locator_params(axis="y", nbins=4)
     ax.locator_params(axis="z", nbins=4)
     label = _height_label(canvas, surface)
-    ax.set_zlabel(label, labelpad=12 + 22 * head_on, **literal(label))
+    ax.set_zlabel(label, labelpad=6, **literal(label))
 
 
 def _height_label(canvas: Canvas, surface: Surface) -> str:

@@ -181,6 +181,8 @@ def _first_record(
             for number, row in enumerate(rows[:data])
             if len(row) in (width, width - 1) and _are_names(row, numeric, width - len(row))
         ]
+        if len(numeric) == 1:  # one word among numbers may be data, as in a dose of "placebo"
+            headers = [n for n in headers if not (n and _heads(records[n - 1], records[n]))]
         if headers:  # the lowest, but a comment only if there is no other
             return max(headers, key=lambda number: (not rows[number][0].startswith("#"), number))
         if not header and numeric[0] == 0 and not any(_is_value(row[0]) for row in rows[:data]):
@@ -190,6 +192,12 @@ def _first_record(
         if any(row[1:]):
             return number if width > 2 or len(rows[0]) == width > 1 else 0
     return 0
+
+
+def _heads(above: Record, below: Record) -> bool:
+    """Whether a record could be the header of the one on the next line."""
+    adjacent = above.line + 1 == below.line and not above.fields[0].startswith("#")
+    return adjacent and all(above.fields) and len(above.fields) == len(below.fields) > 1
 
 
 def _is_value(field: str) -> bool:
@@ -228,19 +236,13 @@ def _refuse_lone_commas(best: Layout, layouts: Sequence[Layout]) -> None:
 
 def _refuse_two_headers(best: Layout) -> None:
     """Refuse two full rows of words: a title over names, or names over units."""
-    if not (best.titles and best.header):
+    if not (best.titles and best.header and _heads(best.titles[-1], best.header)):
         return
-    line, above = best.titles[-1]
-    names = best.header.fields
-    bracketed = any(name.startswith(("(", "[")) for name in names)
-    if (
-        (best.dialect.sep or bracketed)
-        and line + 1 == best.header.line
-        and len(above) == len(names) > 1
-        and all(above)
-        and not above[0].startswith("#")
-    ):
+    line, names = best.header
+    # Between spaces it is no surprise that a title has as many words as the table has columns.
+    if best.dialect.sep or any(name.startswith(("(", "[")) for name in names):
         raise NonparamError(
-            f"Lines {line} and {line + 1} both look like the header. Give skip={line} to use line "
-            f"{line + 1}, or skip={line + 1} with header=False and col_names to name the columns."
+            f"Lines {line - 1} and {line} both look like the header. Give skip={line - 1} to use "
+            f"line {line}, skip={line - 2} if that is data, or if it holds units skip={line} with "
+            "header=False and col_names."
         )

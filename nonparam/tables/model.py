@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from nonparam.tables.numbers import STAR_LEGEND, format_numbers, format_p_value, stars
+from nonparam.tables.numbers import STAR_LEGEND, format_numbers, format_p_values, stars
 
 Format = Literal["number", "integer", "statistic", "p", "text"]
 _NARROWEST_TEXT = 24
@@ -157,7 +157,7 @@ def _cells(values: Sequence[Any], style: str, digits: int) -> list[str]:
     elif style == "statistic":
         texts = format_numbers([round(value, digits - 1) for value in given], digits + 2)
     elif style == "p":
-        texts = [format_p_value(value, max(1, digits - 1)) for value in given]
+        texts = format_p_values(given, max(1, digits - 1))
     else:
         texts = [_text(value, digits) for value in given]
     remaining = iter(texts)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 STAR_LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
@@ -42,15 +42,21 @@ def format_number(value: float, digits: int = 7) -> str:
     return format_numbers([value], digits)[0]
 
 
-def format_p_value(value: float, digits: int = 3) -> str:
-    """Write a p-value, claiming nothing below the precision of a float.
+def format_p_values(values: Sequence[float], digits: int = 3) -> list[str]:
+    """Write p-values with the same decimals, but the tiny ones in scientific notation.
 
     Examples
     --------
-    >>> format_p_value(0.04567), format_p_value(3.2e-7), format_p_value(0)
-    ('0.0457', '3.2e-07', '<2e-16')
+    >>> format_p_values([0.5, 0.04567, 3.2e-7, 0])
+    ['0.5000', '0.0457', '3.2e-07', '<2e-16']
     """
-    return "<2e-16" if value < sys.float_info.epsilon else format_number(value, digits)
+    tiny = {
+        p: "<2e-16" if p < sys.float_info.epsilon else format_number(p, digits)
+        for p in values
+        if p < 1e-4
+    }
+    others = iter(format_numbers([p for p in values if p not in tiny], digits))
+    return [tiny.get(p) or next(others) for p in values]
 
 
 def stars(p_value: float) -> str:

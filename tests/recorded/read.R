@@ -29,6 +29,7 @@ save_json(list(
   names = case("read.table", "1x b-c if _a .1 a a a.1 NA 长度 x%\n1 2 3 4 5 6 7 8 9 10 11\n", header = TRUE),
   names_as_given = case("read.table", "1x b-c\n1 2\n", header = TRUE, check.names = FALSE),
   numbers_as_names = case("read.table", "2019 2020\n1 2\n3 4\n5 6\n", header = TRUE),
+  word_among_numbers = case("read.table", "id dose\nA placebo\nB 5\nC 10\nD 20\n", header = TRUE),
   all_text = case("read.table", "a b\nx y\nz w\n", header = TRUE),
   commas_in_text = case("read.table", "a b\nx,y 1\nz,w 2\n", header = TRUE),
   codes_beside_points = case("read.table", "a b\n1,2 1.5\n3,4 2.5\n", header = TRUE),

@@ -17,6 +17,12 @@ from nonparam.solvers.additive.model import Model
 from nonparam.solvers.additive.solution import AdditiveSolution, fit_additive
 from nonparam.solvers.backfit.solution import Backfit
 from nonparam.tables import Summary, Table
+from nonparam.tables.model import Format
+
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys(("F", "F value", "LRT"), "statistic"),
+    **dict.fromkeys(("Pr(>F)", "Pr(>Chi)"), "p"),
+}
 
 
 def anova(*fits: Fit) -> Summary:
@@ -118,4 +124,4 @@ def _degrees(values: Any) -> list[Any]:
 def _summary(
     title: str, columns: dict[str, Any], index: Sequence[Any], notes: list[str]
 ) -> Summary:
-    return Summary(title, [Table("anova", "", columns, index, {list(columns)[-1]: "p"})], notes)
+    return Summary(title, [Table("anova", "", columns, index, _FORMATS)], notes)

@@ -41,7 +41,7 @@ def _coefficients(
         "Parametric coefficients" if solution.tuning else "Coefficients",
         columns,
         list(params),
-        {f"Pr(>|{letter}|)": "p"},
+        {f"{letter} value": "statistic", f"Pr(>|{letter}|)": "p"},
         [f"{aliased} not defined because of singularities."] if aliased else [],
     )
 
@@ -69,5 +69,5 @@ def _smooth_terms(tests: list[SmoothTest], df: float | None) -> Table:
         "Approximate significance of smooth terms",
         {"edf": edf, "Ref.df": rank, **statistic, "p-value": p_values(chi_square, rank, df)},
         labels,
-        {"p-value": "p"},
+        {"F": "statistic", "Chi.sq": "statistic", "p-value": "p"},
     )

@@ -27,7 +27,13 @@ def term_panels(
     residuals: bool = True,
 ) -> list[Panel]:
     """Draw each term, or those named in `terms`, with its band and partial residuals."""
-    parts = {part.label: part for part in model.solution.components}
+    written = [":".join(factor.label for factor in term) for term in model.frame.terms]
+
+    def place(part: Component) -> int:  # the smooth of a level is labelled term:level
+        label = part.label if part.label in written else part.label[: part.label.rfind("):") + 1]
+        return written.index(label) if label in written else len(written)
+
+    parts = {part.label: part for part in sorted(model.solution.components, key=place)}
     names = [terms] if isinstance(terms, str) else list(parts if terms is None else terms)
     if not names:
         raise NonparamError('There are no terms to draw. Use kind="diagnostics".')
@@ -84,7 +90,20 @@ def _panel(
         points = Rug(x, series) if heights is None else Points(x, heights[shown_rows], "", series)
         layers = [points, *layers, curve]
     effect = part.label if part.label in model.solution.tuning else f"Effect of {part.label}"
-    return Panel(axis, effect, layers, title, legend_title=group.label if group else "")
+    limits = None if heights is None or model.family.is_least_squares else _body(heights, layers)
+    return Panel(
+        axis, effect, layers, title, ylim=limits, legend_title=group.label if group else ""
+    )
+
+
+def _body(heights: FloatArray, layers: list[Layer]) -> tuple[float, float]:
+    """Give limits for the curves and most residuals, as a rare event's residual can be huge."""
+    shown = [np.quantile(heights, [0.03, 0.97])]
+    for curve in (layer for layer in layers if isinstance(layer, Curve)):
+        shown += [values for values in (curve.y, curve.lower, curve.upper) if values is not None]
+    values = np.concatenate(shown)
+    margin = 0.1 * np.ptp(values) or 1.0
+    return values.min() - margin, values.max() + margin
 
 
 def _surface(

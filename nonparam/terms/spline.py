@@ -51,7 +51,7 @@ class Spline:
             lam = alone.tuning[self.label]["lam"]
         automatic = options.k is None and options.knots is None and not options.all_knots
         usual = usual_size(count) * (1 if len(variables) == 1 else 2.5)
-        size = math.ceil(max(usual, 3 * (options.df or 0))) if automatic else None
+        size = math.ceil(max(usual, 5 * (options.df or 0))) if automatic else None
         basis = self._curve(sample, size) if len(variables) == 1 else self._plate(sample, size)
         given = None if lam is None else (max(lam, 1e-300),)
         grows = automatic and options.df is None
@@ -68,7 +68,7 @@ class Spline:
         if period is not None and len(x):
             x = np.append(x.min() + (x - x.min()) % period, x.min() + period)
         count = (size or options.k or len(x)) + periodic
-        knots = place_knots(x, count, exactly=size is None) if len(x) else x
+        knots = place_knots(x, count, at_quantiles=size is None) if len(x) else x
         require_distinct(self.label, variable, knots[periodic:], options.k)
         check_columns(len(knots))
         return CubicSpline(variable.label, knots, periodic=periodic)

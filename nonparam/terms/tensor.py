@@ -40,7 +40,7 @@ class Tensor:
         check_columns(math.prod(sizes))
         margins = []
         for variable, size in zip(variables, sizes, strict=True):
-            knots = place_knots(sample.x[variable.label], size, exactly=bool(self.sizes))
+            knots = place_knots(sample.x[variable.label], size, at_quantiles=bool(self.sizes))
             require_distinct(self.label, variable, knots, size if self.sizes else None)
             margins.append(CubicSpline(variable.label, knots))
         grows = self.sizes is None and self.df is None

@@ -89,7 +89,7 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
     kept = np.array(transform.any(axis=0))
     tested = np.flatnonzero(free & kept)
     if penalties:
-        unit = _unit_diagonal(products[np.ix_(tested, tested)])[0]
+        unit = unit_diagonal(products[np.ix_(tested, tested)])[0]
         if _largest_inflation(unit) > 1e9:
             kept[tested] = _independent(square_root(unit), 1e-6)
             kept[: linear.shape[1]] = True
@@ -148,7 +148,7 @@ def _linear_part(
         coding[rows, columns] = term.coding
         if term.restore is not None:
             naming[0, columns], naming[columns, columns] = term.restore[0, 1:], term.restore[1:, 1:]
-    unit, lengths = _unit_diagonal(coding.T @ products[:-1, :-1] @ coding)
+    unit, lengths = unit_diagonal(coding.T @ products[:-1, :-1] @ coding)
     if _largest_inflation(unit) < TOLERATED_INFLATION:
         return coding, np.ones(count, bool), naming, False
 
@@ -184,7 +184,8 @@ def _project(products: FloatArray, transform: FloatArray) -> FloatArray:
     return np.asarray(bordered.T @ products @ bordered)
 
 
-def _unit_diagonal(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
+def unit_diagonal(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Scale a Gram matrix to columns of length 1, and give their former lengths."""
     lengths = np.sqrt(np.abs(gram.diagonal()))
     lengths[lengths == 0] = 1
     return gram / lengths / lengths[:, None], lengths

@@ -9,7 +9,7 @@ import numpy as np
 from nonparam.errors import NonparamError
 from nonparam.protocols import Noise
 from nonparam.rows import Columns, FloatArray, Sample
-from nonparam.solvers.additive.coordinates import square_root
+from nonparam.solvers.additive.coordinates import square_root, unit_diagonal
 from nonparam.solvers.additive.matrix import Chunk, Design, Weigh
 from nonparam.solvers.additive.model import Linear, Smooth
 from nonparam.solvers.additive.scoring import Scored
@@ -20,7 +20,7 @@ class Scores:
 
     def __init__(self, fit: Scored) -> None:
         self.fit = fit
-        self._latest: tuple[Noise | None, FloatArray] | None = None
+        self._roots: dict[Noise | None, FloatArray] = {}
 
     @cached_property
     def twiced(self) -> tuple[FloatArray, FloatArray]:
@@ -36,17 +36,15 @@ class Scores:
         return trial.theta + again @ trial.theta, trial.inverse + again @ trial.inverse
 
     def root(self, noise: Noise | None) -> FloatArray:
-        """Give a root of the scores' covariance. The last is kept, as each term asks for it."""
-        latest = self._latest
-        if latest is None or latest[0] is not noise:
+        """Give a root of the scores' covariance. It takes a pass over the rows, so it is kept."""
+        if noise not in self._roots:
             covariance = self.fit.trial.model.gram
             if noise is not None:
                 weigher = partial(_noisy_weights, self.fit.weights, noise)
                 covariance = self.fit.coordinates.sums(self.fit.model.rows, weigher)[0][:-1, :-1]
-            lengths = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
-            root = square_root(covariance / lengths / lengths[:, None]) * lengths
-            latest = self._latest = noise, root.T
-        return latest[1]
+            unit, lengths = unit_diagonal(covariance)
+            self._roots[noise] = (square_root(unit) * lengths).T
+        return self._roots[noise]
 
 
 def _noisy_weights(weights: Callable[[Sample], FloatArray], noise: Noise, sample: Sample) -> Weigh:

@@ -214,7 +214,7 @@ def _separation(fit: Scored, runaway: bool) -> dict[str, str]:
         if np.ptp(design.dot(own, pilot)) > 0.01:
             labels.append(term.label)
     advice = (
-        f"Responses are predicted exactly by {listing(labels) or 'the intercept'}, so the data set "
-        "no limit to the estimates, and their tests mean nothing. Drop the term or merge its levels."
+        f"Responses are predicted exactly by {listing(labels) or 'the intercept'}, so nothing "
+        "bounds the estimates, and their tests mean nothing. Drop the term or merge its levels."
     )
     return {"Perfect separation": advice}

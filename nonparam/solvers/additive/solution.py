@@ -76,7 +76,8 @@ class AdditiveSolution:
         return self.whole.design.dot(self.whole.transform @ self.fit.theta, sample)
 
     def leverage(self, sample: Sample) -> FloatArray:
-        return self.fit.weights(sample) * self.whole.squared_lengths(sample.x, self.fit.root)
+        variances = self.whole.squared_lengths(sample.x, self.fit.root)
+        return np.minimum(self.fit.weights(sample) * variances, 1)
 
     def kernel(self, x: Columns) -> FloatArray:
         sample = self.model.rows.whole("The weights of each row")

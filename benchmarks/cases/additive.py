@@ -1,0 +1,94 @@
+"""Linear, generalised linear and additive models, surfaces, and their tables."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from harness import Case
+
+import nonparam
+
+MGCV = "library(mgcv); d$g <- factor(d$g)"
+FOUR = "s(a) + s(b) + s(c) + s(e)"
+FOUR_IN_R = " + ".join(f's({x}, bs = "cr", k = 20)' for x in "abce")
+LINEAR = "ns(a, 4) + b * g + c"
+
+
+def additive_data(n, shape="uniform"):
+    """Simulate Gu and Wahba's three curves, an idle predictor e and a text factor g."""
+    rng = np.random.default_rng(n)
+    a, b, c, e = rng.uniform(size=(4, n))
+    bumps = 0.2 * c**11 * (10 * (1 - c)) ** 6 + 10 * (10 * c) ** 3 * (1 - c) ** 10
+    mean = 2 * np.sin(np.pi * a) + np.exp(2 * b) + bumps
+    frame = pd.DataFrame({"a": a, "b": b, "c": c, "e": e})
+    frame = {"uniform": frame, "ties": frame.round(2), "skewed": np.exp(3 * frame)}[shape]
+    return frame.assign(
+        g=rng.choice(list("klmnopqr"), n),
+        y=mean + 2 * rng.standard_normal(n),
+        event=rng.binomial(1, 1 / (1 + np.exp(4 - mean / 2))),
+    )
+
+
+def fitted(formula, family, frame):
+    return nonparam.fit(formula, frame, family=family).fitted
+
+
+def fit_case(name, n, formula, peer, target, family="gaussian", shape="uniform", r_setup=MGCV):
+    data, ours = partial(additive_data, shape=shape), partial(fitted, formula, family)
+    return Case(name, n, data, ours, {peer.partition("(")[0]: peer}, target, r_setup=r_setup)
+
+
+def bam(response, family="gaussian"):
+    return f"bam({response} ~ {FOUR_IN_R}, {family}, d, discrete = TRUE)"
+
+
+def cases():
+    for n, gaussian, binomial, linear in ((1000, 2, 2, 1), (200_000, 8, 3, 5)):
+        yield fit_case("four s()", n, f"y ~ {FOUR}", bam("y"), gaussian)
+        peer = bam("event", "binomial")
+        yield fit_case("four s(), binomial", n, f"event ~ {FOUR}", peer, binomial, "binomial")
+        yield fit_case("ns(x, 10)", n, "y ~ ns(c, 10)", "lm(y ~ ns(c, 10), d)", linear)
+    exact, peer = "y ~ s(a, c, all_knots=TRUE)", 'Tps(cbind(a, c), y, scale.type = "unscaled")'
+    yield fit_case("exact thin plate", 1000, exact, peer, 3, r_setup="library(fields)")
+
+    for n, target in ((200, 1), (10_000, 2), (1_000_000, 2)):
+        yield fit_case("four s()", n, f"y ~ {FOUR}", bam("y"), target)
+        yield fit_case(
+            "linear model", n, f"y ~ {LINEAR}", f"lm(y ~ {LINEAR}, d)", target, r_setup=""
+        )
+        peer = f"glm(event ~ {LINEAR}, binomial, d)"
+        yield fit_case("logistic model", n, f"event ~ {LINEAR}", peer, target, "binomial")
+        for ours in ("te(a, c)", "s(a, c)", "s(c, by=g) + g"):
+            peer = f"bam(y ~ {ours}, data = d, discrete = TRUE)"
+            yield fit_case(ours, n, f"y ~ {ours}", peer, target)
+        yield Case(
+            "fit and summary, four s()",
+            n,
+            additive_data,
+            lambda frame: str(nonparam.fit(f"y ~ {FOUR}", frame).summary()),
+            {"bam": f"capture.output(summary({bam('y')}))"},
+            target,
+            r_setup=MGCV,
+        )
+        yield Case(
+            "predict terms",
+            n,
+            additive_data,
+            lambda given: given[0].predict(given[1], type="terms"),
+            {"bam": 'predict(fit, d, type = "terms")'},
+            target,
+            lambda frame: (nonparam.fit(f"y ~ {FOUR}", frame), frame),
+            f"{MGCV}; fit <- {bam('y')}",
+        )
+        yield Case(
+            "anova",
+            n,
+            additive_data,
+            nonparam.anova,
+            {"drop1": 'drop1(fit, test = "F")'},
+            target,
+            partial(nonparam.fit, f"y ~ {LINEAR}"),
+            f"fit <- lm(y ~ {LINEAR}, d)",
+        )
+    for shape in ("ties", "skewed"):
+        yield fit_case(f"four s(), {shape}", 10_000, f"y ~ {FOUR}", bam("y"), 2, shape=shape)

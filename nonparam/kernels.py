@@ -50,8 +50,9 @@ class Kernel:
                 (1, 0, -1, 0)[j % 4] * (math.pi / 2) ** j / math.factorial(j) for j in range(41)
             ]
             series = polynomial.polypow(base, self.power)
-            return polynomial.polytrim(series, 1e-18)
-        return polynomial.polypow([1.0] + [0.0] * (self.base - 1) + [-1.0], self.power)
+            return np.asarray(polynomial.polytrim(series, 1e-18), float)
+        base = [1.0] + [0.0] * (self.base - 1) + [-1.0]
+        return np.asarray(polynomial.polypow(base, self.power), float)
 
     @cached_property
     def area(self) -> float:

@@ -231,6 +231,41 @@ def test_choice_beats_its_neighbours(term, parameter, criterion):
     assert score(best) <= min(map(score, others.round() if parameter == "k" else others))
 
 
+@pytest.mark.parametrize("n", [150, 4100])
+def test_each_predictor_gets_its_own_width(n):
+    rng = np.random.default_rng(7)
+    x = rng.uniform(0, [1, 1000], (n, 2))
+    y = np.sin(12 * x[:, 0]) + rng.normal(0, 0.3, n)
+    solution = solve("ksmooth", x, y)
+    wiggly, idle = solution.tuning["ksmooth(x)"]["h"]
+    assert idle / 1000 > 10 * wiggly
+    assert_close(fitted(solve("ksmooth", x, y, h=(wiggly, idle))), fitted(solution), 1e-8)
+
+
+def test_two_predictors_with_many_rows():
+    rng = np.random.default_rng(8)
+    x, y, w = rng.standard_t(3, (3000, 2)), rng.normal(size=3000), rng.uniform(1, 2, 3000)
+    solution = solve("locpoly", x, y, w, h=(0.3, 0.5), degree=0)
+    rows, dense = solution.design.sample, dense_kernel(x, w, x[:20], "gaussian", 0, h=(0.3, 0.5))
+    assert_close(solution.fitted(rows)[:20], dense @ y, 1e-8)
+    assert_close(solution.leverage(rows)[:20], np.diag(dense), 1e-8)
+    assert_close(solution.variance(rows.x, None)[:20], dense**2 @ (1 / w), 1e-8)
+
+
+@pytest.mark.parametrize("span", [0.3, 0.31, 1.0, 1.5])
+def test_loess_leaves_rows_out_at_the_same_span(span):
+    x = np.sqrt(X)
+    refits = [solve("loess", x[i != INDEX], NOISE[i != INDEX], span=span) for i in INDEX]
+    errors = NOISE - [refit.predict(columns([at]))[0] for refit, at in zip(refits, x, strict=True)]
+    assert solve("loess", x, NOISE, span=span).loocv == pytest.approx(np.mean(errors**2))
+
+
+def test_a_remote_row_does_not_decide_the_width():
+    y = np.sin(6 * X) + NOISE
+    spoilt = solve("locpoly", np.append(X, 1e5), np.append(y, 0))
+    assert spoilt.value == pytest.approx(solve("locpoly", X, y).value, rel=1e-3)
+
+
 def test_search_warns_on_a_bound():
     with pytest.warns(NonparamWarning, match="upper bound of h.*linear"):
         solve("locpoly", X, 2 * X + 1)
@@ -249,6 +284,7 @@ def test_search_warns_on_a_bound():
         ("locpoly", X[:2], {"h": 1, "degree": 2}, "at least 3 points.*given 2"),
         ("locpoly", X, {"degree": 4}, "from 0 to 3"),
         ("loess", X, {"span": 0.05}, "at least 3 rows.*takes 2"),
+        ("knn", X, {"k": 4, "criterion": "gcv"}, "criterion and k conflict"),
         ("knn", X, {"k": 41}, "only 40 rows"),
         ("knn", X, {"criterion": "plugin"}, "chooses h"),
     ],

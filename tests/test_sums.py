@@ -8,8 +8,10 @@ from scipy.integrate import quad
 from scipy.special import logsumexp
 
 from nonparam import kernels
+from nonparam._numerics.local import LOG_TOTAL
 from nonparam.errors import NonparamError
-from nonparam.sums.totals import kernel_cdf_sum, log_kernel_sum
+from nonparam.sums.line import Line
+from nonparam.sums.windows import Polynomial, Window
 
 RNG = np.random.default_rng(1)
 SHAPES = {
@@ -21,6 +23,17 @@ SHAPES = {
     "offset": 1.7e9 + RNG.normal(size=3000),
     "single": np.array([2.0]),
 }
+
+
+def log_kernel_sum(x, targets, width, kernel, weights):
+    line, at = Line(x), Line(targets)
+    sums = line.sums(line.merge(weights))
+    return sums.fit(at.points, Window(kernel, width), Polynomial(), [LOG_TOTAL])[0][at.group]
+
+
+def kernel_cdf_sum(x, targets, width, kernel, weights):
+    line, at = Line(x), Line(targets)
+    return line.sums(line.merge(weights)).integrate(at.points, Window(kernel, width))[at.group]
 
 
 def direct_log_sum(x, targets, width, kernel, weights):

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from nonparam._numerics.compiler import jit, jit_vector
-from nonparam._numerics.proxies import NODES, ORDER
+from nonparam._numerics.proxies import NODES, ORDER, TO_SERIES
+from nonparam._numerics.windows import NEAREST, START, STOP, variable
 from nonparam.rows import FloatArray, IntArray
 
 # The rows of the output.
@@ -17,22 +18,44 @@ ESTIMATE, INFLUENCE, VARIANCE, LOG_TOTAL = range(4)
 # The rows of `work`; the coordinates and then the polynomials follow.
 KERNEL, SCRATCH, MASS, RESPONSE, NOISE, COORDINATES = range(6)
 
+LANES = 16  # loops over a multiple of this many points need no scalar remainder
+TEAM = 24
+
+# Sorted points and their values; the places and values of the runs' proxies; the runs' radii; and
+# log₂ of the points in a leaf. Runs are numbered from left to right, a parent between its halves.
+Tree = tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray, int]
+
 _NORMAL, _COSINE = 0, 4  # the ends of the list of bases in `nonparam.kernels`
-_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(14, -1, -1)])
+_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
+_LOG_2 = math.log(2)
+_ROUNDER = 1.5 * 2**52  # adding this leaves the nearest whole number in the last bits
+
+
+@jit
+def _pad(work: FloatArray, count: int, axes: int) -> int:
+    """Fill up with weightless points, set the kernel row to one, and return the new count."""
+    padded = (count + LANES - 1) & -LANES
+    for row in range(SCRATCH, COORDINATES + axes):
+        for i in range(LANES):
+            work[np.uintp(row), np.uintp(count + i)] = 0.0
+    for i in range(padded):
+        work[KERNEL, i] = 1.0
+    return padded
 
 
 @jit
 def _weigh(work: FloatArray, row: int, count: int, target: float, base: int, power: int) -> None:
     """Multiply the kernel row by the shape at u - target; the Gaussian is scaled to 1 at u = 0."""
     if base == _NORMAL:
-        for i in range(count):  # exp as (series)^256, since the library's exp does not vectorise
-            z = max(work[row, i] * (2 * target - work[row, i]) * (power / 512), -1.0)
-            value = 0.0
-            for k in range(len(_EXP_SERIES)):
-                value = value * z + _EXP_SERIES[k]
-            for _ in range(8):
-                value *= value
-            work[KERNEL, i] *= value
+        for i in range(count):  # exp(z) = 2ⁿ exp(r), since the library's exp does not vectorise
+            z = max(work[row, i] * (2 * target - work[row, i]) * (power / 2), -300.0)
+            rounded = np.float64(z * (1 / _LOG_2) + _ROUNDER)
+            r = z - (rounded - _ROUNDER) * _LOG_2
+            even = odd = 0.0
+            for k in range(0, len(_EXP_SERIES), 2):
+                even, odd = even * (r * r) + _EXP_SERIES[k + 1], odd * (r * r) + _EXP_SERIES[k]
+            scale = np.int64((rounded.view(np.int64) + 1023) << 52).view(np.float64)
+            work[KERNEL, i] *= (even + r * odd) * scale
     elif base == _COSINE:
         for i in range(count):
             inside = max(1 - abs(work[row, i] - target), 0.0)
@@ -132,12 +155,30 @@ def _solve(
 
 
 @jit
-def _gather(
-    x: FloatArray,
+def _copy(
+    places: FloatArray,
     values: FloatArray,
-    proxies: FloatArray,
-    radius: FloatArray,
-    leaf: int,
+    start: int,
+    size: int,
+    offset: float,
+    scale: float,
+    work: FloatArray,
+    count: int,
+) -> int:
+    """Append points at u = (place + offset) * scale."""
+    at, to, whole = np.uintp(start), np.uintp(count), (size + LANES - 1) & -LANES
+    whole = whole if start + whole <= len(places) else size  # the excess is overwritten later
+    for i in range(whole):
+        work[COORDINATES, to + np.uintp(i)] = (places[at + np.uintp(i)] + offset) * scale
+    for c in range(len(values)):
+        for i in range(whole):
+            work[MASS + c, to + np.uintp(i)] = values[c, at + np.uintp(i)]
+    return count + size
+
+
+@jit
+def _gather(
+    tree: Tree,
     start: int,
     stop: int,
     origin: float,
@@ -147,46 +188,88 @@ def _gather(
     count: int,
 ) -> int:
     """Append the points from `start` to `stop`, as proxies for runs of radius below `widest`."""
+    x, values, places, proxies, radius, bits = tree
     while start < stop:
-        run, span, best = start // leaf, 1, 0
-        if run * leaf == start:
-            while run & (span - 1) == 0 and start + span * leaf <= stop:
-                if radius[2 * run + span - 1] < widest:
-                    best = span
-                span *= 2
-        to = np.uintp(count)
+        run, span, best = start >> bits, 1, 0
+        while start & ((span << bits) - 1) == 0 and start + (span << bits) <= stop:
+            best = span if radius[2 * run + span - 1] < widest else best
+            span *= 2
         if best:
-            node, offset = 2 * run + best - 1, (x[start] - origin) * scale
-            half = radius[node] * scale
-            for k in range(ORDER):
-                work[COORDINATES, to + np.uintp(k)] = offset + half * (1 + NODES[k])
-            for c in range(len(values)):
-                for k in range(ORDER):
-                    work[MASS + c, to + np.uintp(k)] = proxies[node, c, k]
-            start, count = start + best * leaf, count + ORDER
+            at, size = (2 * run + best - 1) * ORDER, best << bits
+            count = _copy(
+                places, proxies, at, variable(ORDER), x[start] - origin, scale, work, count
+            )
         else:
-            at, size = np.uintp(start), min((run + 1) * leaf, stop) - start
-            for i in range(size):
-                work[COORDINATES, to + np.uintp(i)] = (x[at + np.uintp(i)] - origin) * scale
-            for c in range(len(values)):
-                for i in range(size):
-                    work[MASS + c, to + np.uintp(i)] = values[c, at + np.uintp(i)]
-            start, count = start + size, count + size
+            size = min((run + 1) << bits, stop) - start
+            count = _copy(x, values, start, size, -origin, scale, work, count)
+        start += size
     return count
+
+
+@jit_vector
+def _condense(
+    tree: Tree,
+    start: int,
+    stop: int,
+    work: FloatArray,
+    places: FloatArray,
+    proxies: FloatArray,
+    at: int,
+) -> None:
+    """Write the proxies of a run of points, placed from its first, by way of Chebyshev moments."""
+    x, even, odd = tree[0], KERNEL, SCRATCH
+    half = (x[stop - 1] - x[start]) / 2
+    count = _gather(tree, start, stop, x[start], 1 / max(half, 1e-300), np.inf, work, variable(0))
+    count = _pad(work, count, variable(1))
+    for i in range(count):
+        work[odd, i] = work[COORDINATES, i] - 1
+        work[COORDINATES, i] = 2 * work[odd, i]
+    sums = COORDINATES + 1
+    for degree in range(0, ORDER, 2):
+        for c in range(len(proxies)):
+            first = second = 0.0
+            for i in range(count):
+                first += work[MASS + c, i] * work[even, i]
+                second += work[MASS + c, i] * work[odd, i]
+            work[sums, c * ORDER + degree], work[sums, c * ORDER + degree + 1] = first, second
+        for i in range(count):
+            work[even, i] = work[COORDINATES, i] * work[odd, i] - work[even, i]
+            work[odd, i] = work[COORDINATES, i] * work[even, i] - work[odd, i]
+    for k in range(ORDER // 2):  # mirrored nodes share their terms, but for the signs of odd ones
+        places[at + k], places[at + ORDER - 1 - k] = half * (1 + NODES[k]), half * (1 - NODES[k])
+        for c in range(len(proxies)):
+            first = second = 0.0
+            for degree in range(0, ORDER, 2):
+                first += work[sums, c * ORDER + degree] * TO_SERIES[degree, k]
+                second += work[sums, c * ORDER + degree + 1] * TO_SERIES[degree + 1, k]
+            proxies[c, at + k], proxies[c, at + ORDER - 1 - k] = first + second, first - second
+
+
+@jit
+def build_tree(tree: Tree, work: FloatArray) -> None:
+    """Give proxies to each aligned run of a power of two of leaves.
+
+    A run keeps its infinite radius if one half of it is a mere speck, which proxies would blur.
+    """
+    x, _, places, proxies, radius, bits = tree
+    size = 1 << bits
+    while size <= len(x):
+        for start in range(0, len(x) - size + 1, size):
+            node, middle, stop = ((2 * start + size) >> bits) - 1, start + size // 2, start + size
+            half = (x[stop - 1] - x[start]) / 2
+            lesser = min(x[middle - 1] - x[start], x[stop - 1] - x[middle])
+            if size == 1 << bits or lesser >= half / 16:
+                _condense(tree, start, stop, work, places, proxies, node * ORDER)
+                radius[node] = half
+        size *= 2
 
 
 @jit
 def fit_line(
-    x: FloatArray,
-    values: FloatArray,
-    proxies: FloatArray,
-    radius: FloatArray,
-    leaf: int,
+    tree: Tree,
     targets: FloatArray,
     widths: FloatArray,
-    starts: IntArray,
-    nearest: IntArray,
-    stops: IntArray,
+    bounds: IntArray,
     hollow: bool,
     base: int,
     power: int,
@@ -194,93 +277,88 @@ def fit_line(
     resolution: float,
     series: FloatArray,
     work: FloatArray,
+    shared: FloatArray,
     out: FloatArray,
     weights: FloatArray,
 ) -> None:
-    """Fit at each target from the sorted points in its window; fill `weights` if it has rows."""
+    """Fit at each target from the sorted points in its window; fill `weights` if it has rows.
+
+    Where proxies are exact, each team of targets condenses what its windows have in common, left
+    and right of it, into `shared`. A fit that is not trusted is repeated from finer parts.
+    """
+    x, channels = tree[0], len(tree[1])
+    degree = base * power * (2 if channels > 2 else 1) + 2 * (len(terms) - 1)
+    exact = _NORMAL < base < _COSINE and degree < ORDER and not hollow and not len(weights)
+    places, proxies = shared[0], shared[1:]
+    smooth = 6.0 if len(terms) == 1 and channels < 3 else 3.0
+    left = inner_left = inner_right = right = variable(0)
+    teamed = False
     for j in range(len(targets)):
-        origin, scale = x[nearest[j]], 1 / widths[j]
+        if j % TEAM == 0:
+            last = min(j + TEAM, len(targets)) - 1
+            left, inner_left = bounds[j, START], bounds[j, NEAREST]
+            inner_right, right = bounds[last, NEAREST] + 1, bounds[j, STOP]
+            for member in range(j, last + 1):
+                left, right = max(left, bounds[member, START]), min(right, bounds[member, STOP])
+            common = inner_left - left + right - inner_right
+            teamed = exact and left < inner_left and inner_right < right
+            teamed &= common > 4 * ORDER and inner_right - inner_left < 8 * TEAM
+            for side in range(2 * teamed):
+                first, after = (inner_right, right) if side else (left, inner_left)
+                _condense(tree, first, after, work, places, proxies, side * ORDER)
+
+        start, nearest, stop = bounds[j, START], bounds[j, NEAREST], bounds[j, STOP]
+        origin, scale = x[nearest], 1 / widths[j]
         target = (targets[j] - origin) * scale
         # Proxies serve where the kernel is smooth: not across a cusp, and briefly in a steep tail.
-        widest = widths[j] * (3 / max(abs(target), 3.0) if base == _NORMAL else 0.25)
-        if len(weights):
-            widest = 0.0
-        cusp = resume = starts[j]
+        widest = widths[j] * (smooth / max(abs(target), 3.0) if base == _NORMAL else 0.25)
+        cusp = resume = min(max(nearest + (target > 0), start), stop)
         if hollow:
-            cusp = nearest[j] + (1 if target > 0 else -1)
+            cusp = nearest + (1 if target > 0 else -1)
             resume = cusp + 1
-        elif base & 1 and power:
-            cusp = resume = min(max(nearest[j] + (target > 0), starts[j]), stops[j])
-        count = 0
-        for _ in range(2):
-            count = np.intp(0)
-            for start, stop in ((starts[j], cusp), (resume, stops[j])):
-                count = _gather(
-                    x,
-                    values,
-                    proxies,
-                    radius,
-                    leaf,
-                    start,
-                    stop,
-                    origin,
-                    scale,
-                    widest,
-                    work,
-                    count,
-                )
-            for i in range(count):
-                work[KERNEL, i] = 1.0
-            _weigh(work, np.intp(COORDINATES), count, target, base, power)
-            floor = resolution * scale
-            if _solve(work, count, len(values), target, terms, floor, series, out[j]):
+        elif not (teamed or (base & 1 and power)):
+            cusp = resume = start
+        count = variable(0)
+        for attempt in range(2 if len(weights) else 0 if teamed else 1, 3):
+            count, widest = variable(0), widest if attempt < 2 else 0.0
+            for side in range(2):
+                low, high = (resume, stop) if side else (start, cusp)
+                if attempt == 0:
+                    first, after = (inner_right, right) if side else (left, inner_left)
+                    count = _gather(tree, low, first, origin, scale, widest, work, count)
+                    at, offset, low = side * ORDER, x[first] - origin, after
+                    count = _copy(places, proxies, at, variable(ORDER), offset, scale, work, count)
+                count = _gather(tree, low, high, origin, scale, widest, work, count)
+            padded = _pad(work, count, variable(1))
+            _weigh(work, variable(COORDINATES), padded, target, base, power)
+            if _solve(work, padded, channels, target, terms, resolution * scale, series, out[j]):
                 break
-            widest = 0.0
-        if base == _NORMAL:
+        if base == _NORMAL and target:
             out[j, LOG_TOTAL] -= power * target * target / 2
             out[j, INFLUENCE] *= math.exp(min(power * target * target / 2, 200.0))
         if len(weights):
             for i in range(count):
-                weights[j, starts[j] + i] = work[SCRATCH, i]
+                weights[j, start + i] = work[SCRATCH, i]
 
 
 @jit
 def integrate_line(
-    x: FloatArray,
-    values: FloatArray,
-    proxies: FloatArray,
-    radius: FloatArray,
-    leaf: int,
+    tree: Tree,
     targets: FloatArray,
     width: float,
-    starts: IntArray,
-    nearest: IntArray,
-    stops: IntArray,
+    bounds: IntArray,
     integral: FloatArray,
     work: FloatArray,
     out: FloatArray,
 ) -> None:
     """Add Σ w cdf(target - x) over each window: the normal cdf, or ½ ± the polynomial given."""
     for j in range(len(targets)):
-        gap = (targets[j] - x[nearest[j]]) / width
+        start, nearest, stop = bounds[j, START], bounds[j, NEAREST], bounds[j, STOP]
+        gap = (targets[j] - tree[0][nearest]) / width
         widest = width * (0.25 if len(integral) else 3 / max(abs(gap), 3.0))
-        cusp = min(max(nearest[j] + (gap > 0), starts[j]), stops[j])
-        count = np.intp(0)
-        for start, stop in ((starts[j], cusp), (cusp, stops[j])):
-            count = _gather(
-                x,
-                values,
-                proxies,
-                radius,
-                leaf,
-                start,
-                stop,
-                targets[j],
-                1 / width,
-                widest,
-                work,
-                count,
-            )
+        cusp = min(max(nearest + (gap > 0), start), stop)
+        count = _gather(tree, start, cusp, targets[j], 1 / width, widest, work, variable(0))
+        count = _gather(tree, cusp, stop, targets[j], 1 / width, widest, work, count)
         for i in range(count):
             u, half = work[COORDINATES, i], 0.0
             for coefficient in integral:
@@ -316,7 +394,7 @@ def fit_space(
     """
     axes, leaves, hole = len(x), len(bounds) - 1, 0.0 if hollow else -1.0
     for j in range(len(targets)):
-        reach, scale, count, node = reaches[j] ** 2, 1 / widths[j], np.intp(0), 1
+        reach, scale, count, node = reaches[j] ** 2, 1 / widths[j], variable(0), 1
         while node:
             distance = 0.0
             for a in range(axes):
@@ -352,14 +430,14 @@ def fit_space(
         for i in range(count if base == _NORMAL else 0):
             closest = work[SCRATCH, i] if work[SCRATCH, i] < closest else closest
         closest = math.sqrt(closest) * scale
+        padded = _pad(work, count, axes)
         for i in range(count):
-            work[KERNEL, i] = 1.0
             work[SCRATCH, i] = math.sqrt(work[SCRATCH, i]) * scale - closest
         for row in (
             range(SCRATCH, SCRATCH + 1) if radial else range(COORDINATES, COORDINATES + axes)
         ):
-            _weigh(work, row, count, -closest, base, power)
-        _solve(work, count, len(values), 0.0, terms, resolution * scale, series, out[j])
+            _weigh(work, row, padded, -closest, base, power)
+        _solve(work, padded, len(values), 0.0, terms, resolution * scale, series, out[j])
         out[j, LOG_TOTAL] -= power * closest * closest / 2
         if len(weights):
             for i in range(count):

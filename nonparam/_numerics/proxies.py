@@ -6,7 +6,7 @@ Vₖ sums the rows' values times the k-th Lagrange polynomial. This is exact for
 
 import numpy as np
 
-from nonparam._numerics.compiler import jit, jit_vector
+from nonparam._numerics.compiler import jit
 from nonparam.rows import FloatArray, IntArray
 
 ORDER = 24
@@ -18,62 +18,6 @@ TO_SERIES[0] /= 2
 
 CELL_ORDER = 8
 CELL_NODES = np.cos(np.pi * (np.arange(CELL_ORDER)[::-1] + 0.5) / CELL_ORDER)
-
-
-@jit_vector
-def build_tree(
-    x: FloatArray,
-    values: FloatArray,
-    leaf: int,
-    proxies: FloatArray,
-    radius: FloatArray,
-    work: FloatArray,
-) -> None:
-    """Give proxies to each aligned run of ``leaf * 2**level`` sorted points, numbered in order.
-
-    A run's radius is infinite if one half of it is a mere speck, whose shape proxies would blur.
-    """
-    channels = len(values)
-    u, previous, current = work[0], work[1], work[2]
-    span = 1
-    while span * leaf <= len(x):
-        size = span * leaf
-        for run in range(len(x) // size):
-            node, first = (2 * run + 1) * span - 1, run * size
-            half = (x[first + size - 1] - x[first]) / 2
-            scale = 1 / half if half > 0 else 0.0
-            radius[node] = half
-            count = leaf if span == 1 else 2 * ORDER
-            if span == 1:
-                at = np.uintp(first)
-                for i in range(leaf):
-                    u[i] = (x[at + np.uintp(i)] - x[first]) * scale - 1
-                for c in range(channels):
-                    for i in range(leaf):
-                        work[3 + c, i] = values[c, at + np.uintp(i)]
-            else:
-                for side in range(2):
-                    child, start = node + (2 * side - 1) * (span // 2), first + side * (size // 2)
-                    part = (x[start + size // 2 - 1] - x[start]) / 2
-                    if part < half / 32:
-                        radius[node] = np.inf
-                    for k in range(ORDER):
-                        offset = x[start] - x[first] + part * (1 + NODES[k])
-                        u[side * ORDER + k] = offset * scale - 1
-                        for c in range(channels):
-                            work[3 + c, side * ORDER + k] = proxies[child, c, k]
-            for i in range(count):
-                previous[i], current[i] = u[i], 1.0
-            for degree in range(ORDER):
-                for c in range(channels):
-                    moment = 0.0
-                    for i in range(count):
-                        moment += work[3 + c, i] * current[i]
-                    for k in range(ORDER):
-                        proxies[node, c, k] += moment * TO_SERIES[degree, k]
-                for i in range(count):
-                    previous[i], current[i] = current[i], 2 * u[i] * current[i] - previous[i]
-        span *= 2
 
 
 @jit

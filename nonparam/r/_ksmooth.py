@@ -15,6 +15,7 @@ from nonparam.sums.line import LineSums
 from nonparam.sums.windows import Polynomial, Window
 
 MAX_POINTS = 100_000_000
+MOST_DRAWN = 30_000
 NORMAL_CUT = 4.0
 
 
@@ -74,7 +75,8 @@ def ksmooth(
         points = x[order]
         data = points, values[1]
     else:
-        (points, values), data = condensed, (x.copy(), y.copy())
+        drawn = slice(None, None, len(x) // MOST_DRAWN + 1)
+        (points, values), data = condensed, (x[drawn].copy(), y[drawn].copy())
     if not len(points):
         return XY(targets, np.full(len(targets), np.nan), labels, data)
     sums = LineSums(points, values, points)

@@ -13,12 +13,12 @@ from nonparam import checks
 from nonparam.errors import NonparamError, warn
 from nonparam.formula.frame import ModelFrame, model_frame
 from nonparam.formula.schema import Placement
-from nonparam.plotting import Curve, Panel, Points, Surface, draw
+from nonparam.plotting import Curve, Layer, Panel, Points, Surface, draw
 from nonparam.protocols import TermCall
 from nonparam.r._binned import matched
 from nonparam.r._common import RList
 from nonparam.rows import FloatArray, Sample
-from nonparam.solvers.local.design import Design
+from nonparam.solvers.local.design import Design, sum_of_squares
 from nonparam.solvers.local.robust import reweighted
 from nonparam.solvers.local.smoother import LocalSmoother
 from nonparam.solvers.local.surfaces import DirectSurface, InterpolatedSurface, place_vertices
@@ -125,7 +125,7 @@ class Loess(RList):
         if self.one_delta <= 1e-9:
             warn("The loess passes through every point, so s is NaN. Raise span.")
             return math.nan
-        return math.sqrt(design.squares(residuals) / self.one_delta)
+        return math.sqrt(sum_of_squares(residuals, self._sample.w) / self.one_delta)
 
     def predict(self, newdata: Any = None, se: bool = False) -> pd.Series | LoessPrediction:
         """Evaluate the fit, by default at its own rows, and with `se` its standard errors.
@@ -166,10 +166,14 @@ class Loess(RList):
         mesh = np.meshgrid(*grids, indexing="ij")
         heights = self._last.predict(dict(zip(x, map(np.ravel, mesh), strict=True)))
         if len(variables) == 1:
-            layers = [Points(x[variables[0].label], self._sample.y), Curve(grids[0], heights)]
+            layers: list[Layer] = [
+                Points(x[variables[0].label], self._sample.y),
+                Curve(grids[0], heights),
+            ]
             return draw(Panel(variables[0], response, layers), ax, **style)
+        points = Points(x[variables[0].label], x[variables[1].label])
         surface = Surface(grids[0], grids[1], heights.reshape(mesh[0].shape), response.label)
-        return draw(Panel(variables[0], variables[1], [Points(*x.values()), surface]), ax, **style)
+        return draw(Panel(variables[0], variables[1], [points, surface]), ax, **style)
 
     def summary(self) -> "Printout":
         """Give the printout with the trace of the smoother matrix and the settings."""

@@ -13,7 +13,7 @@ from nonparam.kernels import TRICUBE
 from nonparam.r._common import XY, name_of, xy
 from nonparam.rows import FloatArray, IntArray
 from nonparam.solvers.local.robust import bisquare_weights
-from nonparam.sums.line import LineSums, leaf_for
+from nonparam.sums.line import LineSums
 from nonparam.sums.windows import Polynomial, Window
 
 MAX_PASSES = 1000
@@ -57,13 +57,13 @@ def lowess(
     if delta < 0:
         raise NonparamError(f"delta must not be negative, not {delta:g}.")
 
-    anchors = _anchors(x, delta)
-    targets, leaf = x[anchors], leaf_for(n, len(anchors))
+    anchors = _anchors(x, float(delta))
+    targets = x[anchors]
     window = Window(TRICUBE, neighbours=neighbours, cut=0.999)
     line = Polynomial(1, resolution=0.001 * (x[-1] - x[0]))
     values = np.array([np.ones(n), y])
     for remaining in range(passes, -1, -1):
-        fits = LineSums(x, values, x, leaf).fit(targets, window, line, [ESTIMATE])[0]
+        fits = LineSums(x, values, x).fit(targets, window, line, [ESTIMATE])[0]
         if (rejected := np.isnan(fits)).any():  # a point whose window has no weight keeps its y
             fits[rejected] = given_y[given_x.argsort(kind="stable")[anchors[rejected]]]
         smooth = np.interp(x, targets, fits)
@@ -76,8 +76,9 @@ def lowess(
 
 def _anchors(x: FloatArray, delta: float) -> IntArray:
     """Step to the last point within delta, or failing that to the next distinct one."""
-    values, anchors = x.data, [0]
-    while (here := values[anchors[-1]]) < values[-1]:
-        beyond = bisect_right(values, here + delta, anchors[-1])
-        anchors.append(beyond - 1 if values[beyond - 1] > here else beyond)
+    values, anchors, at, end = x.data, [0], 0, float(x[-1])
+    while (here := values[at]) < end:
+        at = bisect_right(values, here + delta, at)
+        at -= values[at - 1] > here
+        anchors.append(at)
     return np.array(anchors)

@@ -45,7 +45,7 @@ class Cells:
         return moments
 
     def proxies(self, moments: FloatArray, cells: IntArray) -> tuple[FloatArray, FloatArray]:
-        """Give the positions of the proxies of some inner cells, and their w and w y as two rows."""
+        """Give the places of the proxies of some inner cells, and their w and w y as two rows."""
         points = self._frames[cells, :1] + self._half[cells, None] * CELL_NODES
         last = np.nextafter(self._breaks[cells, None], -np.inf)
         points = points.clip(self._breaks[cells - 1, None], last)
@@ -62,7 +62,7 @@ def condense_for_windows(
     """
     if not 0 < ROWS_A_CELL * 2 * len(targets) < len(x):
         return None
-    reach, step = (window.cut or 1.0) * window.width, CELL_WIDTHS * window.width
+    reach, step = window.cut * window.width, CELL_WIDTHS * window.width
     edges = [targets - reach, np.nextafter(targets + reach, np.inf)]
     low, high = edges[0][0], edges[1][-1]
     if max(-low, high) > 1e4 * window.width or ROWS_A_CELL * (high - low) > step * len(x):

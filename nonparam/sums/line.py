@@ -12,16 +12,17 @@ import numpy as np
 from numpy.polynomial.polynomial import polyint
 
 from nonparam._numerics import local
-from nonparam._numerics.proxies import ORDER, build_tree
+from nonparam._numerics.proxies import ORDER
 from nonparam._numerics.threads import map_blocks
+from nonparam._numerics.windows import START, find_windows, neighbour_distances
 from nonparam.rows import FloatArray, IntArray
 from nonparam.sums.piecewise import evaluate_piecewise
-from nonparam.sums.windows import Polynomial, Window, gaussian_depth, spread_of
+from nonparam.sums.windows import NO_WEIGHTS, Polynomial, Window, gaussian_depth, scratch, spread_of
 
-LEAF = 64
-BLOCK_TARGETS = 2**12
+LEAF_BITS = 6
+FEW_POINTS = FEW_TARGETS = 512
+BLOCK_TARGETS = 2**13
 PIECE_WIDTHS = 4.0
-Bounds = tuple[FloatArray, IntArray, IntArray, IntArray]
 
 
 class Line:
@@ -59,35 +60,36 @@ class Line:
 
 
 class LineSums:
-    """Sorted points with their values, ready for any window. Targets come sorted."""
+    """Sorted points with their values, ready for any window. Neighbours are counted among `rows`.
 
-    def __init__(
-        self, points: FloatArray, values: FloatArray, rows: FloatArray, leaf: int = LEAF
-    ) -> None:
+    Targets come sorted.
+    """
+
+    def __init__(self, points: FloatArray, values: FloatArray, rows: FloatArray) -> None:
         self.points, self.values, self.rows = points, values, rows
         self.spread = spread_of(points)
-        nodes = 2 * (len(points) // leaf)
-        proxies, radius = np.zeros((nodes, len(values), ORDER)), np.empty(nodes)
-        work = np.empty((3 + len(values), max(leaf, 2 * ORDER) + 8))
-        build_tree(points, values, leaf, proxies, radius, work)
-        self._tree = (values, proxies, radius, leaf)
+        self._trees: dict[int, local.Tree] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[FloatArray, ...]]:
+        return LineSums, (self.points, self.values, self.rows)
 
     def fit(
         self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
-        if window.kernel.compact or window.neighbours or window.cut or window.hollow:
-            return self.fit_within(targets, window, polynomial).T[list(outputs)]
+        rough = window.kernel.compact or window.neighbours or window.cut or window.hollow
+        if rough or len(targets) < FEW_TARGETS:
+            return self._fit(targets, window, polynomial).T[list(outputs)]
         # With a fixed Gaussian window every output is a smooth function of the target.
-        shift, mass, response = self._shift, *self.values[[0, min(len(self.values) - 1, 1)]]
-        level = np.abs(response).sum() / mass.sum()
+        level = np.abs(self.values[:2][-1]).sum() / self.values[0].sum()
         floors = {
             local.ESTIMATE: level / min(window.width, self.spread) ** polynomial.deriv,
             local.LOG_TOTAL: 1.0,
         }
+        moved, targets = self._near_zero(targets)
         return evaluate_piecewise(
-            lambda at: self.fit_within(at, window, polynomial, shift=shift).T[list(outputs)],
-            targets - shift if shift else targets,
+            lambda at: moved._fit(at, window, polynomial).T[list(outputs)],
+            targets,
             PIECE_WIDTHS * window.width,
             np.array([floors.get(output, 0.0) for output in outputs]),
         )
@@ -95,129 +97,107 @@ class LineSums:
     def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
         """Give each point's weight in each estimate, over its w: a row a target."""
         weights = np.zeros((len(targets), len(self.points)))
-        out = self.fit_within(targets, window, polynomial, weights=weights)
+        out = self._fit(targets, window, polynomial, weights)
         weights[np.isinf(out[:, local.LOG_TOTAL])] = np.nan
         return weights
 
-    def fit_within(
+    def integrate(self, targets: FloatArray, window: Window) -> FloatArray:
+        """Give Σ w cdf((target - x) / width) for a fixed window."""
+        kernel, (moved, targets) = window.kernel, self._near_zero(targets)
+        below, integral = np.append(0.0, self.values[0].cumsum()), np.empty(0)
+        if kernel.compact:
+            integral = np.asarray(polyint(kernel.coefficients)[::-1] / kernel.area)
+
+        def directly(tree: local.Tree, at: FloatArray) -> FloatArray:
+            _, bounds, most = moved._windows(at, window, 0)
+            out = below[bounds[:, START]]
+            local.integrate_line(tree, at, window.width, bounds, integral, scratch(most), out)
+            return out
+
+        def in_blocks(at: FloatArray) -> FloatArray:
+            tree = moved._tree(len(at))
+            parts = map_blocks(lambda block: directly(tree, at[block]), len(at), BLOCK_TARGETS)
+            return np.concatenate(parts)[None]
+
+        if kernel.compact or len(targets) < FEW_TARGETS:
+            return in_blocks(targets)[0]
+        length = PIECE_WIDTHS * window.width
+        return evaluate_piecewise(in_blocks, targets, length, np.zeros(1))[0]
+
+    def distances(self, targets: FloatArray, neighbour: int) -> FloatArray:
+        """Give the distance from each target to that neighbour among the rows."""
+        distances = np.empty(len(targets))
+        neighbour_distances(self.rows, targets, neighbour, distances)
+        return distances
+
+    def _fit(
         self,
         targets: FloatArray,
         window: Window,
         polynomial: Polynomial,
-        *,
-        shift: float = 0.0,
-        weights: FloatArray | None = None,
+        weights: FloatArray = NO_WEIGHTS,
     ) -> FloatArray:
-        """Fit at each target, measured from `shift`, from its own window: a row a target."""
-        points = self.points - shift if shift else self.points
-        out = np.empty((len(targets), 4))
-        rows = np.empty((0, 0)) if weights is None else weights
+        """Fit at each target from its own window, and give a row a target."""
+        tree, out = self._tree(len(targets)), np.empty((len(targets), 4))
         kernel, floor = window.kernel, polynomial.floor(window, self.spread)
 
         def fit_block(block: slice) -> None:
-            at = targets[block]
-            widths, starts, nearest, stops = self._bounds(points, at, window, polynomial.degree)
-            terms, series, work = polynomial.workspace(1, (stops - starts).max(initial=0))
+            at, shared = targets[block], np.zeros((1 + len(self.values), 3 * ORDER))
+            widths, bounds, most = self._windows(at, window, polynomial.degree)
+            terms, series, work = polynomial.workspace(1, most)
             local.fit_line(
-                points, *self._tree, at, widths, starts, nearest, stops, window.hollow,
-                kernel.base, kernel.power, terms, floor, series, work, out[block], rows[block],
+                tree, at, widths, bounds, window.hollow, kernel.base, kernel.power,
+                terms, floor, series, work, shared, out[block], weights[block],
             )  # fmt: skip
             if polynomial.deriv:
                 unit = math.factorial(polynomial.deriv) / widths**polynomial.deriv
                 out[block, local.ESTIMATE] *= unit
                 out[block, local.VARIANCE] *= unit**2
-                if weights is not None:
+                if len(weights):
                     weights[block] *= unit[:, None]
 
         map_blocks(fit_block, len(targets), BLOCK_TARGETS)
         return out
 
-    def integrate(self, targets: FloatArray, window: Window) -> FloatArray:
-        """Give Σ w cdf((target - x) / width) for a fixed window."""
-        kernel, shift = window.kernel, self._shift
-        points, below = self.points - shift, np.append(0.0, self.values[0].cumsum())
-        integral = (
-            polyint(kernel.coefficients)[::-1] / kernel.area if kernel.compact else np.empty(0)
-        )
-
-        def directly(at: FloatArray) -> FloatArray:
-            _, starts, nearest, stops = self._bounds(points, at, window, 0)
-            work, out = Polynomial().workspace(1, (stops - starts).max(initial=0))[2], below[starts]
-            local.integrate_line(
-                points, *self._tree, at, window.width, starts, nearest, stops, integral, work, out
-            )
-            return out
-
-        def in_blocks(at: FloatArray) -> FloatArray:
-            parts = map_blocks(lambda block: directly(at[block]), len(at), BLOCK_TARGETS)
-            return np.concatenate(parts)[None]
-
-        if kernel.compact:
-            return in_blocks(targets - shift)[0]
-        length = PIECE_WIDTHS * window.width
-        return evaluate_piecewise(in_blocks, targets - shift, length, np.zeros(1))[0]
-
-    def distances(self, targets: FloatArray, neighbour: int) -> FloatArray:
-        """Give the distance from each target to that neighbour among the rows."""
-        return _neighbour_distances(self.rows, targets, neighbour)
-
-    def _bounds(
-        self, points: FloatArray, targets: FloatArray, window: Window, degree: int
-    ) -> Bounds:
-        """Give each target's width, and its first, nearest and one-past-last points."""
-        after = points.searchsorted(targets)
-        below, above = after - 1, after + window.hollow
-        below, above = (
-            np.where(below < 0, above, below),
-            np.where(above < len(points), above, below),
-        )
-        nearest = np.where(targets - points[below] < points[above] - targets, below, above)
-        closest = np.abs(targets - points[nearest])
-        distances = np.ones(len(targets))
-        if window.neighbours:
-            distances = self.distances(targets, window.neighbours)
-        depth = 0.0 if window.kernel.compact or window.cut else self._depth
-        if depth and degree:
-            # A polynomial leans on further points however light, until they are lost in rounding.
-            needed = _neighbour_distances(
-                points, targets, min(degree + 1 + window.hollow, len(points))
-            )
-            closest = np.minimum(needed, np.hypot(closest, 10 * window.width * distances))
-        widths, reaches = window.extents(distances, closest, np.abs(targets), self.spread, depth)
-        starts = points.searchsorted(targets - reaches)
-        return widths, starts, nearest, points.searchsorted(targets + reaches, "right")
+    def _windows(
+        self, targets: FloatArray, window: Window, degree: int
+    ) -> tuple[FloatArray, IntArray, int]:
+        """Give each target's width and bounds, and the most points in a window."""
+        points, count = self.points, len(targets)
+        endless = not (window.kernel.compact or window.cut)
+        widths = self.distances(targets, window.neighbours) if window.neighbours else np.ones(count)
+        rule = window.rule(self.spread, self._depth if endless else 0.0)
+        needed = min(degree + 1 + window.hollow, len(points)) if endless else 1
+        reaches, bounds = np.empty(count), np.empty((count, 3), dtype=np.intp)
+        most = find_windows(points, targets, rule, window.hollow, needed, widths, reaches, bounds)
+        return widths, bounds, most
 
     @cached_property
     def _depth(self) -> float:
         return gaussian_depth(self.values[0])
 
-    @property
-    def _shift(self) -> float:
-        return exact_shift(self.points[0], self.points[-1])
+    def _tree(self, targets: int) -> local.Tree:
+        """Give a tree that suits so many targets: the fewer they are, the longer its leaves."""
+        points, values = self.points, self.values
+        bits = max(LEAF_BITS, (len(points) * 128 // max(targets, 1)).bit_length() // 2)
+        if len(points) < FEW_POINTS:
+            bits = FEW_POINTS.bit_length()
+        if bits not in self._trees:
+            runs = 2 * (len(points) >> bits)
+            proxies, radius = np.zeros((1 + len(values), runs * ORDER)), np.full(runs, np.inf)
+            tree = (points, values, proxies[0], proxies[1:], radius, bits)
+            if runs:
+                local.build_tree(tree, scratch(len(points)))
+            self._trees[bits] = tree
+        return self._trees[bits]
 
-
-def leaf_for(points: int, targets: int) -> int:
-    """Give the shortest run worth its proxies: with few targets, loose points cost little."""
-    return LEAF * max(round(math.sqrt(points / targets / 16)), 1)
+    def _near_zero(self, targets: FloatArray) -> tuple["LineSums", FloatArray]:
+        """Shift data that lie far from zero, and the targets, so that new places keep digits."""
+        if shift := exact_shift(self.points[0], self.points[-1]):
+            return LineSums(self.points - shift, self.values, self.rows), targets - shift
+        return self, targets
 
 
 def exact_shift(low: float, high: float) -> float:
     """Give an origin near data far from zero, such that subtracting it rounds nothing."""
     return float(low) if high - low < min(abs(low), abs(high)) else 0.0
-
-
-def _neighbour_distances(ordered: FloatArray, targets: FloatArray, k: int) -> FloatArray:
-    """The k nearest are a run, which moves on when a target passes the middle of k + 1 values."""
-    if not len(targets):
-        return targets
-    low = max(int(ordered.searchsorted(targets.min())) - k, 0)
-    high = min(int(ordered.searchsorted(targets.max())), len(ordered) - k)
-    if high - low > 32 * len(targets):
-        first, last = np.full(len(targets), low), np.full(len(targets), high)
-        for _ in range((high - low).bit_length()):  # bisect without forming all the middles
-            trial = np.minimum((first + last) // 2, high - 1)
-            passed = ordered[trial] + ordered[trial + k] < 2 * targets
-            first, last = np.where(passed, trial + 1, first), np.where(passed, last, trial)
-    else:
-        first = low + (ordered[low:high] + ordered[low + k : high + k]).searchsorted(2 * targets)
-    return np.maximum(targets - ordered[first], ordered[first + k - 1] - targets)

@@ -22,8 +22,6 @@ def evaluate_piecewise(
     A piece is halved until the last terms of its series are negligible beside the output's
     smallest size there plus its entry in `floors`.
     """
-    if len(targets) < 8 * CROWD:
-        return function(targets)
     out = np.empty((len(floors), len(targets)))
     starts, stops = _pieces(targets, length)
     direct = np.ones(len(targets), dtype=bool)

@@ -1,4 +1,4 @@
-"""Kernel sums and local polynomials in several dimensions, from the points that a k-d tree finds."""
+"""Kernel sums and local polynomials in several dimensions, with a k-d tree."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from nonparam._numerics import local
-from nonparam._numerics.threads import map_blocks
+from nonparam._numerics.threads import map_threads
+from nonparam._numerics.windows import size_windows
 from nonparam.progress import track
 from nonparam.rows import FloatArray
-from nonparam.sums.windows import Polynomial, Window, gaussian_depth, spread_of
+from nonparam.sums.mixture import Mixture
+from nonparam.sums.windows import NO_WEIGHTS, Polynomial, Window, gaussian_depth, spread_of
 
 LEAF = 64
+LATTICE_POINTS = 1500
 BLOCK_PAIRS = 2**22  # pairs of a target and a point that one thread takes at a time
+BLOCKS_A_STEP = 32  # of the progress bar
 
 
 def _kd_tree(x: FloatArray) -> Any:
@@ -82,7 +86,12 @@ class SpaceSums:
         self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
-        return self._fit(targets, window, polynomial, np.empty((0, 0))).T[list(outputs)]
+        plain = not (
+            window.kernel.compact or window.neighbours or window.hollow or polynomial.degree
+        )
+        if plain and len(self._axes) == 2 and min(len(targets), len(self.points)) > LATTICE_POINTS:
+            return self._gaussian_means(targets, window, outputs)
+        return self._fit(targets, window, polynomial, NO_WEIGHTS).T[list(outputs)]
 
     def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
         """Give each point's weight in each estimate, over its w: a row a target."""
@@ -105,6 +114,26 @@ class SpaceSums:
             result[start : start + step] = squares[:, neighbour - 1]
         return np.sqrt(result)
 
+    def _gaussian_means(
+        self, targets: FloatArray, window: Window, outputs: Sequence[int]
+    ) -> FloatArray:
+        """Give a local constant's outputs as ratios of positive sums, which take linear time."""
+
+        def log_sum(values: FloatArray, width: float = window.width) -> FloatArray:
+            if not (kept := values > 0).any():
+                return np.full(len(targets), -np.inf)
+            return Mixture(self.points[kept], values[kept], window.kernel, width).log_sum(targets)
+
+        def output_of(output: int) -> FloatArray:
+            if output == local.INFLUENCE:
+                return np.exp(-total)
+            if output == local.VARIANCE:
+                return np.exp(log_sum(self.values[2], window.width / 2**0.5) - 2 * total)
+            return np.exp(log_sum(response) - total) - np.exp(log_sum(-response) - total)
+
+        total, response = log_sum(self.values[0]), self.values[1]
+        return np.array([*map(output_of, outputs)])
+
     def _fit(
         self, targets: FloatArray, window: Window, polynomial: Polynomial, weights: FloatArray
     ) -> FloatArray:
@@ -116,13 +145,12 @@ class SpaceSums:
 
         def fit_block(block: slice) -> None:
             at = targets[block]
-            closest = distances = np.ones(len(at))
+            widths, reaches = np.ones((2, len(at)))
             if window.neighbours:
-                distances = self.distances(at, window.neighbours)
+                widths[:] = self.distances(at, window.neighbours)
             if radial:
-                closest = self.distances(at, 1 + window.hollow)
-            size = np.abs(at).sum(axis=1)
-            widths, reaches = window.extents(distances, closest, size, space.spread, depth)
+                reaches[:] = self.distances(at, 1 + window.hollow)
+            size_windows(window.rule(space.spread, depth), np.abs(at).sum(axis=1), widths, reaches)
             terms, series, work = polynomial.workspace(axes, count)
             local.fit_space(
                 self._axes, self.values, space.boxes, space.bounds, at, widths, reaches, radial,
@@ -130,11 +158,8 @@ class SpaceSums:
                 work, np.empty(count + 1, dtype=np.intp), out[block], weights[block],
             )  # fmt: skip
 
-        size = max(BLOCK_PAIRS // count, 128)
-        for start in track(range(0, len(targets), 16 * size), "Fitting"):
-            map_blocks(
-                lambda block, at=start: fit_block(slice(at + block.start, at + block.stop)),  # type: ignore[misc]
-                min(16 * size, len(targets) - start),
-                size,
-            )
+        size = max(BLOCK_PAIRS // count, 32)
+        blocks = [slice(start, start + size) for start in range(0, len(targets), size)]
+        for first in track(range(0, len(blocks), BLOCKS_A_STEP), "Fitting"):
+            map_threads(fit_block, blocks[first : first + BLOCKS_A_STEP])
         return out

@@ -7,12 +7,12 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from nonparam._numerics.local import COORDINATES
+from nonparam._numerics.local import COORDINATES, LANES
+from nonparam._numerics.windows import RESOLUTION, Rule
 from nonparam.kernels import Kernel
 from nonparam.rows import FloatArray, IntArray
 
-# Distances below this share of a width, or of the data's spread, are taken for rounding.
-RESOLUTION = 1e-9
+NO_WEIGHTS = np.empty((0, 0))  # tells the loops not to keep each point's weight
 
 
 @dataclass(frozen=True)
@@ -22,51 +22,24 @@ class Window:
     The width is `width` itself, or if `neighbours` is set, `width` times the distance to that
     neighbour. With `cut`, the window is exactly the points within that many widths.
     A `hollow` window, whose target must be one of several points, leaves that point out.
+    One that `refills` takes in a further neighbour when a row is dropped from the data.
     """
 
     kernel: Kernel
     width: float = 1.0
     neighbours: int = 0
-    cut: float | None = None
+    cut: float = 0.0
     hollow: bool = False
+    refills: bool = False
 
-    def extents(
-        self,
-        distances: FloatArray,
-        closest: FloatArray,
-        size: FloatArray,
-        spread: float,
-        depth: float,
-    ) -> tuple[FloatArray, FloatArray]:
-        """Give each target's width, and the distance within which points count.
+    def rule(self, spread: float, depth: float) -> Rule:
+        """Give what the loops need to size the window among data of this spread.
 
-        Parameters
-        ----------
-        distances
-            To the neighbour that sets the width, or ones.
-        closest
-            The distance to the nearest point that a fit cannot do without.
-        size
-            The magnitude of each target, which sets the rounding in distances from it.
-        spread
-            The spread of the data.
-        depth
-            How far the log of a Gaussian weight must fall before the rest are negligible.
+        `depth` is how far the log of a Gaussian weight must fall before the rest are negligible.
         """
-        widths = self.width * distances
-        if self.neighbours:
-            widths = np.maximum(widths, RESOLUTION * spread)  # so that ties count in full
-        if self.cut is not None:
-            return widths, self.cut * widths
-        slack = RESOLUTION * widths + 2 * np.finfo(float).eps * size
-        if not self.kernel.compact:
-            return widths, np.hypot(closest + slack, math.sqrt(2 * depth) * widths)
-        if not self.kernel.power:
-            return widths, widths + slack
-        # The kernel vanishes on the edge. If all the neighbours lie there, they count equally.
-        stranded = closest >= widths - slack if self.neighbours else False
-        reaches = np.where(stranded, widths + slack, np.maximum(widths - slack, 0))
-        return np.where(stranded, 2 * widths, widths), reaches
+        least = RESOLUTION * spread if self.neighbours else 0.0  # so that ties count in full
+        depth = 0.0 if self.kernel.compact else depth
+        return float(self.width), least, float(self.cut), float(depth), self.kernel.power > 0
 
 
 @dataclass(frozen=True)
@@ -84,14 +57,18 @@ class Polynomial:
     def workspace(self, axes: int, points: int) -> tuple[IntArray, FloatArray, FloatArray]:
         """Give the terms, and the two scratch arrays that the loops need for so many points."""
         terms = _terms(self.degree, axes)
-        work = np.empty((COORDINATES + axes + len(terms), points // 16 * 16 + 24))
-        return terms, np.empty((len(terms), self.deriv + 2)), work
+        return terms, np.empty((len(terms), self.deriv + 2)), scratch(points, axes + len(terms))
 
     def floor(self, window: Window, spread: float) -> float:
         """Give the resolution in the units of the data."""
         if self.resolution is not None:
             return self.resolution
         return RESOLUTION * (spread if window.neighbours else min(spread, window.width))
+
+
+def scratch(points: int, rows: int = 2) -> FloatArray:
+    """Give the loops' `work` array for so many points, with `rows` for coordinates and terms."""
+    return np.empty((COORDINATES + rows, (points // LANES + 4) * LANES + LANES // 2))
 
 
 @cache
@@ -109,7 +86,7 @@ def _terms(degree: int, axes: int) -> IntArray:
 def gaussian_depth(mass: FloatArray) -> float:
     """Give the fall in log weight past which all the mass together is lost in rounding."""
     sizes = np.abs(mass)
-    return 30 + min(math.log(sizes.sum() / max(sizes.min(), 1e-300)), 90)
+    return 30 + min(math.log(sizes.sum()) - math.log(max(sizes.min(), 1e-300)), 90)
 
 
 def spread_of(ordered: FloatArray) -> float:

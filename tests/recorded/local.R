@@ -12,7 +12,7 @@ record_loess <- function(data, formula = y ~ x, ...) {
   at <- data[thin(nrow(data), 5), ]
   at$x <- (at$x + mean(data$x)) / 2
   found <- predict(model, at, se = TRUE)
-  list(fitted = fitted, fit = unname(found$fit), se = unname(found$se.fit), df = found$df,
+  list(fitted = fitted, fit = unname(predict(model, at)), se = unname(found$se.fit), df = found$df,
        s = model$s, one_delta = model$one.delta, two_delta = model$two.delta,
        trace_hat = model$trace.hat)
 }

@@ -8,7 +8,7 @@ import numpy as np
 from nonparam import checks
 from nonparam.protocols import Noise
 from nonparam.rows import BoolArray, Columns, FloatArray, Rows, Sample, Variable
-from nonparam.solvers.local.design import Design, Sums
+from nonparam.solvers.local.design import Design, sum_of_squares
 from nonparam.sums.cells import CELL_WIDTHS, Cells
 from nonparam.sums.line import Line, exact_shift
 
@@ -49,8 +49,7 @@ class Condenser:
         outside = np.flatnonzero(~self.inside[cells])
         mass = np.ones(len(outside)) if w is None else w[outside]
         loose = _merged(x[outside], mass, mass * y[outside])
-        squares = np.einsum("i,i", y, y if w is None else w * y)
-        return Digest(self.cells.moments(cells, x, w, y), loose, squares)
+        return Digest(self.cells.moments(cells, x, w, y), loose, sum_of_squares(y, w))
 
     def points(self, digest: Digest) -> FloatArray:
         """Give the proxies and the loose rows in order, as x, w and w y."""
@@ -71,8 +70,8 @@ def _condenser(label: str, rows: Rows, width: float) -> Condenser:
     gaps = np.flatnonzero(np.diff(x) > GAP_WIDTHS * width)
     firsts, lasts = np.append(0, gaps + 1), np.append(gaps, len(x) - 1)
     crowded = lasts - firsts + 1 >= FEWEST_IN_CLUSTER
-    lone = (counts[~np.repeat(crowded, lasts - firsts + 1)] == 1).mean() if not crowded.all() else 0
-    loose = lone * (lasts - firsts + 1)[~crowded].sum() * rows.count / len(pilot)
+    untied = counts[np.repeat(~crowded, lasts - firsts + 1)] == 1
+    loose = untied.sum() * rows.count / len(pilot)
     checks.within_limit("rows with no others nearby", loose, MAX_LOOSE_ROWS, _REMEDY)
 
     # Cells shrink towards a cluster's edge, where the kernel of a distant target falls steeply.
@@ -103,7 +102,7 @@ class CondensedDesign(Design):
         digest = rows.total(partial(self.condenser.digest, self.centre, None))
         points, mass, response = self.condenser.points(digest)
         self.index, self.total_squares = Line(points), digest.squares
-        self.sums = self.index.sums(mass, response)
+        self.sums, self._noisy = self.index.sums(mass, response), {}
 
     @property
     def sample(self) -> Sample:  # type: ignore[override]
@@ -113,12 +112,10 @@ class CondensedDesign(Design):
     def holds(self, x: Columns) -> bool:
         return False
 
-    def noisy_sums(self, noise: Noise | None) -> Sums:
-        variances = self.sums.values[0]
-        if noise:
-            digest = self.rows.total(partial(self.condenser.digest, 0.0, noise))
-            variances = self.condenser.points(digest)[2]
-        return self.index.sums(*self.sums.values, variances)
+    def _point_variances(self, noise: Noise | None) -> FloatArray:
+        if noise is None:
+            return self.sums.values[0]
+        return self.condenser.points(self.rows.total(partial(self.condenser.digest, 0.0, noise)))[2]
 
     def rss(self, estimates: FloatArray) -> float:
         mass, response = self.sums.values

@@ -42,8 +42,10 @@ class Design:
 
     def _load(self, sample: Sample, robustness: FloatArray | None) -> None:
         self.sample, self.robustness = sample, robustness
+        self._noisy: dict[Noise | None, Sums] = {}
         self.w = sample.w if robustness is None else sample.weights * robustness
-        self.centre = float(np.median(sample.y[:: len(sample) // 64 + 1]))
+        some = sample.y[:: len(sample) // 64 + 1]
+        self.centre = float(np.sort(some)[len(some) // 2])
         y = sample.y - self.centre
         response = self.index.merge(y if self.w is None else self.w * y)
         self.sums: Sums = self.index.sums(self.index.merge(self.w), response)
@@ -77,16 +79,17 @@ class Design:
 
     def noisy_sums(self, noise: Noise | None) -> Sums:
         """Give sums that carry w² var(y) as well."""
-        return self.index.sums(*self.sums.values, self.index.merge(self.row_variances(noise)))
+        if noise not in self._noisy:
+            self._noisy[noise] = self.index.sums(*self.sums.values, self._point_variances(noise))
+        return self._noisy[noise]
+
+    def _point_variances(self, noise: Noise | None) -> FloatArray:
+        return self.index.merge(self.row_variances(noise))
 
     def rss(self, estimates: FloatArray) -> float:
         """Give the weighted residual sum of squares for centred estimates at the points."""
-        return self.squares(self.sample.y - self.centre - estimates[self.index.group])
-
-    def squares(self, residuals: FloatArray) -> float:
-        """Give the weighted sum of squares of one value a row."""
-        return float(
-            np.einsum("i,i", residuals, residuals if self.w is None else self.w * residuals)
+        return sum_of_squares(
+            self.sample.y - self.centre - estimates[self.index.group], self.sample.w
         )
 
     def thinned(self, x: Columns, most: int) -> "Design":
@@ -106,8 +109,13 @@ class Design:
         return design.reloaded(design.sample.y, self.robustness[kept])
 
 
+def sum_of_squares(values: FloatArray, w: FloatArray | None) -> float:
+    """Give Σ w values²."""
+    return float(np.einsum("i,i", values, values if w is None else w * values))
+
+
 def trimmed_sd(x: FloatArray) -> float:
-    """Give loess's scale: the sd without a tenth at each end, or failing that the plain one, or 1."""
+    """Give loess's scale: the sd without a tenth at each end; failing that, the sd or 1."""
     ordered, trim = np.sort(x), math.ceil(0.1 * len(x))
     for part in (ordered[trim:-trim], ordered):
         if len(part) > 1 and part[-1] - part[0] > 1e-9 * (ordered[-1] - ordered[0]) / len(x):

@@ -20,7 +20,7 @@ DEGREES = ("constant", "linear", "quadratic", "cubic")
 class LocalOptions:
     """A kernel term. Without a `value`, its `parameter` is chosen from the data.
 
-    `value` has one entry a predictor for h, and otherwise one. The kernel's width is `unit` times h.
+    `value` has one entry a predictor for h, and otherwise one. The kernel's width is `unit` × h.
     """
 
     label: str
@@ -45,14 +45,15 @@ class LocalOptions:
         if self.parameter == "k":
             if value > rows:
                 raise NonparamError(f"k is {value:g}, but there are only {rows} rows. Lower it.")
-            return Window(self.kernel, neighbours=round(value))
+            return Window(self.kernel, neighbours=round(value), refills=value < rows)
         neighbours = min(math.floor(rows * value + 1e-5), rows)
         if neighbours < self.coefficients:
             raise NonparamError(
                 f"{self.label} needs at least {self.coefficients} rows in each window, but "
                 f"span={value:g} takes {neighbours} of the {rows}. Raise span or lower degree."
             )
-        return Window(self.kernel, math.sqrt(max(value, 1.0)), neighbours)
+        refills = neighbours == math.floor((rows - 1) * value + 1e-5) < rows
+        return Window(self.kernel, math.sqrt(max(value, 1.0)), neighbours, refills=refills)
 
 
 def read_width(

@@ -1,7 +1,6 @@
 """Choose the width or the number of neighbours of a local regression."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -10,30 +9,23 @@ import numpy as np
 from nonparam import selection
 from nonparam.errors import warn
 from nonparam.protocols import Search
-from nonparam.rows import FloatArray, IntArray
+from nonparam.rows import FloatArray
 from nonparam.solvers.local.design import Design
 from nonparam.solvers.local.options import DEGREES, LocalOptions
-from nonparam.solvers.local.smoother import LocalSmoother
+from nonparam.solvers.local.score import Score
 from nonparam.sums.windows import spread_of
 
 # With more distinct points than this a criterion is smooth, so the scan takes longer steps, and it
 # tries windows narrower than these many points allow only if the score still falls towards them.
 MANY_POINTS = 4000
-REMOTE_SPREADS, REMOTE_SPACINGS = 1.0, 20
 
 
-def search(options: LocalOptions, design: Design, criterion: str, least: float = 0.0) -> Search:
-    """Minimise the criterion over the parameter's whole range, from a width of `least`."""
-    many = len(design.sums.points) > MANY_POINTS
-    remote = _remote_rows(design, options) if criterion == "loocv" else np.empty(0, np.intp)
-
-    @cache
-    def score_value(value: float) -> float:
-        window = options.window(value, design.count)
-        return _score(LocalSmoother(design, window, options.degree), criterion, remote)
-
+def search(options: LocalOptions, design: Design, criterion: str) -> Search:
+    """Minimise the criterion over the parameter's whole range."""
+    many, score = len(design.sums.points) > MANY_POINTS, Score(options, design, criterion)
+    score_value = cache(score.__call__)
     values, rough = _trials(options, design, many)
-    values = values[options.unit * values >= least]
+    values = values[options.unit * values >= design.least_width]
     for first in (min(values.searchsorted(rough), len(values) - 1), 0):
         found = selection.minimise(
             lambda log: score_value(_nearest_value(options, design, math.exp(log))),
@@ -41,12 +33,31 @@ def search(options: LocalOptions, design: Design, criterion: str, least: float =
             criterion,
             options.parameter,
             tolerance=0.02 if many else 1e-4 if options.parameter == "h" else 2e-3,
-            pick=partial(_pick, criterion=criterion, floor=_rounding(design, criterion)),
+            pick=score.pick,
         )
         if found.best > found.trials[0]:
             break
     best = _nearest_value(options, design, math.exp(found.best))
     return replace(found, trials=values[first:], best=best)
+
+
+def balance_axes(options: LocalOptions, design: Design, criterion: str) -> Design:
+    """Rescale several predictors, one at a time, so that each has the width that suits it."""
+    score = Score(options, design, criterion)
+    scale, axes = design.scale * search(options, design, criterion).best, len(design.scale)
+
+    def score_stretch(axis: int, power: float) -> float:
+        stretched = scale * np.where(np.arange(axes) == axis, 2.0**power, 1.0)
+        return score(1.0, Design(design.variables, design.sample, stretched))
+
+    for powers in (np.array([-3.0, -2, -1, 0, 1, 2, 4, 8]), np.array([-2.0, -1, 0, 1, 2])):
+        for axis in range(axes):
+            stretch = partial(score_stretch, axis)
+            found = selection.minimise(
+                stretch, powers, criterion, "h", tolerance=0.05, pick=score.pick
+            )
+            scale[axis] *= 2**found.best
+    return Design(design.variables, design.sample, scale)
 
 
 def warn_on_bound(options: LocalOptions, found: Search) -> None:
@@ -63,46 +74,9 @@ def warn_on_bound(options: LocalOptions, found: Search) -> None:
         )
     elif found.best <= scored[0] * (1 + 1e-9):
         warn(
-            f"{name} lower bound of {options.parameter}, where the fit follows each point. The data "
-            f"may be coarse, repeated or free of noise; to smooth more, give {options.parameter}."
+            f"{name} lower bound of {options.parameter}, where the fit follows each point. The "
+            f"data may be coarse, repeated or noiseless; to smooth more, give {options.parameter}."
         )
-
-
-def _score(smoother: LocalSmoother, criterion: str, remote: IntArray) -> float:
-    """Give the criterion of one fit."""
-    design = smoother.design
-    if criterion == "loocv":
-        residuals = smoother.left_out(design.sample)
-        residuals[remote] = 0.0
-        return design.squares(residuals) / (design.count - len(remote))
-    rule: Callable[[float, float, float], float] = getattr(selection, criterion)
-    if design.count - smoother.edf < 1e-3:
-        return math.inf
-    return rule(design.rss(smoother.at_points[0]), smoother.edf, design.count)
-
-
-def _remote_rows(design: Design, options: LocalOptions) -> IntArray:
-    """Find the rows so far from the rest that extrapolating to them would decide the choice."""
-    sums, neighbour = design.sums, options.degree + 2
-    if not options.degree or design.count < 4 * neighbour:
-        return np.empty(0, np.intp)
-    distances = sums.distances(sums.points, neighbour)
-    remote = distances > max(REMOTE_SPREADS * sums.spread, REMOTE_SPACINGS * np.median(distances))
-    return np.flatnonzero(remote[design.index.group])
-
-
-def _rounding(design: Design, criterion: str) -> float:
-    """Give the score below which a fit is exact but for rounding."""
-    floor = 1e-20 * design.rss(np.zeros(len(design.sums.points))) / design.count
-    return math.log(max(floor, 1e-300)) + 2 if criterion == "aicc" else floor
-
-
-def _pick(scores: FloatArray, criterion: str, floor: float) -> int:
-    """Take the lowest score, the smoothest of equals; but distrust GCV where it interpolates."""
-    scores = np.maximum(scores, floor)
-    lowest = int(np.flatnonzero(scores <= scores.min() + 1e-12 * abs(scores.min()))[-1])
-    dip = selection.best_dip(scores)
-    return dip if criterion == "gcv" and scores[lowest] > scores[dip] / 2 else lowest
 
 
 def _nearest_value(options: LocalOptions, design: Design, value: float) -> float:
@@ -117,13 +91,13 @@ def _trials(options: LocalOptions, design: Design, many: bool) -> tuple[FloatArr
     if options.parameter != "h":
         fewest = min(options.coefficients + (options.degree > 0 or options.kernel.power > 0), n)
         counts = np.unique(np.round(_ladder(fewest, n, step if many else 1.06)))
-        unit = 1 if options.parameter == "k" else n
+        unit = 1.0 if options.parameter == "k" else n
         return counts / unit, n / MANY_POINTS / unit if many else 0.0
     points = design.sums.points.reshape(len(design.sums.points), -1)
     axes = [np.unique(axis) for axis in points.T]
     spread = max(map(spread_of, axes))
     extent = max(float(np.ptp(points, axis=0).max()), spread)
-    spacing = 2 * spread / len(points) ** (1 / len(axes))
+    spacing = 2 * spread / len(points) ** (1 / len(axes)) / len(axes) ** 2
     if len(axes) == 1 and len(points) > 1:
         spacing = max(min(spacing, float(np.median(np.diff(axes[0])))), 1e-4 * spacing)
     if options.kernel.compact and not many:

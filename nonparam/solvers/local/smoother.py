@@ -9,8 +9,8 @@ from nonparam._numerics.local import ESTIMATE, INFLUENCE, VARIANCE
 from nonparam.errors import NonparamError
 from nonparam.kernels import GAUSSIAN
 from nonparam.protocols import Noise
-from nonparam.rows import Columns, FloatArray, Sample
-from nonparam.solvers.local.design import Design, Sums
+from nonparam.rows import Columns, FloatArray, IntArray, Sample
+from nonparam.solvers.local.design import Design, Sums, sum_of_squares
 from nonparam.sums.windows import Polynomial, Window
 
 COVARIANCE_ROWS = 3000
@@ -62,26 +62,34 @@ class LocalSmoother:
 
     def leverage(self, sample: Sample) -> FloatArray:
         """Give the diagonal of S at one whole partition of the rows that were fitted."""
-        design = self.design
+        return self.fitted_and_leverage(sample)[1]
+
+    def fitted_and_leverage(self, sample: Sample) -> tuple[FloatArray, FloatArray]:
+        """Give both at some of the rows that were fitted; for a robust fit, at all of them."""
+        design, w = self.design, sample.w
+        back: IntArray | slice = design.index.group
         if design.holds(sample.x):
-            influence, w = self.at_points[1][design.index.group], design.w
+            estimate, influence = self.at_points
         else:
-            influence, w = self._evaluate(design.sums, sample.x, 0, INFLUENCE), sample.w
-            if design.robustness is not None:
-                w = design.w
-        return np.minimum(influence if w is None else influence * w, 1.0)
+            targets, back = design.locate(sample.x)
+            estimate, influence = self._estimate_and_influence(targets)
+        if design.robustness is not None:
+            w = design.w
+        leverage = influence[back] if w is None else influence[back] * w
+        return estimate[back] + design.centre, np.minimum(leverage, 1.0)
 
     def left_out(self, sample: Sample) -> FloatArray:
-        """Give each row's residual from the fit without that row, at the same h or k.
+        """Give each row's residual from the fit without that row, at the same h, k or span.
 
         A row alone in its window is predicted by a Gaussian mean of the others.
         """
         design, window, smoother = self.design, self.window, self
-        if 0 < window.neighbours < design.count:
+        if window.refills:
             window = replace(window, neighbours=window.neighbours + 1)
             smoother = LocalSmoother(design, window, self.degree)
-        spare = 1 - smoother.leverage(sample)
-        residuals = (sample.y - smoother.fitted(sample)) / np.maximum(spare, INTERPOLATED)
+        fitted, leverage = smoother.fitted_and_leverage(sample)
+        spare = 1 - leverage
+        residuals = (sample.y - fitted) / np.maximum(spare, INTERPOLATED)
         lone = np.flatnonzero(spare < INTERPOLATED)
         for kernel, power in ((window.kernel, self.degree), (GAUSSIAN, 0)):
             if len(lone) and len(design.sums.points) > 1:
@@ -96,13 +104,12 @@ class LocalSmoother:
         design = self.design
         if design.partitioned:
             return None
-        return design.squares(self.left_out(design.sample)) / design.count
+        return sum_of_squares(self.left_out(design.sample), design.sample.w) / design.count
 
     @cached_property
     def at_points(self) -> FloatArray:
         """The centred estimate, and the leverage of a unit weight, at each distinct point."""
-        sums, polynomial = self.design.sums, Polynomial(self.degree)
-        return sums.fit(sums.points, self.window, polynomial, [ESTIMATE, INFLUENCE])
+        return self._estimate_and_influence(self.design.sums.points)
 
     @cached_property
     def edf(self) -> float:
@@ -118,16 +125,18 @@ class LocalSmoother:
         mass = sums.values[0] if plain else design.index.merge(design.sample.w)
         return float(np.einsum("i,i", mass, variances))
 
+    def _estimate_and_influence(self, targets: FloatArray) -> FloatArray:
+        polynomial = Polynomial(self.degree)
+        return self.design.sums.fit(targets, self.window, polynomial, [ESTIMATE, INFLUENCE])
+
     def _polynomial(self, deriv: int) -> Polynomial:
         if deriv and len(self.design.variables) > 1:
             raise NonparamError("deriv needs a smoother of one predictor. Use deriv=0.")
         return Polynomial(max(self.degree, deriv), deriv)
 
     def _evaluate(self, sums: Sums, x: Columns, deriv: int, output: int) -> FloatArray:
-        if self.design.holds(x):
-            targets, back = sums.points, self.design.index.group
-        else:
-            targets, back = self.design.locate(x)  # type: ignore[assignment]
+        design = self.design
+        targets, back = (sums.points, design.index.group) if design.holds(x) else design.locate(x)
         return sums.fit(targets, self.window, self._polynomial(deriv), [output])[0][back]
 
     def _weights(self, x: Columns, deriv: int) -> FloatArray:

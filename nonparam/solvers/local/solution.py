@@ -74,9 +74,7 @@ class LocalSolution(LocalSmoother):
         """Give the search, or for fixed tuning the default criterion and the value given."""
         if self.search and len(self.search.trials):
             return self.search
-        design = self.design
-        found = search(self.options, design, design.criterion, design.least_width)
-        return replace(found, best=self.value)
+        return replace(search(self.options, self.design, self.design.criterion), best=self.value)
 
     def _widths(self, width: float) -> str:
         scaled = zip(self.design.variables, width * self.design.scale, strict=True)

@@ -12,7 +12,6 @@ import numpy as np
 from nonparam import checks
 from nonparam.rows import Columns, FloatArray, IntArray, Sample
 from nonparam.solvers.local.smoother import LocalSmoother
-from nonparam.sums.cells import Cells
 
 MAX_EXACT_ROWS = 5000
 MAX_VERTICES = 2000
@@ -143,7 +142,7 @@ class InterpolatedSurface:
     def _cells(self, x: Columns) -> tuple[IntArray, FloatArray]:
         """Give each target's cell, and its place there from 0 to 1."""
         targets, vertices = x[self._label], self.vertices
-        cells = Cells(vertices).locate(targets).clip(1, len(vertices) - 1) - 1
+        cells = vertices[1:-1].searchsorted(targets)
         return cells, (targets - vertices[cells]) / np.diff(vertices)[cells]
 
     def _hermite(self, x: Columns) -> tuple[IntArray, FloatArray]:

@@ -8,12 +8,12 @@ from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.kernels import GAUSSIAN
 from nonparam.protocols import Search
-from nonparam.rows import Rows, Variable
+from nonparam.rows import MemoryRows, Rows, Variable
 from nonparam.solvers.local.condensed import CondensedDesign
 from nonparam.solvers.local.design import Design
 from nonparam.solvers.local.options import LocalOptions
 from nonparam.solvers.local.robust import reweighted
-from nonparam.solvers.local.search import MANY_POINTS, search, warn_on_bound
+from nonparam.solvers.local.search import MANY_POINTS, balance_axes, search, warn_on_bound
 from nonparam.solvers.local.smoother import LocalSmoother
 from nonparam.solvers.local.solution import LocalSolution
 from nonparam.solvers.plug_in import plug_in_bandwidth
@@ -40,6 +40,7 @@ class LocalTerm:
     def solve(self, rows: Rows, criterion: str | None) -> LocalSolution:
         """Fit the rows, choosing the tuning value if the term has none."""
         options, found = self.options, None
+        checks.at_most_one(criterion=criterion, **{options.parameter: options.value})
         if rows.count < options.coefficients:
             raise NonparamError(
                 f"{options.label} needs at least {options.coefficients} points for a local "
@@ -51,7 +52,7 @@ class LocalTerm:
         elif self.default and not criterion:
             value = self.default
         else:
-            found = self._choose(rows, design, criterion or design.criterion)
+            design, found = self._choose(rows, design, criterion or design.criterion)
             value = found.best
         window = options.window(value, design.count)
         design = reweighted(
@@ -64,7 +65,7 @@ class LocalTerm:
     def _design(self, rows: Rows) -> Design:
         options, (first, *others) = self.options, self.options.variables
         fixed = options.parameter == "h"
-        if fixed and not others and not options.kernel.compact and len(rows.pilot) < rows.count:
+        if fixed and not others and not options.kernel.compact and not isinstance(rows, MemoryRows):
             if options.value:
                 return CondensedDesign(first, rows, options.unit * options.value[0])
             spread = spread_of(np.unique(rows.pilot.x[first.label]))
@@ -72,24 +73,28 @@ class LocalTerm:
         scale = np.array(options.value) if fixed and options.value else None
         return Design(options.variables, rows.whole(options.label), scale)
 
-    def _choose(self, rows: Rows, design: Design, criterion: str) -> Search:
+    def _choose(self, rows: Rows, design: Design, criterion: str) -> tuple[Design, Search]:
         options = self.options
         checks.one_of(f"criterion for {options.label}", criterion, CRITERIA)
+        if criterion == "loocv":
+            rows.whole("criterion='loocv'")
         if len(design.sums.points) == 1:
             raise NonparamError(
                 f"The predictor of {options.label} is constant, so {options.parameter} cannot be "
                 "chosen from the data. Leave the term out."
             )
         if criterion == "plugin":
-            return Search(criterion, "h", np.empty(0), np.empty(0), self._plugin(rows))
-        found = search(options, design, criterion, design.least_width)
+            return design, Search(criterion, "h", np.empty(0), np.empty(0), self._plugin(rows))
+        if options.parameter == "h" and len(options.variables) > 1:
+            design = balance_axes(options, design, criterion)
+        found = search(options, design, criterion)
         if not np.isfinite(found.scores).any():
             raise NonparamError(
                 f"{rows.count} rows are too few to choose {options.parameter} for {options.label} "
                 f"by {criterion}. Give {options.parameter}."
             )
         warn_on_bound(options, found)
-        return found
+        return design, found
 
     def _plugin(self, rows: Rows) -> float:
         options = self.options

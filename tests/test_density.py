@@ -77,6 +77,15 @@ def test_every_kernel_with_weights(kernel, names, adaptive):
     assert_close(estimate.cdf(targets), np.average(below, axis=1, weights=data.w), 1e-9)
 
 
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_many_tied_rows_and_targets(weights):
+    data = simulated(1500).round(2)
+    estimate, x = density("~ x", data, bw=0.2, weights=weights), data.x.to_numpy()
+    w = data[weights] if weights else None
+    assert_close(estimate.pdf(x), direct(x[:, None], x[:, None], [0.2], weights=w), 1e-9)
+    assert_close(estimate.cdf(x), np.average(stats.norm.cdf(x[:, None], x, 0.2), 1, w), 1e-9)
+
+
 def test_the_box_kernel_counts_a_window_with_its_edges():
     x = np.array([0.0, 1, 1, 2, 3, 7])
     estimate = density("~ x", {"x": x}, bw=2 / np.sqrt(12), kernel="box")

@@ -9,7 +9,7 @@ import numpy as np
 from nonparam import checks
 from nonparam.densities.bounds import Interval
 from nonparam.densities.exact import KernelEstimate, select, weight_of_others
-from nonparam.densities.partition import points_of
+from nonparam.densities.partition import in_order, points_of
 from nonparam.densities.window import choose_window, is_rule, widths_by_axis
 from nonparam.errors import NonparamError, listing
 from nonparam.kernels import Kernel
@@ -66,21 +66,21 @@ class BayesRule:
         """
         with np.errstate(divide="ignore"):
             log_priors = np.log(self.priors)[:, None]
-        scores = np.zeros((len(self.priors), len(sample))) + log_priors
+        scores = np.repeat(log_priors, len(sample), axis=1)
         for block in self.blocks:
             targets = points_of(select(sample, block[0].labels))
+            ordered, back = in_order(targets)  # one sort serves every class
             for code, density in enumerate(block):
+                log_density = density.logpdf(ordered)[back]
                 if leave_out:
-                    own = sample.y == code
-                    scores[code, own] += density.leave_one_out()
-                    scores[code, ~own] += density.logpdf(targets[~own])
-                else:
-                    scores[code] += density.logpdf(targets)
+                    log_density[sample.y == code] = density.leave_one_out()
+                scores[code] += log_density
         unreached = scores.max(axis=0) == -np.inf
         scores[:, unreached] = log_priors
         scores -= scores.max(axis=0)
         np.exp(scores, out=scores)
-        return scores / scores.sum(axis=0), unreached
+        scores /= scores.sum(axis=0)
+        return scores, unreached
 
 
 def fit_bayes(

@@ -17,6 +17,7 @@ from nonparam.sums.mixture import Mixture
 
 _FAR = 1e150  # widths; the square is still finite
 _BLOCK_PAIRS = 2**18
+_FEW_PAIRS = 2**17  # of rows and targets, up to which a tree of boxes is the quicker to set up
 
 
 @dataclass(frozen=True)
@@ -57,24 +58,29 @@ class Partition:
         targets = np.clip(targets, self._centre - far, self._centre + far)
         if window.correlation is not None and any(cumulative):
             return _logged(self._sheared_cdf(targets))
-        on_line = len(cumulative) == 1 and self._factors is None and leave_out is None
-        if on_line and (floor is None or cumulative[0] or window.kernel.compact):
-            return self._line_sum(Line(targets[:, 0]), cumulative[0])
+        if len(cumulative) == 1 and self._factors is None and leave_out is None:
+            few = len(targets) * len(self._sample) <= _FEW_PAIRS
+            if window.kernel.compact or (not few and (floor is None or cumulative[0])):
+                ordered, back = in_order(targets)
+                return LogSum(self._line_sum(cumulative[0], ordered)[back])
         targets = window.standardise(targets - self._centre)
         lowest = -np.inf if floor is None else floor
         return LogSum(self._mixture(cumulative).log_sum(targets, lowest, leave_out))
 
     @cached_property
     def _line_sums(self) -> LineSums:
-        line = Line(*self._sample.x.values())
+        (x,) = self._sample.x.values()
+        if self._sample.w is None:  # a plain sort will do, which is several times faster
+            points, counts = np.unique(x, return_counts=True)
+            return LineSums(points, counts.astype(float)[None], points)
+        line = Line(x)
         return line.sums(line.merge(self._sample.w))
 
-    def _line_sum(self, targets: Line, cumulative: bool) -> LogSum:
-        window = windows.Window(self._window.kernel, self._window.widths[0])
+    def _line_sum(self, cumulative: bool, targets: FloatArray) -> FloatArray:
+        at, window = targets[:, 0], windows.Window(self._window.kernel, self._window.widths[0])
         if cumulative:
-            return _logged(self._line_sums.integrate(targets.points, window)[targets.group])
-        (logs,) = self._line_sums.fit(targets.points, window, windows.Polynomial(), [LOG_TOTAL])
-        return LogSum(logs[targets.group])
+            return _logged(self._line_sums.integrate(at, window)).values
+        return self._line_sums.fit(at, window, windows.Polynomial(), [LOG_TOTAL])[0]
 
     def _mixture(self, cumulative: tuple[bool, ...]) -> Mixture:
         if cumulative not in self._mixtures:
@@ -105,6 +111,14 @@ class Partition:
             return _bivariate_normal(offsets[..., 0], offsets[..., 1], rho) @ weights
 
         return np.concatenate(map_blocks(work, len(targets), _BLOCK_PAIRS // len(points) + 1))
+
+
+def in_order(targets: FloatArray) -> tuple[FloatArray, IntArray | slice]:
+    """Sort targets of one axis, as sums along a line need them, and give the index back."""
+    if targets.shape[1] > 1 or (targets[1:] > targets[:-1]).all():
+        return targets, slice(None)
+    line = Line(targets[:, 0])
+    return line.points[:, None], line.group
 
 
 def points_of(sample: Sample) -> FloatArray:

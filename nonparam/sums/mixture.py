@@ -1,7 +1,5 @@
 """Sums of product kernels along any number of axes, where each point may have its own width."""
 
-from typing import Any
-
 import numpy as np
 from numpy.polynomial import polynomial
 
@@ -42,8 +40,8 @@ class Mixture:
             lattices = np.zeros(mixture.plan_lattices(links, low, high, np.zeros(len(links), bool)))
             mixture.spread(table, links, low, high, integrated, lattices, np.empty(self._work))
         terms = table[boxes.WEIGHT] if kernel.compact else np.log(table[boxes.WEIGHT])
-        self._tree: tuple[Any, ...] = (table, links, low, high, np.log(mass), lattices, terms)
-        self._kernel = (integrated, _polynomials(kernel))
+        log_mass, polynomials = np.log(mass), _polynomials(kernel)
+        self._tree = (table, links, low, high, log_mass, lattices, terms, integrated, polynomials)
 
     def log_sum(
         self,
@@ -70,8 +68,10 @@ class Mixture:
         def work(block: slice) -> None:
             at = order[block]
             sums, stack = np.empty(len(at)), np.empty(len(links), np.intp)
-            asked = (targets.take(at, axis=0), left_out[at], floors[at])
-            mixture.log_sums(*self._tree, *self._kernel, *asked, stack, np.empty(self._work), sums)
+            mixture.log_sums(
+                *self._tree, targets.take(at, axis=0), left_out[at], floors[at], stack,
+                np.empty(self._work), sums,
+            )  # fmt: skip
             out[at] = sums
 
         map_blocks(work, m, _BLOCK_TARGETS)

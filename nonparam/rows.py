@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -144,6 +144,45 @@ class MemoryRows:
 
     def total(self, sums: Callable[[Sample], Sums]) -> Sums:
         return sums(self.pilot)
+
+
+@dataclass(frozen=True)
+class _MappedRows:
+    rows: Rows
+    change: Callable[[Sample], Sample]
+
+    @cached_property
+    def count(self) -> int:
+        return self.rows.count if len(self.pilot) == len(self.rows.pilot) else self.total(len)
+
+    @cached_property
+    def pilot(self) -> Sample:
+        return self.change(self.rows.pilot)
+
+    def whole(self, method: str) -> Sample:
+        return self.change(self.rows.whole(method))
+
+    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
+        change = self.change
+        return self.rows.total(lambda sample: sums(change(sample)))
+
+
+def map_rows(rows: Rows, change: Callable[[Sample], Sample]) -> Rows:
+    """Give the rows with each partition changed."""
+    return (
+        MemoryRows(change(rows.pilot))
+        if isinstance(rows, MemoryRows)
+        else _MappedRows(rows, change)
+    )
+
+
+def without_offset(rows: Rows) -> Rows:
+    """Give rows whose response is y − offset, for smoothers that know nothing of offsets."""
+    return rows if rows.pilot.offset is None else map_rows(rows, _less_offset)
+
+
+def _less_offset(sample: Sample) -> Sample:
+    return sample if sample.offset is None else Sample(sample.x, sample.y - sample.offset, sample.w)
 
 
 def add(parts: list[Any]) -> Any:

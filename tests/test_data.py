@@ -128,6 +128,7 @@ def test_dates_can_be_given_as_text_and_are_drawn_as_dates():
         (DATA.x.astype(str).mask(i == 3, "n/a"), "'x' looks numeric.* because of 'n/a'"),
         (DATA.x.astype(object).mask(i == 3, "1,5"), "because of '1,5'.*dec"),
         (DATA.y.astype(str).str.replace(".", ","), "dec"),
+        ("(" + DATA.x.astype(str) + ")", r"because of '\(0.0\)'"),
         (DAYS.astype(str), "dates as text"),
         (DATA.x.mask(i == 3, np.inf), "x is infinite in row 3"),
         (DATA.x * np.nan, "No usable rows remain"),

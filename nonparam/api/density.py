@@ -4,7 +4,7 @@ from typing import Any
 
 from nonparam import checks, kernels
 from nonparam.densities.bounds import Interval, read_bounds
-from nonparam.densities.conditional import ConditionalEstimate, JointRows
+from nonparam.densities.conditional import ConditionalEstimate, joint_rows
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.window import choose_window
 from nonparam.errors import NonparamError
@@ -66,7 +66,7 @@ def density(
     frame = model_frame(formula, data, weights=weights, plain=True)
     response, variables, rows = frame.response, frame.variables, frame.rows
     if response:
-        variables, rows = (*variables, response), JointRows(rows, response.label)
+        variables, rows = (*variables, response), joint_rows(rows, response.label)
     labels = tuple(variable.label for variable in variables)
     for variable in variables:
         if variable.kind == "factor":

@@ -11,7 +11,7 @@ from nonparam.densities.bandwidth_pairs import direct_plug_in
 from nonparam.densities.bandwidth_plane import plug_in_plane
 from nonparam.densities.bandwidth_search import cross_validate, likelihood_factor
 from nonparam.densities.spread import Spread, describe, is_point
-from nonparam.densities.ties import WithoutAtoms, find_ties
+from nonparam.densities.ties import find_ties, without_atoms
 from nonparam.rows import FloatArray, Rows
 
 RULES = ("nrd0", "silverman", "scott", "sj", "dpi", "ucv", "bcv", "mlcv")
@@ -40,7 +40,7 @@ def select_bandwidth(rule: str, rows: Rows, labels: Sequence[str]) -> FloatArray
     ties = {label: find_ties(rows, label, s) for label, s in zip(labels, spreads, strict=True)}
     extents = [float(np.ptp(rows.pilot.x[label])) for label in labels]
     if any(found.atoms for found in ties.values()):
-        rest = WithoutAtoms(rows, ties)
+        rest = without_atoms(rows, ties)
         if not _can_choose_from(rest, rows, labels):
             return np.array([normal_reference("nrd0", spread, len(labels)) for spread in spreads])
         rows, spreads = rest, [describe(rest, label) for label in labels]

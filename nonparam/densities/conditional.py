@@ -1,6 +1,5 @@
 """The density of a response given predictors: the joint estimate over the predictors' own."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -10,40 +9,19 @@ from nonparam.densities.bounds import Interval
 from nonparam.densities.exact import KernelEstimate, select
 from nonparam.densities.partition import LogSum, Partition
 from nonparam.densities.window import Window
-from nonparam.rows import FloatArray, Rows, Sample, Sums
+from nonparam.rows import FloatArray, Rows, Sample, map_rows
 
 # A log density at about 45,000 bandwidths. Beyond it, differences of logs keep under six digits.
 _OUT_OF_REACH = -1e9
 
 
-@dataclass(frozen=True)
-class JointRows:
-    """Rows whose response is also their last column, under the name `label`."""
-
-    rows: Rows
-    label: str
-
-    @property
-    def count(self) -> int:
-        return self.rows.count
-
-    @property
-    def pilot(self) -> Sample:
-        return _joined(self.label, self.rows.pilot)
-
-    def whole(self, method: str) -> Sample:
-        return _joined(self.label, self.rows.whole(method))
-
-    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
-        return self.rows.total(partial(_joined_sums, sums, self.label))
+def joint_rows(rows: Rows, label: str) -> Rows:
+    """Give rows whose response is also their last column, under the name `label`."""
+    return map_rows(rows, partial(_joined, label))
 
 
 def _joined(label: str, sample: Sample) -> Sample:
     return Sample({**sample.x, label: sample.y}, sample.y, sample.w)
-
-
-def _joined_sums(sums: Callable[[Sample], Sums], label: str, sample: Sample) -> Sums:
-    return sums(_joined(label, sample))
 
 
 @dataclass(frozen=True, eq=False)

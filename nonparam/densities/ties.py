@@ -1,14 +1,14 @@
 """Find the ties that would drive a bandwidth to zero: rounding, and atoms such as excess zeros."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from nonparam.densities.spread import Spread
-from nonparam.rows import FloatArray, Rows, Sample, Sums
+from nonparam.rows import FloatArray, Rows, Sample, map_rows
 
 _RAREST = 1000  # a common value is held by at least one row in so many
 _GRAIN = 2.0**-20  # of the scale: closer values count as tied
@@ -77,34 +77,11 @@ def _counts(label: str, ties: Ties, values: FloatArray, sample: Sample) -> Float
     return np.subtract(keys.searchsorted(values, "right"), keys.searchsorted(values), dtype=float)
 
 
-@dataclass(frozen=True)
-class WithoutAtoms:
-    """The `Rows` that lie on no atom of any column."""
-
-    rows: Rows
-    ties: Mapping[str, Ties]
-
-    @cached_property
-    def count(self) -> int:
-        return self.total(len)
-
-    @cached_property
-    def pilot(self) -> Sample:
-        return _off_atoms(self.ties, self.rows.pilot)
-
-    def whole(self, method: str) -> Sample:
-        return _off_atoms(self.ties, self.rows.whole(method))
-
-    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
-        return self.rows.total(partial(_sums_off_atoms, self.ties, sums))
+def without_atoms(rows: Rows, ties: Mapping[str, Ties]) -> Rows:
+    """Give the rows that lie on no atom of any column."""
+    return map_rows(rows, partial(_off_atoms, ties))
 
 
 def _off_atoms(ties: Mapping[str, Ties], sample: Sample) -> Sample:
     on_atom = [np.isin(found.keys(sample.x[label]), found.atoms) for label, found in ties.items()]
     return sample.take(~np.any(on_atom, axis=0))
-
-
-def _sums_off_atoms(
-    ties: Mapping[str, Ties], sums: Callable[[Sample], Sums], sample: Sample
-) -> Sums:
-    return sums(_off_atoms(ties, sample))

@@ -100,6 +100,10 @@ def _eager_frame(data: Any) -> Any:
     try:
         return nw.from_native(data, eager_only=True)
     except TypeError:
+        if is_partitioned(data):
+            raise NonparamError(
+                "This needs data in memory: call .compute() on the Dask frame."
+            ) from None
         hint = " Call .collect() on it first." if hasattr(data, "collect") else ""
         raise NonparamError(
             "data must be a pandas or polars frame, a pyarrow table or a dict of columns, "
@@ -221,7 +225,7 @@ def _diagnose(name: str, words: list[str]) -> str | None:
     text = pd.Series(words).str.strip()
     numeric = pd.to_numeric(text, errors="coerce").notna()
     labels = text.str.fullmatch(r"\d+")
-    grouped = text.str.fullmatch(r"[-+$€£]?\d[\d,. ]*%?")
+    grouped = text.str.fullmatch(r"[-+−(<>$€£¥ ]*\d[\d,.' \u00a0]*[-)%€ ]*")
     otherwise = f"If they are categories, write factor({name})."
     if len(words) > _FEW_LEVELS and text.str.match(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}").mean() > 0.5:
         return (

@@ -12,12 +12,11 @@ from nonparam.errors import NonparamError
 from nonparam.families import Family
 from nonparam.formula.frame import ModelFrame
 from nonparam.protocols import Basis, Solution, SolvingTerm
-from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.rows import FloatArray, Sample, Variable, without_offset
 from nonparam.solvers.additive.coordinates import check_columns
 from nonparam.solvers.additive.model import Linear, Model, Smooth
 from nonparam.solvers.additive.solution import fit_additive
 from nonparam.solvers.backfit.solution import backfit
-from nonparam.solvers.offsets import without_offset
 
 
 class Coded(NamedTuple):

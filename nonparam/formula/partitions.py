@@ -1,6 +1,8 @@
 """Rows that stay in the partitions of a Dask frame."""
 
+import pickle
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
@@ -18,6 +20,7 @@ from nonparam.rows import Sample, Sums, add
 
 PILOT_ROWS = 100_000
 _FAN_IN = 8
+_shipping = ContextVar("shipping", default=False)
 
 
 @dataclass(frozen=True)
@@ -94,22 +97,35 @@ def _concatenate(parts: list[pd.DataFrame]) -> pd.DataFrame:
     return concat(parts)
 
 
+class Shipped:
+    """A function on its way to the workers, pickled without the Dask frames that it refers to.
+
+    A solution holds its rows, and workers must not be sent the whole task graph with each task.
+    """
+
+    def __init__(self, function: Callable[[pd.DataFrame], Any]) -> None:
+        import cloudpickle
+
+        token = _shipping.set(True)
+        try:
+            self._payload = cloudpickle.dumps(function)
+        finally:
+            _shipping.reset(token)
+
+    def __call__(self, part: pd.DataFrame) -> Any:
+        return pickle.loads(self._payload)(part)
+
+
+def map_partitions(frame: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
+    """Give a lazy series or frame, with a row for each of those in `frame`."""
+    return frame.map_partitions(Shipped(function), meta=function(frame._meta))
+
+
 def _each_partition(frame: Any, function: Callable[[pd.DataFrame], Any]) -> list[Any]:
     import dask
 
-    # One key for the function, so that it is sent once and not with each partition.
-    shared = dask.delayed(_Boxed(function), traverse=False)
-    return [dask.delayed(_Boxed.call)(shared, part) for part in frame.to_delayed()]
-
-
-@dataclass(frozen=True)
-class _Boxed:
-    """Keeps Dask from taking a function for a task."""
-
-    function: Callable[[pd.DataFrame], Any]
-
-    def call(self, part: pd.DataFrame) -> Any:
-        return self.function(part)
+    shared = dask.delayed(Shipped(function))  # one key, so that it is sent once
+    return [dask.delayed(Shipped.__call__)(shared, part) for part in frame.to_delayed()]
 
 
 def _compute(tasks: list[Any]) -> tuple[Any, ...]:
@@ -137,6 +153,11 @@ class PartitionedRows:
     def total(self, sums: Callable[[Sample], Sums]) -> Sums:
         import dask
 
+        if self.frame is None:
+            raise NonparamError(
+                "This needs another pass over the fitted rows, which a worker cannot make. "
+                "Call it on a pandas frame."
+            )
         tasks = _each_partition(self.frame, partial(_partition_sums, self.schema, sums))
         while len(tasks) > 1:
             groups = (tasks[i : i + _FAN_IN] for i in range(0, len(tasks), _FAN_IN))
@@ -146,21 +167,10 @@ class PartitionedRows:
 
     def per_row(self, place: Callable[[Sample, Placement], Any]) -> Any:
         """Give a lazy series or frame with a row for each of the caller's."""
-        local = partial(_partition_values, self.schema, place)
-        return self.frame.map_partitions(local, meta=local(self.frame._meta))
+        return map_partitions(self.frame, partial(_partition_values, self.schema, place))
 
     def __getstate__(self) -> dict[str, Any]:
-        # A solution carries its rows to the workers, which must not get the whole task graph.
-        return {**vars(self), "frame": _Absent()}
-
-
-class _Absent:
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        raise NonparamError(
-            "A pickled fit leaves its Dask frame behind. Call this before pickling."
-        )
+        return {**vars(self), "frame": None} if _shipping.get() else vars(self)
 
 
 def _partition_sums(schema: Schema, sums: Callable[[Sample], Any], part: pd.DataFrame) -> list[Any]:

@@ -11,6 +11,7 @@ import pandas as pd
 from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.formula.columns import is_partitioned
+from nonparam.formula.partitions import map_partitions
 from nonparam.formula.schema import Placement
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
@@ -311,8 +312,9 @@ class Fit:
         if newdata is None:
             return frame.per_row(partial(_place, compute))
         if is_partitioned(newdata):
-            local = partial(self._evaluate, compute=compute, weights=weights)
-            return newdata.map_partitions(local, meta=local(newdata._meta))
+            return map_partitions(
+                newdata, partial(self._evaluate, compute=compute, weights=weights)
+            )
         return _place(compute, *frame.schema.read(newdata, weights=weights))
 
 

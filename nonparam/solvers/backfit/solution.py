@@ -10,14 +10,13 @@ import numpy as np
 from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.protocols import Component, Noise, Search
-from nonparam.rows import Columns, FloatArray, MemoryRows, Rows, Sample
+from nonparam.rows import Columns, FloatArray, MemoryRows, Rows, Sample, without_offset
 from nonparam.solvers.additive.criteria import CRITERIA
 from nonparam.solvers.additive.estimate import Estimate
 from nonparam.solvers.additive.model import Model
 from nonparam.solvers.additive.solution import AdditiveSolution, fit_additive
 from nonparam.solvers.backfit.equations import Equations, KernelSolution
 from nonparam.solvers.backfit.estimate import BackfitEstimate
-from nonparam.solvers.offsets import without_offset
 
 MAX_BACKFIT_MATRIX_ROWS = 6000
 TUNING_ROUNDS = 4

@@ -10,6 +10,8 @@ from nonparam.protocols import Smoother
 from nonparam.rows import Columns, FloatArray
 
 _DRAWS = 10_000
+# A companion sees only about 60% of the bias at a sharp bend, and 1 / 0.6² is close to 3.
+_BIAS_WEIGHT = 3
 
 
 class Band(NamedTuple):
@@ -33,23 +35,23 @@ def band(
 ) -> Band:
     """Give a pointwise band, or one that holds at all the points of `across` at once.
 
-    To allow for bias, the variance is that of the smoother's debiased companion, and the squared
-    distance between the two is added. `new_variance` widens the band for a new observation.
+    `allow_for_bias` adds to the variance a multiple of the squared bias, as estimated by the
+    distance to the smoother's debiased companion. `new_variance` is that of a new observation.
     """
     fit = smoother.predict(x, deriv)
     known = np.isfinite(fit)  # an empty window has been reported once, by the prediction
-    variance = np.full(len(fit), np.nan)
-    reference = smoother.debiased() if allow_for_bias else smoother
+    variance, squared_bias = np.full(len(fit), np.nan), np.zeros(len(fit))
     if known.any():
         at = x if known.all() else {label: values[known] for label, values in x.items()}
-        variance[known] = reference.variance(at, noise, deriv)
-        if reference is not smoother:
-            variance[known] += (reference.predict(at, deriv) - fit[known]) ** 2
+        variance[known] = smoother.variance(at, noise, deriv)
+        if allow_for_bias:
+            squared_bias[known] = (smoother.debiased().predict(at, deriv) - fit[known]) ** 2
+    variance += _BIAS_WEIGHT * squared_bias
     if new_variance is not None:
         variance = variance + new_variance
     quantile = _student(noise.df, (1 + level) / 2)
     if across is not None:
-        largest = _largest_normal(reference.covariance_root(across, noise, deriv), level)
+        largest = _largest_normal(smoother.covariance_root(across, noise, deriv), level)
         quantile = max(quantile, _student(noise.df, special.ndtr(largest)))
     se = np.sqrt(variance)
     return Band(fit, se, quantile * se)

@@ -11,6 +11,12 @@ import nonparam
 MGCV = "library(mgcv); d$g <- factor(d$g)"
 FOUR = "s(a) + s(b) + s(c) + s(e)"
 FOUR_IN_R = " + ".join(f's({x}, bs = "cr", k = 20)' for x in "abce")
+# mgcv's default of 5 × 5 cannot fit this surface, so its te() gets a basis that can.
+SURFACES = {
+    "te(a, c)": "te(a, c, k = c(8, 16))",
+    "s(a, c)": "s(a, c)",
+    "s(c, by=g)": "s(c, by = g) + g",
+}
 LINEAR = "ns(a, 4) + b * g + c"
 
 
@@ -58,8 +64,8 @@ def cases():
         )
         peer = f"glm(event ~ {LINEAR}, binomial, d)"
         yield fit_case("logistic model", n, f"event ~ {LINEAR}", peer, target, "binomial")
-        for ours in ("te(a, c)", "s(a, c)", "s(c, by=g) + g"):
-            peer = f"bam(y ~ {ours}, data = d, discrete = TRUE)"
+        for ours, theirs in SURFACES.items():
+            peer = f"bam(y ~ {theirs}, data = d, discrete = TRUE)"
             yield fit_case(ours, n, f"y ~ {ours}", peer, target)
         yield Case(
             "fit and summary, four s()",

@@ -22,24 +22,37 @@ def add_cross(
     out: FloatArray,
 ) -> None:
     """Add AᵀWB to `out`."""
-    if len(offsets2) == 4 and offsets2[3] == offsets2[0] + 3:
+    in_fours = len(offsets2) % 4 == 0
+    for j in range(3, len(offsets2), 4):
+        in_fours = in_fours and offsets2[j] == offsets2[j - 3] + 3
+    if in_fours:
         one, two, three = np.uintp(1), np.uintp(2), np.uintp(3)
-        for r in range(len(w)):
-            b0, b1 = w[r] * values2[r, 0], w[r] * values2[r, 1]
-            b2, b3 = w[r] * values2[r, 2], w[r] * values2[r, 3]
-            start, column = first[r], np.uintp(first2[r] + offsets2[0])
-            for i in range(len(offsets)):
-                a, row = values[r, i], np.uintp(start + offsets[i])
-                out[row, column] += a * b0
-                out[row, column + one] += a * b1
-                out[row, column + two] += a * b2
-                out[row, column + three] += a * b3
+        for run in range(len(offsets2) // 4):
+            j = np.uintp(4 * run)
+            for r in range(len(w)):
+                b0, b1 = w[r] * values2[r, j], w[r] * values2[r, j + one]
+                b2, b3 = w[r] * values2[r, j + two], w[r] * values2[r, j + three]
+                start, column = first[r], np.uintp(first2[r] + offsets2[j])
+                for i in range(len(offsets)):
+                    a, row = values[r, i], np.uintp(start + offsets[i])
+                    out[row, column] += a * b0
+                    out[row, column + one] += a * b1
+                    out[row, column + two] += a * b2
+                    out[row, column + three] += a * b3
         return
     for r in range(len(w)):
         for i in range(len(offsets)):
             a, row = w[r] * values[r, i], np.uintp(first[r] + offsets[i])
             for j in range(len(offsets2)):
                 out[row, np.uintp(first2[r] + offsets2[j])] += a * values2[r, j]
+
+
+@jit
+def scatter(first: IntArray, offsets: IntArray, values: FloatArray, out: FloatArray) -> None:
+    """Write A into `out`."""
+    for r in range(len(first)):
+        for i in range(len(offsets)):
+            out[r, np.uintp(first[r] + offsets[i])] = values[r, i]
 
 
 @jit

@@ -12,7 +12,7 @@ from nonparam.bases.knots import distinct_values, rank_knots
 from nonparam.rows import Columns, FloatArray
 
 MOST_KNOTS = 400  # where a spline stops growing
-MOST_SURFACE_COLUMNS = 900  # where a surface stops growing
+MOST_SURFACE_COLUMNS = 1000  # where a surface stops growing
 
 
 class Modes(NamedTuple):
@@ -41,9 +41,10 @@ class PenalisedBasis(Block, Protocol):
         """Give a richer basis, if one is needed and possible. `used` is each mode's EDF."""
 
 
-def usual_size(n: int) -> int:
-    """Give the number of functions that a spline starts with, on `n` rows."""
-    return max(round(6.2 * n ** (1 / 6)), 10)
+def usual_size(n: int, predictors: int) -> int:
+    """Give the number of functions that a basis starts with. It rises with n as REML's EDF does."""
+    size = max(5 * n**0.2, 10)
+    return round(size if predictors == 1 else min(2.5 * size, 120))
 
 
 def is_pressed(edf: float, size: int) -> bool:
@@ -92,11 +93,11 @@ class CubicSpline:
         return Modes(vectors, np.append(np.zeros(count), roughness[::-1] ** 2)[None])
 
     def larger(self, x: Columns, used: FloatArray) -> "CubicSpline | None":
-        return self.enlarged(x, 2) if is_pressed(used.sum(), len(used)) else None
+        return self.doubled(x) if is_pressed(used.sum(), len(used)) else None
 
-    def enlarged(self, x: Columns, factor: float) -> "CubicSpline | None":
-        """Place about `factor` times as many knots, if x has room for more."""
-        count = min(round(factor * len(self.knots)), MOST_KNOTS)
+    def doubled(self, x: Columns) -> "CubicSpline | None":
+        """Place about twice as many knots, if x has room for more."""
+        count = min(2 * len(self.knots), MOST_KNOTS)
         values = self.wrap(x[self.label])
         if self.periodic:
             values = np.append(values, self.knots[[0, -1]])
@@ -162,8 +163,7 @@ class TensorProduct:
         table = used.reshape([len(margin.knots) for margin in self.margins], order="F")
         margins = tuple(
             # The smoothest modes of the other margins leave this one the most freedom.
-            (is_pressed(table.sum(axis).max(), len(margin.knots)) and margin.enlarged(x, 1.5))
-            or margin
+            (is_pressed(table.sum(axis).max(), len(margin.knots)) and margin.doubled(x)) or margin
             for axis, margin in enumerate(self.margins)
         )
         product = TensorProduct(margins)

@@ -9,7 +9,7 @@ from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, Modes
 from nonparam.errors import NonparamError
 from nonparam.rows import Columns, FloatArray
 
-PRESSED = 0.6  # a surface that uses more than this share of its basis needs a larger one
+PRESSED = 0.7  # a surface that uses more than this share of its basis needs a larger one
 CANDIDATES = 3000  # the most points that the knots of a low-rank basis are chosen among
 
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from nonparam.inference.model import FittedModel
 from nonparam.rows import FloatArray
-from nonparam.solvers.additive.coordinates import square_root
+from nonparam.solvers.additive.algebra import square_root
 from nonparam.solvers.additive.solution import AdditiveSolution
 
 

@@ -61,13 +61,15 @@ class Reduction:
             fit, complexity = residuals @ self.z, np.log1p(self.softness / lam).sum()
         return float(score(criterion, fit + self.within, complexity, self.count, 3, (0, np.inf)))
 
-    def coefficients(self, lam: float) -> tuple[FloatArray, FloatArray]:
-        """Give the weights of the radial functions and of the plane."""
+    def coefficients(self, lam: float) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Give the weights of the radial functions and of the plane, and the fit at the knots."""
         solved = self._solve(lam)
         solved[1:] = _rotate(self.bent, solved[1:], "N")
         radial = self.root_weights * _rotate(self.flat, np.append(np.zeros(3), solved), "N")
-        rest = _rotate(self.flat, self.root_weights * (self.means - self.radial @ radial), "T")
-        return radial, solve_triangular(self.flat[0][:3], rest[:3]) + np.array([self.level, 0, 0])
+        bends = np.einsum("ij,j", self.radial, radial)  # not BLAS: see additive.algebra
+        rest = _rotate(self.flat, self.root_weights * (self.means - bends), "T")
+        flat = solve_triangular(self.flat[0][:3], rest[:3]) + np.array([self.level, 0, 0])
+        return radial, flat, self.level + self.means - lam * radial / self.root_weights**2
 
 
 def _rotate(
@@ -104,8 +106,7 @@ class ExactThinPlate(AdditiveSolution):
         edfs = np.array([reduction.edf(lam) for lam in np.exp(grid)])
         self._trace = self._curve(edfs, search.scores, self.edf)
         self.search = self._trace if smooth.lam is None and smooth.df is None else None
-        self._radial, self._plane = reduction.coefficients(self._lam)
-        at_knots = reduction.radial @ self._radial + plane(basis.knots) @ self._plane
+        self._radial, self._plane, at_knots = reduction.coefficients(self._lam)
         self._fitted = at_knots[reduction.point]
 
     @cached_property

@@ -50,7 +50,7 @@ class Spline:
             alone = fit_spline(self.label, variables[0], self.call.rows, options, None)
             lam = alone.tuning[self.label]["lam"]
         automatic = options.k is None and options.knots is None and not options.all_knots
-        usual = usual_size(count) * (1 if len(variables) == 1 else 2.5)
+        usual = usual_size(count, len(variables))
         size = math.ceil(max(usual, 5 * (options.df or 0))) if automatic else None
         basis = self._curve(sample, size) if len(variables) == 1 else self._plate(sample, size)
         given = None if lam is None else (max(lam, 1e-300),)

@@ -34,7 +34,7 @@ class Tensor:
 
     def _smooth(self, sample: Sample, count: int) -> Smooth:
         variables = self.call.variables
-        columns = max(2.5 * usual_size(count), 3 * (self.df or 0))
+        columns = max(usual_size(count, len(variables)), 3 * (self.df or 0))
         usual = max(math.ceil(columns ** (1 / len(variables))), 5)
         sizes = self.sizes or (usual,) * len(variables)
         check_columns(math.prod(sizes))

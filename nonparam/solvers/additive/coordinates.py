@@ -6,12 +6,17 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.rows import BoolArray, FloatArray, IntArray, Rows, Sample
+from nonparam.solvers.additive.algebra import (
+    independent,
+    invert_triangle,
+    largest_inflation,
+    square_root,
+    unit_diagonal,
+)
 from nonparam.solvers.additive.matrix import Design, Weigh
 from nonparam.solvers.additive.model import Model
 
@@ -58,8 +63,9 @@ def check_columns(count: int) -> None:
 
 def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, FloatArray]:
     """Centre the smooths and drop aliased columns. Give also the sums, which need prior weights."""
-    design = Design([term.block for term in model.terms])
-    check_columns(design.size)
+    blocks = [term.block for term in model.terms]
+    check_columns(sum(block.size for block in blocks))
+    design = Design(blocks, model.rows.pilot)
     products, _ = _sums(model.rows, design, weigher)
     if not np.isfinite(products).all():
         raise NonparamError("The model's columns overflow when squared. Rescale the variables.")
@@ -90,8 +96,8 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
     tested = np.flatnonzero(free & kept)
     if penalties:
         unit = unit_diagonal(products[np.ix_(tested, tested)])[0]
-        if _largest_inflation(unit) > 1e9:
-            kept[tested] = _independent(square_root(unit), 1e-6)
+        if largest_inflation(unit) > 1e9:
+            kept[tested] = independent(square_root(unit), 1e-6)
             kept[: linear.shape[1]] = True
 
     spans, modes, penalty_spans = [], [], []
@@ -149,20 +155,20 @@ def _linear_part(
         if term.restore is not None:
             naming[0, columns], naming[columns, columns] = term.restore[0, 1:], term.restore[1:, 1:]
     unit, lengths = unit_diagonal(coding.T @ products[:-1, :-1] @ coding)
-    if _largest_inflation(unit) < TOLERATED_INFLATION:
+    if largest_inflation(unit) < TOLERATED_INFLATION:
         return coding, np.ones(count, bool), naming, False
 
     # Cross-products square the condition number, so take them again of nearly orthogonal columns.
     rough = np.linalg.cholesky(unit + 1e-11 * count * np.eye(count)).T
-    whitened = (coding / lengths) @ solve_triangular(rough, np.eye(count))
+    whitened = (coding / lengths) @ invert_triangle(rough)
     refined = _sums(model.rows, design, weigher, whitened)[0][:-1, :-1]
     root = square_root(refined) @ rough
-    estimable = _independent(root, ALIASED)
+    estimable = independent(root, ALIASED)
     coding, naming = np.ascontiguousarray(coding[:, estimable]), naming[estimable][:, estimable]
-    if _largest_inflation(unit[estimable][:, estimable]) < TOLERATED_INFLATION:
+    if largest_inflation(unit[estimable][:, estimable]) < TOLERATED_INFLATION:
         return coding, estimable, naming, False
     triangle = np.linalg.qr(root[:, estimable] * lengths[estimable], mode="r")
-    whitening = solve_triangular(triangle, np.eye(len(triangle)))
+    whitening = invert_triangle(np.asarray(triangle))
     return coding @ whitening, estimable, naming @ whitening, True
 
 
@@ -182,38 +188,3 @@ def _project(products: FloatArray, transform: FloatArray) -> FloatArray:
     bordered = np.zeros((len(products), transform.shape[1] + 1))
     bordered[:-1, :-1], bordered[-1, -1] = transform, 1
     return np.asarray(bordered.T @ products @ bordered)
-
-
-def unit_diagonal(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Scale a Gram matrix to columns of length 1, and give their former lengths."""
-    lengths = np.sqrt(np.abs(gram.diagonal()))
-    lengths[lengths == 0] = 1
-    return gram / lengths / lengths[:, None], lengths
-
-
-def _largest_inflation(unit: FloatArray) -> float:
-    """Give the largest variance inflation factor of columns of unit length."""
-    if not len(unit):
-        return 1.0
-    triangle, failed = dpotrf(unit)
-    return np.inf if failed else float((dtrtri(triangle)[0] ** 2).sum(axis=1).max())
-
-
-def square_root(gram: FloatArray) -> FloatArray:
-    """Give R with RᵀR = `gram`, which may be singular."""
-    values, vectors = np.linalg.eigh(gram)
-    return np.asarray((vectors * np.sqrt(np.maximum(values, 0))).T)
-
-
-def _independent(columns: FloatArray, tolerance: float) -> BoolArray:
-    """Mark the columns, of length at most 1, that those before them do not span."""
-    kept = np.zeros(columns.shape[1], bool)
-    axes, count = np.empty(columns.shape[::-1]), 0
-    for j, column in enumerate(columns.T):
-        for _ in range(2):  # the second sweep removes what rounding left of the first
-            column = column - (axes[:count] @ column) @ axes[:count]
-        length = np.linalg.norm(column)
-        if length > tolerance:
-            kept[j], axes[count] = True, column / length
-            count += 1
-    return kept

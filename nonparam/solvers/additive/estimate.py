@@ -9,7 +9,7 @@ import numpy as np
 from nonparam.errors import NonparamError
 from nonparam.protocols import Noise
 from nonparam.rows import Columns, FloatArray, Sample
-from nonparam.solvers.additive.coordinates import square_root, unit_diagonal
+from nonparam.solvers.additive.algebra import square_root, unit_diagonal
 from nonparam.solvers.additive.matrix import Chunk, Design, Weigh
 from nonparam.solvers.additive.model import Linear, Smooth
 from nonparam.solvers.additive.scoring import Scored

@@ -33,11 +33,16 @@ def enlarged(fit: Scored) -> Model | None:
     ):
         basis = None
         if smooth.grows:
-            used = np.ones(smooth.basis.modes.vectors.shape[1])
+            x, used = (
+                pilot.take(smooth.support(pilot)).x,
+                np.ones(len(smooth.basis.modes.vectors.T)),
+            )
+            used[modes] = trial.mode_edf[span]
+            basis = smooth.basis.larger(x, used)
             # Wiggles far too fine for a basis leave its EDF low, and show only in the residuals.
-            if smooth.lam or smooth.direction or not _patterned(smooth, checked, residuals):
-                used[modes] = trial.mode_edf[span]
-            basis = smooth.basis.larger(pilot.take(smooth.support(pilot)).x, used)
+            is_free = smooth.lam is None and not smooth.direction
+            if basis is None and is_free and _patterned(smooth, checked, residuals):
+                basis = smooth.basis.larger(x, np.ones(len(used)))
         smooths.append(smooth if basis is None else replace(smooth, basis=basis))
     added = sum(
         new.basis.size - old.basis.size for new, old in zip(smooths, model.smooths, strict=True)

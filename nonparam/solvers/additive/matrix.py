@@ -9,31 +9,39 @@ from nonparam._numerics import short_rows
 from nonparam._numerics.threads import map_blocks
 from nonparam.bases.blocks import Block, ShortRows
 from nonparam.rows import Columns, FloatArray, Sample
+from nonparam.solvers.additive.algebra import gram
 
+NARROW = 32
 CHUNK_ROWS = 2**13
 CHUNK_ENTRIES = 2**20
 THREAD_ROWS = 2**16
+KEPT_ENTRIES = 2**20
 
 
 class Chunk:
-    """Some rows of a design. The dense blocks, and the leading column of ones, are merged."""
+    """Some rows of a design: the `dense` values of the `columns` listed, and `sparse` blocks."""
 
     def __init__(self, design: "Design", x: Columns, count: int, deriv: int) -> None:
-        self.size = design.size
+        self.size, self.columns = design.size, np.zeros(1, np.intp)
         self.sparse: list[ShortRows] = []
-        dense, columns = [np.full((count, 1), float(deriv == 0))], [np.arange(1)]
+        filled = []
+        # In a narrow design one matrix product beats a loop for each pair of blocks.
+        is_narrow = design.size <= NARROW and len(design.blocks) > 1
         for block, span in zip(design.blocks, design.spans, strict=True):
             first, offsets, values = block.rows(x, deriv)
-            if len(offsets) == block.size:
-                dense.append(values)
-                columns.append(offsets + span.start)
+            if is_narrow or len(offsets) == block.size:
+                filled.append(ShortRows(first, offsets + len(self.columns), values))
+                self.columns = np.concatenate((self.columns, np.arange(span.start, span.stop)))
             else:
                 self.sparse.append(ShortRows(first, offsets + span.start, values))
-        self.dense = ShortRows(np.zeros(count, np.intp), np.concatenate(columns), np.hstack(dense))
+        self.dense = np.zeros((count, len(self.columns)))
+        self.dense[:, 0] = deriv == 0
+        for rows in filled:
+            short_rows.scatter(*rows, self.dense)
 
     def times(self, matrix: FloatArray) -> FloatArray:
         """Give XM, for a contiguous M."""
-        product = self.dense.values @ matrix[self.dense.offsets]
+        product = self.dense @ matrix[self.columns]
         for rows in self.sparse:
             short_rows.add_product(*rows, matrix, product)
         return product
@@ -44,23 +52,22 @@ class Chunk:
 
     def quadratic(self, matrix: FloatArray) -> FloatArray:
         """Give the diagonal of XMXᵀ, for a symmetric M."""
-        _, columns, values = self.dense
-        square, cross = np.zeros((2, len(values)))
-        square += np.einsum("ij,ij->i", values @ matrix[np.ix_(columns, columns)], values)
+        columns, values = self.columns, self.dense
+        square = np.einsum("ij,ij->i", values @ matrix[columns[:, None], columns], values)
+        cross, first = np.zeros(len(values)), np.zeros(len(values), np.intp)
         for rows in self.sparse:
-            short_rows.add_quadratic(*self.dense, *rows, matrix, cross)
+            short_rows.add_quadratic(first, columns, values, *rows, matrix, cross)
         for a, b in combinations_with_replacement(self.sparse, 2):
             short_rows.add_quadratic(*a, *b, matrix, square if a is b else cross)
         return np.asarray(square + 2 * cross)
 
     def add_half_gram(self, w: FloatArray, z: FloatArray, out: FloatArray) -> None:
         """Add A to `out`, where A + Aᵀ is [X z]ᵀW[X z]."""
-        first, columns, values = self.dense
-        dense = ShortRows(first, np.append(columns, self.size), np.column_stack((values, z)))
-        half = w / 2
-        out[np.ix_(dense.offsets, dense.offsets)] += gram(dense.values, half)
+        columns = np.concatenate((self.columns, [self.size]))
+        values, half = np.concatenate((self.dense, z[:, None]), axis=1), w / 2
+        out[columns[:, None], columns] += gram(values, half)
         for rows in self.sparse:
-            short_rows.add_cross(*dense, *rows, w, out)
+            short_rows.add_cross(np.zeros(len(w), np.intp), columns, values, *rows, w, out)
         for a, b in combinations_with_replacement(self.sparse, 2):
             short_rows.add_cross(*a, *b, half if a is b else w, out)
 
@@ -70,15 +77,27 @@ Weigh = Callable[[Chunk, slice], tuple[FloatArray, FloatArray, float]]
 
 
 class Design:
-    """A column of ones, then the columns of each block."""
+    """A column of ones, then the columns of each block.
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    The chunks of a small `fitted` sample are kept, as scoring goes over them again and again.
+    """
+
+    def __init__(self, blocks: Sequence[Block], fitted: Sample | None = None) -> None:
         self.blocks = tuple(blocks)
         edges = list(accumulate((block.size for block in blocks), initial=1))
         self.spans = tuple(slice(*ends) for ends in pairwise(edges))
         self.size = edges[-1]
+        self._kept: tuple[Columns, list[tuple[Chunk, slice]]] | None = None
+        if fitted and len(fitted) <= min(THREAD_ROWS, KEPT_ENTRIES // self.size):
+            self._kept = fitted.x, list(self._chunks(fitted.x, slice(0, len(fitted))))
+
+    def __reduce__(self) -> tuple[type["Design"], tuple[Sequence[Block]]]:
+        return Design, (self.blocks,)
 
     def _chunks(self, x: Columns, rows: slice, deriv: int = 0) -> Iterator[tuple[Chunk, slice]]:
+        if self._kept and x is self._kept[0] and x and not deriv:
+            yield from self._kept[1]
+            return
         step = min(CHUNK_ROWS, CHUNK_ENTRIES // self.size)
         for start in range(rows.start, rows.stop, step):
             part = slice(start, min(start + step, rows.stop))
@@ -125,9 +144,3 @@ class Design:
         )
         half = sum(halves[1:], halves[0])
         return half + half.T, sum(totals)
-
-
-def gram(columns: FloatArray, w: FloatArray) -> FloatArray:
-    """Give XᵀWX for a dense X."""
-    scaled = columns * np.sqrt(w)[:, None]
-    return np.asarray(scaled.T @ scaled)

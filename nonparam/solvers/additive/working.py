@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 from nonparam.rows import FloatArray
+from nonparam.solvers.additive.algebra import inverse_root
 
 Derivatives = tuple[FloatArray, FloatArray]
 
@@ -48,20 +48,19 @@ class WorkingModel:
         # A ridge at the level of rounding holds modes that neither data nor penalty can see.
         ridge = 1e-13 * self.gram.diagonal() if len(weights) else 0
         hessian.flat[:: len(hessian) + 1] += weights.sum(axis=0) + ridge
-        triangle, failed = dpotrf(hessian.T, overwrite_a=True)
-        return None if failed else Trial(self, log_lam, weights, triangle)
+        root = inverse_root(hessian)
+        return None if root is None else Trial(self, log_lam, weights, root)
 
 
 class Trial:
     """A solution θ = K XᵀWz with K = (XᵀWX + S)⁻¹, and derivatives with respect to each log λ."""
 
     def __init__(
-        self, model: WorkingModel, log_lam: FloatArray, weights: FloatArray, triangle: FloatArray
+        self, model: WorkingModel, log_lam: FloatArray, weights: FloatArray, root: FloatArray
     ) -> None:
-        self.model, self.log_lam, self.weights = model, log_lam, weights
+        self.model, self.log_lam, self.weights, self.root = model, log_lam, weights, root
         self.penalty: FloatArray = weights.sum(axis=0)
-        self.log_determinant = 2 * float(np.log(triangle.diagonal()).sum())
-        self.root: FloatArray = dtrtri(triangle, overwrite_c=True)[0]
+        self.log_determinant = -2 * float(np.log(root.diagonal()).sum())
         self.inverse: FloatArray = self.root @ self.root.T
         cross, square = model.products[-1, :-1], model.products[-1, -1]
         step = self.root @ ((cross - self.penalty * model.base) @ self.root)

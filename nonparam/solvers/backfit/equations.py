@@ -10,7 +10,7 @@ from nonparam.errors import NonparamError, listing
 from nonparam.progress import track
 from nonparam.protocols import Noise, Solution
 from nonparam.rows import Columns, FloatArray, Sample
-from nonparam.solvers.additive.matrix import gram
+from nonparam.solvers.additive.algebra import gram
 from nonparam.solvers.additive.solution import AdditiveSolution
 
 MAX_BACKFIT_ENTRIES = 50_000_000

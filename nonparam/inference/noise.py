@@ -91,7 +91,7 @@ def estimate_noise(
             if factors[j]:
                 heights = np.log((sums + _PRIOR_ROWS) / (counts + _PRIOR_ROWS))
             else:
-                heights = _log_smooth(sums + 1e-8 * counts, counts, df)
+                heights = _shrunk(_log_smooth(sums + 1e-8 * counts, counts, df), counts, df)
             profiles[j] = replace(old, heights=heights)
             ratios /= np.exp(profiles[j].at(*placed))
     known = total / (1 + (df - 1) * len(profiles))
@@ -106,6 +106,13 @@ def _share_out(values: FloatArray, left: IntArray, share: FloatArray, size: int)
     """Divide each row's value between its two nodes."""
     right = np.bincount(left, values * share, size)
     return np.asarray(np.maximum(np.bincount(left, values, size) - right, 0) + np.roll(right, 1))
+
+
+def _shrunk(heights: FloatArray, counts: FloatArray, df: float) -> FloatArray:
+    """Take away, as James and Stein do, the share of a profile that chance alone would give."""
+    level = np.log(counts @ np.exp(heights) / counts.sum())
+    evidence = counts @ (heights - level) ** 2 / 2
+    return np.asarray(level + (heights - level) * (1 - (df - 1) / max(evidence, df - 1)))
 
 
 def _log_smooth(squares: FloatArray, counts: FloatArray, df: float) -> FloatArray:

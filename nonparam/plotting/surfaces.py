@@ -100,6 +100,7 @@ def _persp(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
     ax.yaxis.labelpad = 4 + 22 * head_on
     ax.zaxis.set_ticks_position("lower")  # in front, where the surface cannot hide it
     ax.zaxis.set_label_position("lower")
+    ax.locator_params(axis="x", nbins=5)
     ax.locator_params(axis="y", nbins=4)
     ax.locator_params(axis="z", nbins=4)
     label = _height_label(canvas, surface)

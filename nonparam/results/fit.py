@@ -275,7 +275,7 @@ class Fit:
             Where to draw: by default on a new figure.
         **options
             For ``"fit"``: `band` (False, or a `kind` of `interval`), `level`, `deriv`, `variance`.
-            For a surface: `se`. For ``"kernel"``: `x0`. For all: styles such as `color` and `title`.
+            For a surface: `se`. For ``"kernel"``: `x0`. For all: styles such as `color`.
 
         Examples
         --------

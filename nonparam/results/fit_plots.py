@@ -169,8 +169,11 @@ def _basis_panels(model: FittedModel) -> list[Panel]:
             grid = np.unique(x) if len(x) < 5000 else np.unique(x[:: len(x) // 5000])
             levels = np.arange(len(factor.factor.levels))[:, None]
             columns = (factor.codes({variable.label: grid}) == levels).astype(float)
+        sizes, height = np.abs(columns).max(axis=1, keepdims=True), "Basis function"
+        if sizes.max() > 10 * sizes.min() > 0:  # raw powers would hide one another
+            columns, height = columns / sizes, "Basis function, scaled to 1"
         curves = [Curve(grid, column) for column in columns]
-        panels.append(Panel(variable, "Basis function", curves, title=factor.label))
+        panels.append(Panel(variable, height, curves, title=factor.label))
     if not panels:
         raise NonparamError(
             'kind="basis" needs a basis term such as ns(x, 4). For a smoother try kind="kernel".'

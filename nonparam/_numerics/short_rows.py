@@ -23,8 +23,8 @@ def add_cross(
 ) -> None:
     """Add AᵀWB to `out`."""
     in_fours = len(offsets2) % 4 == 0
-    for j in range(3, len(offsets2), 4):
-        in_fours = in_fours and offsets2[j] == offsets2[j - 3] + 3
+    for last in range(3, len(offsets2), 4):
+        in_fours = in_fours and offsets2[last] == offsets2[last - 3] + 3
     if in_fours:
         one, two, three = np.uintp(1), np.uintp(2), np.uintp(3)
         for run in range(len(offsets2) // 4):
@@ -43,8 +43,8 @@ def add_cross(
     for r in range(len(w)):
         for i in range(len(offsets)):
             a, row = w[r] * values[r, i], np.uintp(first[r] + offsets[i])
-            for j in range(len(offsets2)):
-                out[row, np.uintp(first2[r] + offsets2[j])] += a * values2[r, j]
+            for k in range(len(offsets2)):
+                out[row, np.uintp(first2[r] + offsets2[k])] += a * values2[r, k]
 
 
 @jit

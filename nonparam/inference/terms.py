@@ -28,7 +28,7 @@ def smooth_tests(model: FittedModel, solution: AdditiveSolution) -> list[SmoothT
     the estimated noise, plus the Bayesian allowance for bias.
     """
     trial, influence = solution.fit.trial, solution.influence
-    sampling = trial.inverse @ solution.whole.scores.root(model.local_noise)
+    sampling = solution.whole.sampling.root(model.local_noise)
     root = np.hstack((sampling, trial.inverse * np.sqrt(model.dispersion * trial.penalty)))
     twiced = 2 * influence.diagonal() - np.sum(influence * influence.T, axis=1)
     tests = []

@@ -13,7 +13,7 @@ from nonparam.rows import BoolArray, FloatArray
 def inverse_root(matrix: FloatArray) -> FloatArray | None:
     """Give the upper triangle R with RRᵀ = `matrix`⁻¹, unless that is not positive definite."""
     try:
-        return invert_triangle(np.linalg.cholesky(matrix).T)
+        return invert_triangle(np.asarray(np.linalg.cholesky(matrix).T, float))
     except np.linalg.LinAlgError:
         return None
 

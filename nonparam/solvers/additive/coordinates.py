@@ -159,7 +159,7 @@ def _linear_part(
         return coding, np.ones(count, bool), naming, False
 
     # Cross-products square the condition number, so take them again of nearly orthogonal columns.
-    rough = np.linalg.cholesky(unit + 1e-11 * count * np.eye(count)).T
+    rough = np.asarray(np.linalg.cholesky(unit + 1e-11 * count * np.eye(count)).T, float)
     whitened = (coding / lengths) @ invert_triangle(rough)
     refined = _sums(model.rows, design, weigher, whitened)[0][:-1, :-1]
     root = square_root(refined) @ rough

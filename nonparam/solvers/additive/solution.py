@@ -9,11 +9,11 @@ import numpy as np
 from nonparam import checks
 from nonparam.bases.penalised import TensorProduct
 from nonparam.errors import NonparamError, warn
-from nonparam.protocols import Component, Noise, Search
+from nonparam.protocols import Component, Search
 from nonparam.rows import Columns, FloatArray, Sample
 from nonparam.solvers.additive.coordinates import named_spans
 from nonparam.solvers.additive.criteria import CRITERIA, profile
-from nonparam.solvers.additive.estimate import Estimate, Scores
+from nonparam.solvers.additive.estimate import Estimate, Sampling, SumOfTerms
 from nonparam.solvers.additive.growth import enlarged
 from nonparam.solvers.additive.matrix import Design
 from nonparam.solvers.additive.model import Linear, Model, Smooth
@@ -48,7 +48,7 @@ class TermComponent(Component):
     term: Linear | Smooth
 
 
-class AdditiveSolution:
+class AdditiveSolution(SumOfTerms):
     """The `Solution` of every model that is made of basis functions."""
 
     def __init__(self, fit: Scored, criterion: str) -> None:
@@ -56,21 +56,8 @@ class AdditiveSolution:
 
     @cached_property
     def whole(self) -> Estimate:
-        """The sum of all the terms."""
         at = self.fit.coordinates
-        return Estimate(Scores(self.fit), self.model.terms, at.design, at.transform)
-
-    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
-        return self.whole.predict(x, deriv)
-
-    def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
-        return self.whole.variance(x, noise, deriv)
-
-    def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
-        return self.whole.covariance_root(x, noise, deriv)
-
-    def debiased(self) -> Estimate:
-        return self.whole.debiased()
+        return Estimate(Sampling(self.fit), self.model.terms, at.design, at.transform)
 
     def fitted(self, sample: Sample) -> FloatArray:
         return self.whole.design.dot(self.whole.transform @ self.fit.theta, sample)
@@ -181,7 +168,7 @@ class AdditiveSolution:
             own = coordinates.transform[span]
             centre = coordinates.means[span] @ own * (model.intercept and place < len(model.linear))
             estimate = Estimate(
-                self.whole.scores, (term,), Design([term.block]), np.vstack((-centre, own))
+                self.whole.sampling, (term,), Design([term.block]), np.vstack((-centre, own))
             )
             components.append(
                 TermComponent(term.label, term.variables, edfs[place], estimate, term)

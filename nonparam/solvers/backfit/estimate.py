@@ -18,6 +18,7 @@ class BackfitEstimate:
     equations: Equations
     basis: Estimate | None
     smoothers: dict[int, Smoother]
+    is_debiased: bool = False
 
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
         if deriv and self.basis and self.smoothers:
@@ -28,6 +29,8 @@ class BackfitEstimate:
         total = self._basis_rows(x, equations.coefficients[:, None], deriv)[:, 0]
         for j, smoother in self.smoothers.items():
             total += smoother.predict(x, deriv) - (0 if deriv else equations.curves[j].mean)
+        if self.basis and self.is_debiased:
+            total += self.basis.debiased().predict(x, deriv) - self.basis.predict(x, deriv)
         return total
 
     def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
@@ -53,7 +56,8 @@ class BackfitEstimate:
         return np.hstack((self._rows(x, deriv) @ self.equations.root(noise), *centred))
 
     def debiased(self) -> "BackfitEstimate":
-        return replace(self, smoothers={j: s.debiased() for j, s in self.smoothers.items()})
+        smoothers = {j: smoother.debiased() for j, smoother in self.smoothers.items()}
+        return replace(self, smoothers=smoothers, is_debiased=True)
 
     def _basis_rows(self, x: Columns, matrix: FloatArray, deriv: int) -> FloatArray:
         if self.basis is None:

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from nonparam import checks
 from nonparam.errors import NonparamError
-from nonparam.protocols import Component, Noise, Search
+from nonparam.protocols import Component, Search
 from nonparam.rows import Columns, FloatArray, MemoryRows, Rows, Sample, without_offset
 from nonparam.solvers.additive.criteria import CRITERIA
-from nonparam.solvers.additive.estimate import Estimate
+from nonparam.solvers.additive.estimate import Estimate, SumOfTerms
 from nonparam.solvers.additive.model import Model
 from nonparam.solvers.additive.solution import AdditiveSolution, fit_additive
 from nonparam.solvers.backfit.equations import Equations, KernelSolution
@@ -60,27 +60,18 @@ def backfit(model: Model, terms: Sequence[KernelTerm], criterion: str | None) ->
     return solution
 
 
-class Backfit:
+class Backfit(SumOfTerms):
     """The `Solution` that the backfitting equations give."""
 
     method = "Additive model by backfitting"
 
     def __init__(self, equations: Equations) -> None:
         self.equations, self.bases, self.smoothers = equations, equations.bases, equations.smoothers
-        curves: dict[int, Any] = {j: curve.smoother for j, curve in enumerate(equations.curves)}
-        self.whole = BackfitEstimate(equations, self.bases.whole, curves)
 
-    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
-        return self.whole.predict(x, deriv)
-
-    def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
-        return self.whole.variance(x, noise, deriv)
-
-    def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
-        return self.whole.covariance_root(x, noise, deriv)
-
-    def debiased(self) -> BackfitEstimate:
-        return self.whole.debiased()
+    @cached_property
+    def whole(self) -> BackfitEstimate:
+        curves = {j: curve.smoother for j, curve in enumerate(self.equations.curves)}
+        return BackfitEstimate(self.equations, self.bases.whole, dict(curves))
 
     def fitted(self, sample: Sample) -> FloatArray:
         return np.array(self.equations.fitted)

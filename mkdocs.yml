@@ -1,0 +1,48 @@
+site_name: nonparam
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - toc:
+      permalink: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warnings: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            members_order: source
+validation:
+  anchors: warn
+nav:
+  - index.md
+  - from-r.md
+  - Regression:
+      - formulas.md
+      - results.md
+      - splines.md
+      - local-regression.md
+      - additive-models.md
+  - Densities:
+      - densities.md
+      - bandwidths.md
+      - classifiers.md
+  - In and out:
+      - reading-files.md
+      - reports.md
+      - scikit-learn.md
+      - dask.md
+  - Reference:
+      - api.md
+      - methods.md
+      - performance.md
+      - limits.md
+      - architecture.md

@@ -37,6 +37,11 @@ class Kernel:
         """The largest t that has any weight."""
         return 1.0 if self.compact else math.inf
 
+    @property
+    def degree(self) -> float:
+        """The degree of the shape as a polynomial in |t|, infinite if it is none."""
+        return self.base * self.power if NORMAL < self.base < COSINE else math.inf
+
     @cached_property
     def squared(self) -> "Kernel":
         """The kernel whose shape is the square of this one's."""

@@ -294,6 +294,17 @@ def test_refusals(term, x, options, message):
         solve(term, x, x, **options)
 
 
+def test_companion_removes_bias_but_stays_tame_in_sparse_windows():
+    x = np.linspace(0, 1, 400)
+    companion, at = solve("ksmooth", x, x**2, h=0.2).debiased(), np.array([0, 0.5, 1])
+    assert_close(companion.predict(columns(at)), at**2, 1e-9)
+    cubic = solve("ksmooth", x, x**3, h=0.2).debiased()
+    assert_close(cubic.predict(columns(at), 1), 3 * at**2, 1e-9)
+    x = np.r_[X, 3, 3.01, 3.03, 5]
+    sparse = solve("ksmooth", x, np.r_[NOISE, 1, -1, 1, 0], h=0.5).debiased()
+    assert np.abs(sparse.predict(columns(np.linspace(0, 5, 200)))).max() < 3
+
+
 def test_new_response_and_pickle():
     solution = pickle.loads(pickle.dumps(solve("loess", X, NOISE, span=0.4)))
     assert_close(fitted(solution.with_response(X**3)), solution.kernel(columns(X)) @ X**3, 1e-12)

@@ -265,8 +265,36 @@ def build_tree(tree: Tree, work: FloatArray) -> None:
 
 
 @jit
+def form_teams(
+    tree: Tree,
+    bounds: IntArray,
+    work: FloatArray,
+    runs: IntArray,
+    places: FloatArray,
+    proxies: FloatArray,
+) -> None:
+    """Condense what the windows of each `TEAM` of targets have in common, left and right of it.
+
+    Team t gets rows 2t and 2t + 1 of `runs`, which stay zero if it has little to share.
+    """
+    for first in range(0, len(bounds), TEAM):
+        last = min(first + TEAM, len(bounds)) - 1
+        left, inner_left = bounds[first, START], bounds[first, NEAREST]
+        inner_right, right = bounds[last, NEAREST] + 1, bounds[first, STOP]
+        for member in range(first, last + 1):
+            left, right = max(left, bounds[member, START]), min(right, bounds[member, STOP])
+        common, own = inner_left - left + right - inner_right, inner_right - inner_left
+        if left < inner_left and inner_right < right and common > 4 * ORDER and own < 8 * TEAM:
+            for side in range(2):
+                run = 2 * (first // TEAM) + side
+                runs[run, 0], runs[run, 1] = (inner_right, right) if side else (left, inner_left)
+                _condense(tree, runs[run, 0], runs[run, 1], work, places, proxies, run * ORDER)
+
+
+@jit
 def fit_line(
     tree: Tree,
+    teams: tuple[IntArray, FloatArray, FloatArray],
     targets: FloatArray,
     widths: FloatArray,
     bounds: IntArray,
@@ -277,36 +305,19 @@ def fit_line(
     resolution: float,
     series: FloatArray,
     work: FloatArray,
-    shared: FloatArray,
     out: FloatArray,
     weights: FloatArray,
 ) -> None:
     """Fit at each target from the sorted points in its window; fill `weights` if it has rows.
 
-    Where proxies are exact, each team of targets condenses what its windows have in common, left
-    and right of it, into `shared`. A fit that is not trusted is repeated from finer parts.
+    A fit uses its team's proxies, if any; one that is not trusted is repeated from the tree's,
+    and then from the points themselves.
     """
-    x, channels = tree[0], len(tree[1])
-    degree = base * power * (2 if channels > 2 else 1) + 2 * (len(terms) - 1)
-    exact = _NORMAL < base < _COSINE and degree < ORDER and not hollow and not len(weights)
-    places, proxies = shared[0], shared[1:]
+    x, channels, (runs, places, proxies) = tree[0], len(tree[1]), teams
     smooth = 6.0 if len(terms) == 1 and channels < 3 else 3.0
-    left = inner_left = inner_right = right = variable(0)
-    teamed = False
     for j in range(len(targets)):
-        if j % TEAM == 0:
-            last = min(j + TEAM, len(targets)) - 1
-            left, inner_left = bounds[j, START], bounds[j, NEAREST]
-            inner_right, right = bounds[last, NEAREST] + 1, bounds[j, STOP]
-            for member in range(j, last + 1):
-                left, right = max(left, bounds[member, START]), min(right, bounds[member, STOP])
-            common = inner_left - left + right - inner_right
-            teamed = exact and left < inner_left and inner_right < right
-            teamed &= common > 4 * ORDER and inner_right - inner_left < 8 * TEAM
-            for side in range(2 * teamed):
-                first, after = (inner_right, right) if side else (left, inner_left)
-                _condense(tree, first, after, work, places, proxies, side * ORDER)
-
+        team = 2 * (j // TEAM)
+        teamed = team < len(runs) and runs[team, 1] > 0
         start, nearest, stop = bounds[j, START], bounds[j, NEAREST], bounds[j, STOP]
         origin, scale = x[nearest], 1 / widths[j]
         target = (targets[j] - origin) * scale
@@ -324,9 +335,9 @@ def fit_line(
             for side in range(2):
                 low, high = (resume, stop) if side else (start, cusp)
                 if attempt == 0:
-                    first, after = (inner_right, right) if side else (left, inner_left)
-                    count = _gather(tree, low, first, origin, scale, widest, work, count)
-                    at, offset, low = side * ORDER, x[first] - origin, after
+                    run = team + side
+                    count = _gather(tree, low, runs[run, 0], origin, scale, widest, work, count)
+                    at, offset, low = run * ORDER, x[runs[run, 0]] - origin, runs[run, 1]
                     count = _copy(places, proxies, at, variable(ORDER), offset, scale, work, count)
                 count = _gather(tree, low, high, origin, scale, widest, work, count)
             padded = _pad(work, count, variable(1))

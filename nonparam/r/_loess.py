@@ -177,7 +177,7 @@ class Loess(RList):
 
     def summary(self) -> "Printout":
         """Give the printout with the trace of the smoother matrix and the settings."""
-        settings = "".join(f"\n  {name:9}:  {value}" for name, value in self.pars.items())
+        settings = "".join(f"\n  {name:10}:  {value}" for name, value in self.pars.items())
         trace = f"Trace of smoother matrix: {self.trace_hat:.2f}  (exact)"
         return Printout(f"{self!r}\n{trace}\n\nControl settings:{settings}")
 

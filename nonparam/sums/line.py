@@ -23,6 +23,7 @@ LEAF_BITS = 6
 FEW_POINTS = FEW_TARGETS = 512
 BLOCK_TARGETS = 2**13
 PIECE_WIDTHS = 4.0
+NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), NO_WEIGHTS)
 
 
 class Line:
@@ -140,14 +141,19 @@ class LineSums:
         """Fit at each target from its own window, and give a row a target."""
         tree, out = self._tree(len(targets)), np.empty((len(targets), 4))
         kernel, floor = window.kernel, polynomial.floor(window, self.spread)
+        # A team's proxies are as wide as half a window, so they serve only what they sum exactly.
+        degree = kernel.degree * (2 if len(self.values) > 2 else 1) + 2 * polynomial.degree
+        exact = degree < ORDER and not window.hollow and not len(weights)
 
         def fit_block(block: slice) -> None:
-            at, shared = targets[block], np.zeros((1 + len(self.values), 3 * ORDER))
+            at, teams = targets[block], NO_TEAMS
             widths, bounds, most = self._windows(at, window, polynomial.degree)
             terms, series, work = polynomial.workspace(1, most)
+            if exact and most > 4 * ORDER:
+                teams = _teams(tree, bounds, work)
             local.fit_line(
-                tree, at, widths, bounds, window.hollow, kernel.base, kernel.power,
-                terms, floor, series, work, shared, out[block], weights[block],
+                tree, teams, at, widths, bounds, window.hollow, kernel.base, kernel.power,
+                terms, floor, series, work, out[block], weights[block],
             )  # fmt: skip
             if polynomial.deriv:
                 unit = math.factorial(polynomial.deriv) / widths**polynomial.deriv
@@ -196,6 +202,15 @@ class LineSums:
         if shift := exact_shift(self.points[0], self.points[-1]):
             return LineSums(self.points - shift, self.values, self.rows), targets - shift
         return self, targets
+
+
+def _teams(
+    tree: local.Tree, bounds: IntArray, work: FloatArray
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    runs = np.zeros((2 * (len(bounds) // local.TEAM + 1), 2), np.intp)
+    table = np.zeros((1 + len(tree[1]), len(runs) * ORDER))
+    local.form_teams(tree, bounds, work, runs, table[0], table[1:])
+    return runs, table[0], table[1:]
 
 
 def exact_shift(low: float, high: float) -> float:

@@ -16,6 +16,9 @@ from nonparam.sums.windows import Polynomial, Window
 COVARIANCE_ROWS = 3000
 # A row whose leverage is this close to 1 is refitted without itself: the shortcut would be 0/0.
 INTERPOLATED = 1e-6
+# At the end of evenly spread data, a companion's slope has up to 100 times the fit's variance.
+TAME_DERIVATIVE = 150
+TAME_VARIANCE = 0.5  # of one observation
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +29,9 @@ class LocalSmoother:
     window: Window
     degree: int
 
-    def debiased(self) -> "LocalSmoother":
-        """Give the fit two degrees higher in the same window, free of the leading bias."""
-        return LocalSmoother(self.design, self.window, self.degree + 2)
+    def debiased(self) -> "Companion":
+        """Give the fit that is free of this one's leading bias."""
+        return Companion(self.design, self.window, self.degree)
 
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
         """Evaluate the estimate or a derivative; an empty window gives NaN."""
@@ -142,3 +145,25 @@ class LocalSmoother:
     def _weights(self, x: Columns, deriv: int) -> FloatArray:
         targets, back = self.design.locate(x)
         return self.design.sums.weights(targets, self.window, self._polynomial(deriv))[back]
+
+
+class Companion(LocalSmoother):
+    """Predicts with two more degrees in the same window.
+
+    Where rows are too sparse for that, its weights are wild and its distance from the plain fit
+    is noise, not bias. It fades to the plain fit as its variance nears that of one observation.
+    """
+
+    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
+        plain = LocalSmoother(self.design, self.window, self.degree)
+        higher = replace(plain, degree=max(self.degree, deriv) + 2)
+        fit, wildness = plain.predict(x, deriv), higher.variance(x, unit_variance, deriv)
+        tame = plain.variance(x, unit_variance, deriv)
+        tame = TAME_DERIVATIVE * tame if deriv else np.maximum(tame, TAME_VARIANCE)
+        share = np.divide(tame, wildness, out=np.ones(len(fit)), where=wildness > tame)
+        return fit + share * (higher.predict(x, deriv) - fit)
+
+
+def unit_variance(sample: Sample) -> FloatArray:
+    """Give the noise under which every row has variance 1, whatever its weight."""
+    return sample.weights

@@ -10,15 +10,11 @@ from typing import Any
 import numpy as np
 
 from nonparam import checks
-from nonparam.rows import Columns, FloatArray, IntArray, Sample
-from nonparam.solvers.local.smoother import LocalSmoother
+from nonparam.rows import Columns, FloatArray, IntArray
+from nonparam.solvers.local.smoother import LocalSmoother, unit_variance
 
 MAX_EXACT_ROWS = 5000
 MAX_VERTICES = 2000
-
-
-def _unit_variance(sample: Sample) -> FloatArray:
-    return sample.weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +34,7 @@ class DirectSurface:
     @cached_property
     def traces(self) -> tuple[float, float]:
         sample, trace = self.smoother.design.sample, self.smoother.edf
-        squares = float(self.smoother.variance(sample.x, _unit_variance).sum())
+        squares = float(self.smoother.variance(sample.x, unit_variance).sum())
         return trace, len(sample) - 2 * trace + squares
 
     @cached_property

@@ -37,6 +37,11 @@ class LocalTerm:
     def variables(self) -> tuple[Variable, ...]:
         return self.options.variables
 
+    @property
+    def is_untuned(self) -> bool:
+        """Whether a criterion has anything to choose."""
+        return self.options.value is None
+
     def solve(self, rows: Rows, criterion: str | None) -> LocalSolution:
         """Fit the rows, choosing the tuning value if the term has none."""
         options, found = self.options, None

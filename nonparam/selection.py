@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nonparam._numerics.brent import fmin
 from nonparam.progress import track
 from nonparam.protocols import Search
 from nonparam.rows import FloatArray, IntArray
@@ -38,17 +39,15 @@ def minimise(
     the scale of `grid`, as is `tolerance`. A trial that cannot be scored returns infinity.
     `pick` replaces the rule that chooses among the scanned scores.
     """
-    from scipy.optimize import fminbound  # slow to import, and fixed tuning doesn't need it
-
-    scores = np.array([score(value) for value in track(grid, f"Choosing {parameter}")])
+    scores = np.array([score(value) for value in track(grid.tolist(), f"Choosing {parameter}")])
     scores[np.isnan(scores)] = np.inf
     at = (pick or best_dip)(scores)
     best = float(grid[at])
     if 0 < at < len(grid) - 1 and np.isfinite(scores[at - 1 : at + 2]).all():
-        low, high = sorted((grid[at - 1], grid[at + 1]))
-        refined, value, _, _ = fminbound(score, low, high, xtol=tolerance, full_output=True)
+        low, high = sorted((float(grid[at - 1]), float(grid[at + 1])))
+        refined, value = fmin(score, low, high, tolerance)
         if value <= scores[at]:
-            best = float(refined)
+            best = refined
     return Search(criterion, parameter, grid, scores, best)
 
 

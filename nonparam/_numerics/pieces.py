@@ -57,8 +57,8 @@ def horner(table: FloatArray, piece: IntArray, u: FloatArray, out: FloatArray) -
         at, v = np.uintp(piece[i]), u[i]
         for j in range(functions):
             if powers == 4:  # cubics, unrolled
-                c = table[at, j]
-                out[i, j] = c[0] + v * (c[1] + v * (c[2] + v * c[3]))
+                upper = table[at, j, 2] + v * table[at, j, 3]
+                out[i, j] = table[at, j, 0] + v * (table[at, j, 1] + v * upper)
             else:
                 total = 0.0
                 for power in range(powers - 1, -1, -1):

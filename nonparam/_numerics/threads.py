@@ -1,6 +1,5 @@
 """Run compiled loops over blocks of rows, on threads when there are several blocks."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -19,7 +18,7 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     The pool lives for one call, which keeps forks and concurrent callers safe. Ctrl-C takes
     effect when the items under way end, so each should be brief.
     """
-    threads = min(len(items), numba.config.NUMBA_NUM_THREADS, os.cpu_count() or 1)
+    threads = min(len(items), numba.config.NUMBA_NUM_THREADS)
     if threads <= 1:
         return [work(item) for item in items]
     pool = ThreadPoolExecutor(threads)
@@ -34,5 +33,7 @@ def map_blocks(work: Callable[[slice], Result], n: int, size: int = BLOCK_ROWS) 
 
     The slices don't depend on the number of threads, so neither does a sum over them.
     """
-    count = max(-(-n // size), 1)
+    if n <= size:
+        return [work(slice(0, n))]
+    count = -(-n // size)
     return map_threads(work, [slice(n * i // count, n * (i + 1) // count) for i in range(count)])

@@ -18,8 +18,8 @@ class BSplines:
     def __init__(self, knots: FloatArray, degree: int = 3, *, linear: bool = True) -> None:
         self.knots, self.degree = knots, degree
         self.size = len(knots) + degree - 1
-        starts = np.flatnonzero(knots[1:] > knots[:-1])
-        self.breaks = Breaks(np.append(knots[starts], knots[-1]))
+        starts = (knots[1:] > knots[:-1]).nonzero()[0]
+        self.breaks = Breaks(np.concatenate((knots[starts], knots[-1:])))
         # The first of the degree + 1 functions that are not zero on each piece.
         self.first = np.concatenate((starts[:1], starts, starts[-1:]))
         table = np.zeros((len(self.first), degree + 1, degree + 1))
@@ -75,4 +75,4 @@ def roughness_rows(knots: FloatArray, third: float = 1 / 3) -> FloatArray:
 
 
 def _padded(knots: FloatArray, degree: int) -> FloatArray:
-    return np.concatenate(([knots[0]] * degree, knots, [knots[-1]] * degree))
+    return knots.take(np.arange(-degree, len(knots) + degree), mode="clip")

@@ -8,6 +8,7 @@ import numpy as np
 from nonparam.errors import NonparamError
 from nonparam.rows import BoolArray, FloatArray, Variable
 
+_QUARTILES = np.array([0.25, 0.75])
 TIE_TOLERANCE = 1e-6  # as a share of the interquartile range
 
 
@@ -21,14 +22,14 @@ def sorted_quantiles(ordered: FloatArray, shares: Any) -> FloatArray:
 
 def tie_tolerance(ordered: FloatArray) -> float:
     """Give the distance below which sorted values count as tied."""
-    low, high = sorted_quantiles(ordered, (0.25, 0.75))
+    low, high = sorted_quantiles(ordered, _QUARTILES).tolist()
     span = ordered[-1] - ordered[0]
     return TIE_TOLERANCE * float(high - low if high - low > 1e-9 * span else span) or 1.0
 
 
 def starts_group(ordered: FloatArray, tolerance: float) -> BoolArray:
     """Mark the first of each run of sorted values that round to the same multiple of `tolerance`."""
-    cell = ordered - ordered.mean()
+    cell = ordered - ordered.sum() / len(ordered)
     cell /= tolerance
     np.rint(cell, out=cell)
     starts = np.ones(len(cell), bool)

@@ -9,6 +9,7 @@ from nonparam._numerics import pieces
 from nonparam._numerics.threads import map_blocks
 from nonparam.rows import FloatArray, IntArray
 
+_PASCAL = np.array([[comb(n, k) for k in range(11)] for n in range(11)], float)
 CACHED_ROWS = 2**15  # a block whose scratch arrays stay in the processor's cache
 
 
@@ -84,6 +85,6 @@ def continue_outward(breaks: Breaks, table: FloatArray, degree: int) -> None:
     """Fill the two outer pieces with the Taylor polynomials of the given degree at the ends."""
     points, powers = breaks.points, table.shape[2]
     left, right = breaks.span / (points[1] - points[0]), breaks.span / (points[-1] - points[-2])
-    for power in range(min(degree + 1, powers)):
-        table[0, :, power] = table[1, :, power] * left**power
-        table[-1, :, power] = table[-2] @ [comb(k, power) * right**power for k in range(powers)]
+    kept = np.arange(degree + 1)[:powers]
+    table[0, :, : len(kept)] = table[1, :, : len(kept)] * left**kept
+    table[-1, :, : len(kept)] = table[-2] @ _PASCAL[:powers, : len(kept)] * right**kept

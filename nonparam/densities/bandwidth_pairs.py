@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
+from nonparam._numerics.brent import zeroin
 from nonparam._numerics.moments import gaussian_moment
-from nonparam._numerics.roots import zeroin
 from nonparam.rows import FloatArray
 
 ROUGHNESS = 1 / (2 * math.sqrt(math.pi))  # of the standard normal density

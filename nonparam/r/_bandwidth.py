@@ -8,6 +8,7 @@ import numpy as np
 
 from nonparam import checks, kernels
 from nonparam._numerics.binning import bin_line, bin_truncated
+from nonparam._numerics.brent import fmin
 from nonparam.densities.bandwidth import normal_reference, select_bandwidth
 from nonparam.densities.bandwidth_pairs import (
     OVERSMOOTHED,
@@ -250,14 +251,12 @@ def _bracket(
 
 
 def _cross_validate(rule: str, values: Any, nb: Any, lower: Any, upper: Any, tol: Any) -> float:
-    from scipy.optimize import fminbound  # slow to import
-
     x, low, high = _varying(values)
     spread = spread_of(x)
     pairs = _pairs(x, low, high, nb, spread.sd)
     start, end, tolerance = _bracket(len(x), spread.sd, lower, upper, tol)
     tolerance = tolerance or 0.1 * start
-    found = float(fminbound(getattr(pairs, rule), start, end, xtol=tolerance))
+    found = fmin(getattr(pairs, rule), start, end, tolerance)[0]
     h = found * spread.sd
     # An outlier stretches the bins, and lifts the whole range of the search with the sd.
     stretched = found < pairs.spacing or start * spread.sd > normal_reference("scott", spread)

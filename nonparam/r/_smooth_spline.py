@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nonparam import checks
+from nonparam._numerics.brent import fmin
 from nonparam.bases import knots as placing
 from nonparam.bases.pieces import Pieces
 from nonparam.errors import NonparamError, warn
@@ -265,8 +266,6 @@ def _search(
     scale: SparScale, score: Callable[[float], float], df: Any, control: Mapping[str, float]
 ) -> tuple[float, float, float, int]:
     """Retrace R's search, and correct it where it fails. Gives λ, spar, crit and the trials."""
-    from scipy.optimize import fminbound
-
     for key, value in control.items():
         checks.number(checks.one_of("A key of control_spar", key, _CONTROL), value)
     low, high, tolerance, most = {**_CONTROL, **control}.values()
@@ -279,9 +278,10 @@ def _search(
         tried.append(lam := system.clip(scale.lam(spar)))
         return score(lam) if df is None else 3 + (df - system.trial(lam).edf) ** 2
 
-    spar, crit, _, trials = fminbound(objective, low, high, (), tolerance, most, True, disp=0)
+    spar, crit = fmin(objective, low, high, tolerance, int(most))
+    trials = len(tried)
     # R reports the best trial's spar and criterion beside the last trial's fit.
-    found = tried[-1], float(spar), float(crit), trials
+    found = tried[-1], spar, crit, trials
     if "low" in control or "high" in control:
         return found
     edf = system.trial(tried[-1]).edf

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from nonparam import selection
+from nonparam._numerics.brent import zeroin
 from nonparam.bases.thin_plate import ThinPlate, plane, points_of
 from nonparam.errors import NonparamError
 from nonparam.protocols import Search
@@ -142,11 +143,10 @@ class ExactThinPlate(AdditiveSolution):
 
 
 def _reach(reduction: Reduction, df: float, grid: FloatArray, label: str) -> float:
-    from scipy.optimize import brentq
-
     most = reduction.edf(np.exp(grid[0]))
     if not 3 < df < most:
         raise NonparamError(
             f"{label} cannot reach df = {df:g}. Give a df above 3, a plane's, and below {most:.4g}."
         )
-    return float(np.exp(brentq(lambda at: reduction.edf(np.exp(at)) - df, grid[0], grid[-1] + 40)))
+    log_lam = zeroin(lambda at: reduction.edf(np.exp(at)) - df, grid[0], grid[-1] + 40, 1e-12)
+    return float(np.exp(log_lam))

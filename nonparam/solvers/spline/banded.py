@@ -85,31 +85,23 @@ class BandedSystem(System):
         self._values[::2], self._y[::2], self._w[::2] = as_rows(self._data[:size])
         self._values[1:-4:2] = roughness_rows(knots, third)
 
-    def _factor(self, lam: float) -> tuple[FloatArray, float]:
-        w = self._w.copy()
-        w[1::2] = lam
-        factor = np.zeros(self._data.shape)
-        return factor, band.absorb(factor, self._first, self._values, self._y, w)
-
-    def _solve(self, lam: float) -> tuple[Trial, FloatArray, FloatArray]:
+    def _solve(self, lam: float) -> tuple[Trial, FloatArray]:
         size = self.basis.size
-        factor, penalised = self._factor(lam)
-        coefficients, roots = np.zeros(size + 3), np.zeros((size, 4, 4))
-        rss, edf, log_det = band.substitute(factor, self._data, coefficients, roots)
+        out = np.zeros((size + 3, band.COLUMNS))
+        rss, edf, penalised, log_det = band.solve(
+            self._first, self._values, self._y, self._w.copy(), lam, out
+        )
         log_det -= (size - 2) * math.log(lam)
-        return Trial(self._rss + rss, edf, self._rss + penalised, log_det), coefficients, roots
-
-    def trial(self, lam: float) -> Trial:
-        return self._solve(lam)[0]
+        return Trial(self._rss + rss, edf, self._rss + penalised, log_det), out
 
     def coefficients(self, lam: float) -> FloatArray:
-        return self._solve(lam)[1][:-3] + self._centre
+        return self._solve(lam)[1][:-3, band.COEFFICIENT] + self._centre
 
     def curves(self, lam: float) -> tuple[Trial, Pieces, Pieces]:
-        trial, coefficients, roots = self._solve(lam)
-        curve = self.basis.curve(coefficients)
+        trial, out = self._solve(lam)
+        curve = self.basis.curve(out[:, band.COEFFICIENT])
         curve.table[:, 0, 0] += self._centre
-        return trial, curve, self.combine(roots[self.basis.first])
+        return trial, curve, self.combine(out[self.basis.first, band.ROOT :].reshape(-1, 4, 4))
 
     def combine(self, roots: FloatArray) -> Pieces:
         """Turn a 4 × 4 root of a covariance for each piece into functions of x."""
@@ -118,11 +110,11 @@ class BandedSystem(System):
     def influence(self, lam: float, targets: FloatArray, x: FloatArray) -> FloatArray:
         weights = self.solve(lam, self.basis.matrix(targets).T)
         first, values = self.basis.rows(x)
-        return sum(weights[first + j] * values[:, j, None] for j in range(4)).T  # type: ignore[union-attr]
+        return np.asarray(sum(weights[first + j] * values[:, j, None] for j in range(4))).T
 
     def solve(self, lam: float, right: FloatArray) -> FloatArray:
         """Multiply by (BᵀWB + λΩ)⁻¹."""
-        solution: FloatArray = dpbtrs(self._root(self._factor(lam)[0]).T, right, lower=True)[0]
+        solution: FloatArray = dpbtrs(self._root(self._solve(lam)[1]).T, right, lower=True)[0]
         return solution
 
     def _root(self, factor: FloatArray) -> FloatArray:

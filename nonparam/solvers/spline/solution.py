@@ -66,7 +66,8 @@ class SplineSolution:
     def criterion_curve(self) -> Search:
         criterion = self.search.criterion if self.search else "gcv"
         score = scorer(self._system, criterion, self._rows, self._x)
-        trials = np.geomspace(*self._system.searched, 80)
+        low, high = self._system.searched
+        trials = np.geomspace(low, max(100 * high, self._lam), 80)
         return Search(criterion, "lam", trials, np.array([score(t) for t in trials]), self._lam)
 
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:

@@ -31,9 +31,6 @@ class StateSpaceSystem(System):
         rss, edf, penalised, log_det = kalman.smooth(self._gaps, self._w, self._wy, lam, out)
         return Trial(self._within + rss, edf, self._within + penalised, log_det), out
 
-    def trial(self, lam: float) -> Trial:
-        return self._solve(lam)[0]
-
     def curves(self, lam: float) -> tuple[Trial, Pieces, Pieces]:
         trial, out = self._solve(lam)
         value, slope, bend, gaps = out[:, 0], out[:, 1], out[:, 2], self._gaps[1:-1]

@@ -34,8 +34,18 @@ class System(ABC):
     sum_of_squares: float
 
     @abstractmethod
+    def _solve(self, lam: float) -> tuple[Trial, FloatArray]:
+        """Score one λ, and give the working array too."""
+
+    @cached_property
+    def _trials(self) -> dict[float, Trial]:
+        return {}
+
     def trial(self, lam: float) -> Trial:
-        """Score one λ."""
+        """Score one λ, once."""
+        if lam not in self._trials:
+            self._trials[lam] = self._solve(lam)[0]
+        return self._trials[lam]
 
     @abstractmethod
     def curves(self, lam: float) -> tuple[Trial, Pieces, Pieces]:
@@ -74,8 +84,8 @@ class System(ABC):
 
     @property
     def searched(self) -> tuple[float, float]:
-        """The λ at which the fit is nearly unpenalised, and at which it is nearly a line."""
-        return 1e-2 * self._resolving[1], 100.0 * self.count
+        """The λ at which the fit is nearly unpenalised, and within 0.03 df of a line."""
+        return 1e-2 * self._resolving[1], 0.1 * self.count
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from nonparam import selection
+from nonparam._numerics.brent import zeroin
 from nonparam.errors import NonparamError
 from nonparam.protocols import Search
 from nonparam.rows import FloatArray, Rows
@@ -19,9 +18,6 @@ NEARLY_INTERPOLATES = 0.75  # EDF as a share of the rows
 
 def lam_for_df(system: System, df: float, remedy: str) -> float:
     """Solve tr S = df."""
-    from scipy.optimize import brentq
-
-    @cache
     def excess(log_lam: float) -> float:
         # On this scale the EDF is close to a line, so a few steps do.
         return math.log(max(system.trial(math.exp(log_lam)).edf - 2, 1e-13) / (df - 2))
@@ -34,9 +30,9 @@ def lam_for_df(system: System, df: float, remedy: str) -> float:
         # For evenly spread x, tr S is close to 1 + (n/λ)^(1/4) / √8.
         guess = min(max(math.log(system.count / 64) - 4 * math.log(min(df, 1e9) - 1), low), high)
         limit = math.log(smoothest if excess(guess) > 0 else roughest)
-        for end in (guess + 5 * excess(guess), high if limit > guess else low, limit):
+        for end in (guess + 5 * excess(guess), high + 8 if limit > guess else low, limit):
             if excess(end) * excess(guess) <= 0:
-                return math.exp(brentq(excess, guess, end, xtol=1e-11))
+                return math.exp(zeroin(excess, guess, end, 1e-11))
     most = system.trial(roughest).edf
     if abs(df - most) < 1e-6:
         return roughest
@@ -62,11 +58,11 @@ def scorer(system: System, criterion: str, rows: Rows, label: str) -> Callable[[
     if criterion == "reml":
         return lambda lam: reml(system, system.trial(lam))
     if criterion != "loocv":
-        formula = selection.gcv if criterion == "gcv" else selection.aicc
+        formula, floor = selection.gcv if criterion == "gcv" else selection.aicc, _rounding(system)
 
         def from_sums(lam: float) -> float:
             rss, edf, _, _ = system.trial(lam)
-            return formula(max(rss, _rounding(system)) * system.mean_weight, edf, system.count)
+            return formula(max(rss, floor) * system.mean_weight, edf, system.count)
 
         return from_sums
 
@@ -100,11 +96,13 @@ def _nearly_interpolates(system: System, lam: float) -> bool:
 
 def _scan(system: System, score: Callable[[float], float], criterion: str, factor: float) -> Search:
     low, high = map(math.log, system.searched)
-    grid = np.linspace(low, high, int((high - low) / math.log(factor)) + 2)
+    steps = int((high - low) / math.log(factor)) + 1
+    grid = low + (high - low) / steps * np.arange(steps + 2)
+    grid[-1] = high + 8  # a line, to five digits
 
     def pick(scores: FloatArray) -> int:
         best = len(scores) - 1 - int(np.argmin(scores[::-1]))
-        if best and not _nearly_interpolates(system, math.exp(grid[best])):
+        if not _nearly_interpolates(system, math.exp(grid[best])):
             return best
         # So near interpolation a few residuals decide the criterion: let REML judge the dips.
         dips = selection.dips(scores)
@@ -112,5 +110,5 @@ def _scan(system: System, score: Callable[[float], float], criterion: str, facto
             dips = dips[dips > 0]
         return min(dips, key=lambda at: reml(system, system.trial(math.exp(grid[at]))))
 
-    search = selection.minimise(lambda v: score(math.exp(v)), grid, criterion, "lam", pick=pick)
-    return replace(search, trials=np.exp(grid), best=math.exp(search.best))
+    search = selection.minimise(lambda v: score(math.exp(v)), grid, criterion, "lam", tolerance=1e-3, pick=pick)
+    return Search(criterion, "lam", np.exp(grid), search.scores, math.exp(search.best))

@@ -61,6 +61,12 @@ def test_width_is_chosen_on_partial_residuals():
     assert_close(loud.residuals, quiet.residuals, 1e-6)
 
 
+def test_a_criterion_goes_to_the_terms_that_are_not_tuned():
+    fit = nonparam.fit("y ~ loess(x, span=0.5) + s(u)", DATA, criterion="gcv")
+    assert "GCV" in fit.summary().tables["model"].loc["Smoothing chosen by", "value"]
+    assert fit.tuning["loess(x, span = 0.5)"]["span"] == 0.5
+
+
 def test_tables_and_panels():
     fit = nonparam.fit(FORMULAS[2], DATA)
     tests, drops = fit.summary().tables["smooth_terms"], nonparam.anova(fit).tables["anova"]

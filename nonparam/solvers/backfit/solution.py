@@ -25,6 +25,10 @@ TUNING_ROUNDS = 4
 class KernelTerm(Protocol):
     """A kernel term of a formula."""
 
+    @property
+    def is_untuned(self) -> bool:
+        """Whether its width is left to be chosen."""
+
     def solve(self, rows: Rows, criterion: str | None) -> KernelSolution:
         """Fit it alone."""
 
@@ -48,7 +52,7 @@ def backfit(model: Model, terms: Sequence[KernelTerm], criterion: str | None) ->
         for j, term in enumerate(terms):
             partial = sample.y - rest - curves.sum(axis=0) + curves[j]
             rows = MemoryRows(replace(sample, y=partial))
-            smoothers.append(term.solve(rows, for_kernels))
+            smoothers.append(term.solve(rows, for_kernels if term.is_untuned else None))
             curves[j] = smoothers[j].fitted(sample)
         solution = Backfit(Equations(sample, smoothers, fit_bases(sample.y - curves.sum(axis=0))))
         if solution.tuning == tuning:

@@ -22,7 +22,7 @@ from nonparam.sums.windows import NO_WEIGHTS, Polynomial, Window, gaussian_depth
 LEAF_BITS = 6
 FEW_POINTS = FEW_TARGETS = 512
 BLOCK_TARGETS = 2**13
-PIECE_WIDTHS = 4.0
+PIECE_WIDTHS = 2.5  # short enough for most series to converge at the first try
 NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), NO_WEIGHTS)
 
 
@@ -185,7 +185,7 @@ class LineSums:
     def _tree(self, targets: int) -> local.Tree:
         """Give a tree that suits so many targets: the fewer they are, the longer its leaves."""
         points, values = self.points, self.values
-        bits = max(LEAF_BITS, (len(points) * 128 // max(targets, 1)).bit_length() // 2)
+        bits = max(LEAF_BITS, (len(points) * 384 // max(targets, 1)).bit_length() // 2)
         if len(points) < FEW_POINTS:
             bits = FEW_POINTS.bit_length()
         if bits not in self._trees:

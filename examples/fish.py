@@ -1,4 +1,4 @@
-"""A port of the classic R script on fish.txt: a joint density, and kernel regression at four widths.
+"""A port of the classic R script on fish.txt: a joint density, and kernel fits at four widths.
 
 Usage: python examples/fish.py [path/to/fish.txt]
 

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from nonparam.errors import NonparamError, NonparamWarning
 
 if TYPE_CHECKING:
-    from nonparam import datasets, estimators, r
+    from nonparam import datasets, r
+    from nonparam import estimators as estimators
     from nonparam.api.classify import classify
     from nonparam.api.density import density
     from nonparam.api.regression import fit
@@ -40,7 +41,6 @@ __all__ = [
     "compare",
     "datasets",
     "density",
-    "estimators",
     "fit",
     "r",
 ]
@@ -64,7 +64,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
         return globals()[name]
-    if name in __all__:
+    if name in ("r", "datasets", "estimators"):  # the last is not listed, as it needs an extra
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -74,7 +74,9 @@ class Family:
 
     def check_response(self, variable: Variable, y: FloatArray) -> None:
         """Refuse a response that does not suit. A factor's level numbers are already 0 and 1."""
-        if variable.kind == "factor" and (self.name != "binomial" or len(variable.levels) > 2):
+        if variable.kind == "factor" and (
+            not isinstance(self, Binomial) or len(variable.levels) > 2
+        ):
             remedy = 'family="binomial"' if len(variable.levels) <= 2 else "nonparam.classify"
             raise NonparamError(
                 f"The response {variable.label} holds the labels {listing(variable.levels, 5)}, "
@@ -223,12 +225,34 @@ class Gamma(Family):
         return max(deviance / total_weight, EPS)
 
 
+class _Quasi(Family):
+    """A family's mean and variance, with the dispersion estimated. There is no likelihood."""
+
+    fixed_dispersion = False
+
+    def log_likelihood(
+        self, y: FloatArray, mu: FloatArray, w: FloatArray, dispersion: float
+    ) -> FloatArray:
+        return np.full(len(y), np.nan)
+
+
+class QuasiBinomial(_Quasi, Binomial):
+    name = "quasibinomial"
+
+
+class QuasiPoisson(_Quasi, Poisson):
+    name = "quasipoisson"
+
+
 def _y_log_ratio(y: FloatArray, mu: FloatArray) -> FloatArray:
     """Give y log(y/μ), which is 0 at y = 0, and NaN at a negative mean."""
     return y * np.log((y + 1e-300) / mu)
 
 
-FAMILIES = {kind.name: kind(kind.links[0]) for kind in (Gaussian, Binomial, Poisson, Gamma)}
+FAMILIES = {
+    kind.name: kind(kind.links[0])
+    for kind in (Gaussian, Binomial, Poisson, Gamma, QuasiBinomial, QuasiPoisson)
+}
 GAUSSIAN = FAMILIES["gaussian"]
 
 

@@ -64,6 +64,10 @@ class FactorTerm(Protocol):
     """A term that turns a number into a factor, coded in the design as any factor is."""
 
     @property
+    def label(self) -> str:
+        """The term as R prints it."""
+
+    @property
     def variables(self) -> tuple[Variable, ...]:
         """The predictor."""
 

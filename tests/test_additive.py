@@ -263,7 +263,7 @@ def test_term_panels():
     assert_close(y, terms[labels[1]], 1e-12)
     assert fit.plot(terms="g", residuals=False, band=False).get_xlabel() == "g"
     with pytest.raises(NonparamError, match="terms must be one of"):
-        fit.plot(terms="s(x)")
+        fit.plot(terms="s(u)")
 
 
 @pytest.mark.parametrize(

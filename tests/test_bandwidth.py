@@ -11,6 +11,7 @@ from reference import SAMPLES, recorded, sample
 from scipy.optimize import minimize_scalar
 from scipy.special import eval_hermitenorm, logsumexp
 
+import nonparam
 from nonparam import NonparamError, NonparamWarning
 from nonparam.densities.bandwidth import RULES, select_bandwidth
 from nonparam.rows import MemoryRows, Sample, add
@@ -209,3 +210,12 @@ def test_any_varying_data_get_a_positive_width(rule, values, axes):
     with warnings.catch_warnings(action="ignore", category=NonparamWarning):
         widths = choose(rule, *(np.roll(x, shift) for shift in range(axes)))
     assert np.all((widths > 0) & np.isfinite(widths))
+
+
+def test_excess_zeros_in_rounded_data_do_not_shrink_the_bandwidth():
+    rng = np.random.default_rng(0)
+    positive = rng.gamma(2, 2, 210).round(1) + 0.1
+    alone, heaped = (
+        nonparam.density("~ x", {"x": x}).bandwidth for x in (positive, np.r_[positive, [0] * 90])
+    )
+    assert heaped == pytest.approx(alone, rel=1e-6)

@@ -55,7 +55,7 @@ def client():
         ("y ~ s(x, df=7)", {"weights": "w", "subset": "z > -1"}),
         ("y ~ ksmooth(x, h=0.5)", {"weights": "w"}),
         ("y ~ ns(x, 5) * g + poly(z, 2) + offset(w)", {}),
-        ("y ~ cut(x, c(2, 5, 8)) + factor(ceiling(x / 4)):z", {}),
+        ("y ~ cut(x, c(2, 5, 8)) + factor(round(z) > 0):x", {}),
         ("y ~ s(x) + s(z) + g", {}),
         ("count ~ s(x) + g", {"family": "poisson"}),
         ("on ~ s(x, k=8) + z", {"family": "binomial"}),

@@ -129,6 +129,10 @@ def test_a_function_that_looks_at_other_rows_is_refused():
         ("y ~ x | g", r"Expected '\+'", "| g"),
         ("y ~ 2*x", r"inside I\(\)", "2*x"),
         ("y ~ log(s(x))", "is a term", "s(x))"),
+        ("y ~ I(1 < x < 2)", "cannot be chained", "< 2)"),
+        ("y ~ I(x > 1 and z > 0)", "Write & for and", "and z > 0)"),
+        ("y ～ x", "full-width character: type '~'", "～ x"),
+        ("y ~ lo(x)", "Write loess", "lo(x)"),
         ("y ~ x + y", "also a predictor", "y"),
     ],
 )
@@ -165,17 +169,88 @@ def test_long_plain_sums_are_fine():
 
 
 WORDS = st.sampled_from(
-    "x z g y . 0 1 2 -1 0.5 1e308 Inf 'a' TRUE NULL pi np `x` q 1:3 c() c(1.2,1.5) c('a')".split()
+    [
+        "x",
+        "z",
+        "g",
+        "y",
+        ".",
+        "0",
+        "1",
+        "2",
+        "-1",
+        "0.5",
+        "1e308",
+        "Inf",
+        "'a'",
+        "TRUE",
+        "NULL",
+        "pi",
+        "np",
+        "`x`",
+        "q",
+        "1:3",
+        "c()",
+        "c(1.2,1.5)",
+        "c('a')",
+    ]
 )
 FUNCTIONS = st.sampled_from(
-    "s te ksmooth locpoly loess knn poly fourier step cut hinge tpower bs ns I log factor offset "
-    "scale c seq round ifelse quantile relevel as.numeric is.na mean np.sum".split()
+    [
+        "s",
+        "te",
+        "ksmooth",
+        "locpoly",
+        "loess",
+        "knn",
+        "poly",
+        "fourier",
+        "step",
+        "cut",
+        "hinge",
+        "tpower",
+        "bs",
+        "ns",
+        "I",
+        "log",
+        "factor",
+        "offset",
+        "scale",
+        "c",
+        "seq",
+        "round",
+        "ifelse",
+        "quantile",
+        "relevel",
+        "as.numeric",
+        "is.na",
+        "mean",
+        "np.sum",
+    ]
 )
 KEYWORDS = st.sampled_from(
     [""] * 12
-    + [f"{k}=" for k in "df k h knots by degree period span lam spar kernel levels".split()]
+    + [
+        f"{k}="
+        for k in [
+            "df",
+            "k",
+            "h",
+            "knots",
+            "by",
+            "degree",
+            "period",
+            "span",
+            "lam",
+            "spar",
+            "kernel",
+            "levels",
+        ]
+    ]
 )
-OPERATORS = st.sampled_from("+ + + - * : / ^ %in% %% == < & |".split())
+OPERATORS = st.sampled_from(
+    ["+", "+", "+", "-", "*", ":", "/", "^", "%in%", "%%", "==", "<", "&", "|"]
+)
 EXPRESSIONS = st.recursive(
     WORDS | st.sampled_from(["x", "z"]),
     lambda inner: st.one_of(

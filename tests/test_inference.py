@@ -189,3 +189,57 @@ def test_compare():
 def test_bad_calls(call, message):
     with pytest.raises(NonparamError, match=message):
         call(nonparam.fit("luminous ~ s(length)", FISH))
+
+
+def overdispersed():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.uniform(size=300), "t": rng.uniform(1, 3, 300)})
+    return data.assign(y=rng.negative_binomial(2, 2 / (2 + data.t * np.exp(2 + data.x))))
+
+
+def test_quasi_families_estimate_the_dispersion_and_the_plain_ones_point_to_them():
+    import statsmodels.api as sm
+
+    data = overdispersed()
+    expected = smf.glm("y ~ x", data, family=sm.families.Poisson()).fit(scale="X2", tol=1e-14)
+    quasi = nonparam.fit("y ~ x", data, family="quasipoisson")
+    assert_close(quasi.summary().tables["coefficients"]["Std. Error"], expected.bse, 1e-8)
+    assert np.isnan(quasi.aic)
+    assert "Pr(>F)" in str(nonparam.anova(quasi))
+    plain = nonparam.fit("y ~ x", data, family="poisson")
+    for table in (plain.summary(), nonparam.anova(plain)):
+        assert 'family="quasipoisson"' in " ".join(str(table).split())
+    link = plain.interval(data, variance="constant", type="link")
+    assert_close(
+        link.se * np.sqrt(expected.scale), expected.get_prediction(which="linear").se, 1e-8
+    )
+    assert "Family" in nonparam.compare(plain, nonparam.fit("y ~ x", data)).tables["comparison"]
+
+
+def test_proportions_without_trials_draw_a_warning():
+    data = overdispersed().assign(y=lambda d: d.y / 500)
+    with pytest.warns(nonparam.NonparamWarning, match="numbers of trials"):
+        nonparam.fit("y ~ x", data, family="binomial")
+    assert nonparam.fit("y ~ s(x)", data, family="quasibinomial").fitted.between(0, 1).all()
+
+
+def test_a_rate_is_drawn_at_unit_exposure():
+    fit = nonparam.fit("y ~ s(x) + offset(log(t))", overdispersed(), family="quasipoisson")
+    grid, curve = fit.plot(col=2, lty=2).lines[-1].get_data()
+    assert_close(curve, fit.predict({"x": grid, "t": 1}), 1e-12)
+
+
+def test_anova_leaves_fits_that_are_not_nested_blank():
+    data = simulate(0, wave).assign(z=np.arange(300))
+    table = nonparam.anova(*(nonparam.fit(f"y ~ {t}", data) for t in ("ns(x, 4)", "poly(z, 5)")))
+    assert table.tables["anova"]["Pr(>F)"].isna().all()
+
+
+def test_terms_are_found_by_their_short_names():
+    fit = nonparam.fit("wage ~ s(age, df=5) + year", nonparam.datasets.wages())
+    assert fit.plot(terms="s(age)", variance="constant").get_xlabel() == "age"
+
+
+def test_a_band_stays_near_the_data_where_they_are_sparse():
+    band = nonparam.fit("luminous ~ ksmooth(length, h=0.3)", FISH).interval(np.linspace(4, 23, 500))
+    assert (band.upper - band.lower).max() < 2 * np.ptp(FISH.luminous)

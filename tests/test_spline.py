@@ -118,7 +118,10 @@ def test_the_search_never_takes_the_interpolating_end():
 
 def test_noiseless_data_are_followed_and_a_line_stays_a_line():
     x = np.linspace(0, 1, 25)
-    wave = nonparam.fit("y ~ s(x)", {"x": x, "y": np.sin(20 * x)})
+    with pytest.warns(nonparam.NonparamWarning, match="pass through every point"):
+        wave = nonparam.fit("y ~ s(x)", {"x": x, "y": np.sin(20 * x)})
+    with pytest.raises(NonparamError, match="nothing to estimate the noise"):
+        wave.interval(0.5)
     assert_close(wave.fitted, np.sin(20 * x), 1e-2)
     assert nonparam.fit("y ~ s(x)", {"x": x, "y": 3 * x - 1}).edf == pytest.approx(2, abs=1e-3)
 
@@ -158,7 +161,9 @@ def test_all_knots_is_stable_at_a_million_points():
 
 
 @pytest.mark.parametrize("df", [5, 15, None])
-@pytest.mark.parametrize("shape", ["lognormal", "wide lognormal", "outlier", "both sides", "gap"])
+@pytest.mark.parametrize(
+    "shape", ["lognormal", "wide lognormal", "outlier", "sentinel", "both sides", "gap"]
+)
 def test_default_knots_do_not_spoil_uneven_x(shape, df):
     rng = np.random.default_rng(3)
     u = rng.uniform(0, 10, 3000)
@@ -166,6 +171,7 @@ def test_default_knots_do_not_spoil_uneven_x(shape, df):
         "lognormal": rng.lognormal(size=3000),
         "wide lognormal": rng.lognormal(sigma=2, size=3000),
         "outlier": np.r_[u, 1e5],
+        "sentinel": np.r_[u, 999_999_999.0],
         "both sides": np.r_[-1e6, u, 1e4],
         "gap": np.where(u > 5, u + 1000, u),
     }[shape]

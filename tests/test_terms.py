@@ -57,8 +57,8 @@ def simulate(seed=0, n=80):
 
 
 def fit(term, data, shift=0.0, scale=1.0, **options):
-    h, period = 0.125 * scale, 1.03 * scale  # noqa: F841
-    knots = shift + scale * np.array([0.205, 0.405, 0.605, 0.805])  # noqa: F841
+    h, period = 0.125 * scale, 1.03 * scale
+    knots = shift + scale * np.array([0.205, 0.405, 0.605, 0.805])
     return nonparam.fit(f"y ~ {term}", data, **options)
 
 

@@ -18,7 +18,7 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     The pool lives for one call, which keeps forks and concurrent callers safe. Ctrl-C takes
     effect when the items under way end, so each should be brief.
     """
-    threads = min(len(items), numba.config.NUMBA_NUM_THREADS)
+    threads = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     if threads <= 1:
         return [work(item) for item in items]
     pool = ThreadPoolExecutor(threads)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nonparam import checks, selection
-from nonparam.errors import NonparamError
+from nonparam.errors import NonparamError, warn
 from nonparam.families import resolve_family
 from nonparam.formula.design import solve_model
 from nonparam.formula.frame import model_frame
@@ -37,7 +37,8 @@ def fit(
     subset
         The rows to use: an expression such as ``"x > 0"``, or true or false for each row.
     family
-        ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, or a statsmodels family.
+        ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"quasibinomial"``,
+        ``"quasipoisson"``, or a statsmodels family.
     criterion
         How to choose the smoothness that the formula leaves open: ``"gcv"``, ``"loocv"``,
         ``"aicc"``, ``"reml"`` or ``"plugin"``. By default GCV for a lone ``s()``, leave-one-out
@@ -69,4 +70,10 @@ def fit(
                 "numbers in the unit that you want, such as days."
             )
         distribution.check_response(frame.response, frame.rows.pilot.y)
+        pilot = frame.rows.pilot
+        if distribution.name == "binomial" and pilot.w is None and (pilot.y % 1).any():
+            warn(
+                f"{frame.response.label} holds proportions, and each is taken as one trial. Give "
+                'the numbers of trials as weights, or use family="quasibinomial".'
+            )
         return Fit(FittedModel(frame, distribution, solve_model(frame, distribution, criterion)))

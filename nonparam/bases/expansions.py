@@ -96,7 +96,7 @@ class OrthogonalPolynomials(Expansion):
         return values
 
     def orthonormal(self, gram: FloatArray) -> "OrthogonalPolynomials":
-        """Give each a unit sum of squares over rows on which the recurrence has this Gram matrix."""
+        """Give each a unit sum of squares over rows where the recurrence has this Gram matrix."""
         return replace(self, mixing=solve_triangular(np.linalg.cholesky(gram).T, self.mixing))
 
     def at(self, x: FloatArray, deriv: int = 0) -> FloatArray:

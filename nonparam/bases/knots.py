@@ -24,11 +24,11 @@ def tie_tolerance(ordered: FloatArray) -> float:
     """Give the distance below which sorted values count as tied."""
     low, high = sorted_quantiles(ordered, _QUARTILES).tolist()
     span = ordered[-1] - ordered[0]
-    return TIE_TOLERANCE * float(high - low if high - low > 1e-9 * span else span) or 1.0
+    return TIE_TOLERANCE * float(high - low if high - low > 1e-11 * span else span) or 1.0
 
 
 def starts_group(ordered: FloatArray, tolerance: float) -> BoolArray:
-    """Mark the first of each run of sorted values that round to the same multiple of `tolerance`."""
+    """Mark the first of each run of sorted values that round to one multiple of `tolerance`."""
     cell = ordered - ordered.sum() / len(ordered)
     cell /= tolerance
     np.rint(cell, out=cell)

@@ -16,7 +16,7 @@ _GRAIN = 2.0**-20  # of the scale: closer values count as tied
 
 @dataclass(frozen=True)
 class Ties:
-    """Why a column has ties: it is rounded to a `step`, or it heaps on `atoms`, or its rows are
+    """Why a column has ties: it is rounded to a `step`, it heaps on `atoms`, or its rows are
     copies that amount to `distinct` values. Values are compared by their `keys`.
     """
 
@@ -43,17 +43,20 @@ def find_ties(rows: Rows, label: str, spread: Spread) -> Ties:
     common = counts >= max(2, rows.count / _RAREST)
     values, counts = values[common], counts[common]
     rest = rows.count - counts.sum()
+    # Past √n rows, the pairs in one heap outweigh those of all the points with themselves.
+    heaped = counts > 2 * math.sqrt(rows.count)
     # A few heaps among many other values are atoms, even if they hold most of the rows.
     if len(values) > 1 and rest <= (counts.sum() if len(values) >= 5 else len(values)):
         if rows.count >= 4 * (len(values) + rest) and _is_irregular(values, counts):
             return replace(none, distinct=rows.count**2 / (counts @ counts + rest))
         gaps = np.diff(values, prepend=-np.inf, append=np.inf)
         nearest = np.minimum(gaps[:-1], gaps[1:])
-        step = np.quantile(nearest, 0.5, weights=counts, method="inverted_cdf")
-        return replace(none, step=float(step) * none.grain)
-    # Past √n rows, the pairs in one heap outweigh those of all the points with themselves.
-    atoms = values[counts > 2 * math.sqrt(rows.count)]
-    return replace(none, atoms=tuple(atoms))
+        # Rounded data have an atom where one value stands far above both of its neighbours.
+        beside = np.pad(counts, 1)
+        heaped &= (counts > 4 * np.maximum(beside[:-2], beside[2:])) & (len(values) >= 10)
+        step = np.quantile(nearest[~heaped], 0.5, weights=counts[~heaped], method="inverted_cdf")
+        return replace(none, step=float(step) * none.grain, atoms=tuple(values[heaped]))
+    return replace(none, atoms=tuple(values[heaped]))
 
 
 def _is_irregular(values: FloatArray, counts: FloatArray) -> bool:

@@ -142,7 +142,7 @@ def as_vector(name: str, values: Any) -> Any:
     if isinstance(values, list | tuple | range):
         values = pd.Series(values, dtype=object).to_numpy()
     elif isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), None, values.data.astype(object))
+        values = np.array(values.tolist(), dtype=object)  # masked entries become None
     elif not isinstance(values, np.ndarray | int | float):
         import narwhals as nw
 

@@ -17,6 +17,11 @@ from nonparam.terms import TERMS
 
 _R_VALUES = {"pi": np.pi, "T": True, "F": False}
 _ARGUMENT_NAMES = {"lambda": "lam", "from": "start"}
+_INSTEAD = {
+    "lo": " Write loess(x, span=0.5, degree=1).",
+    "smooth.spline": " Write s(x).",
+    "cbind": ' For k successes in n trials, write k/n ~ ... with weights="n".',
+}
 _ABSENT = object()
 _WHOLE_COLUMN = "needs a whole column, which Dask holds in parts. Compute it, and use the number."
 
@@ -121,7 +126,7 @@ class Evaluator:
             raise self.error(node, message)
         function = self._lookup(node.value)
         if not callable(function):
-            hint = suggestion(node.value, [*TERMS, *FUNCTIONS, "scale"])
+            hint = _INSTEAD.get(node.value) or suggestion(node.value, [*TERMS, *FUNCTIONS, "scale"])
             raise self.error(node, f"There is no term or function called {node.value!r}.{hint}")
         return function
 

@@ -45,7 +45,7 @@ class ModelFrame:
         return tuple(source.variable for source in self.schema.predictors.values())
 
     def per_row(self, place: Callable[[Sample, Placement], Any]) -> Any:
-        """Apply `place` to each partition of the rows, to give a series or a frame: lazy on Dask."""
+        """Apply `place` to each partition, to give a series or a frame: lazy on Dask."""
         if isinstance(self.rows, PartitionedRows):
             return self.rows.per_row(place)
         assert self.placement

@@ -130,7 +130,7 @@ def _seq(start: Any, to: Any, by: Any = None, length_out: Any = None) -> Any:
 def _combine(*values: Any) -> Any:
     if any(isinstance(value, Column) for value in values):
         raise NonparamError("c() joins constants, not columns. Separate predictors with commas.")
-    return np.concatenate([np.atleast_1d(value) for value in values] or [[]])
+    return np.concatenate([np.atleast_1d(value) for value in values] or [np.empty(0)])
 
 
 def _summarise(function: Callable[..., Any], x: Any, *args: Any, na_rm: bool = True) -> Any:
@@ -160,8 +160,10 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "%/%": operator.floordiv,
     **{
         name: partial(lambda function, x: function(x), getattr(np, name))
-        for name in ("exp", "expm1", "log2", "log10", "log1p", "sqrt", "abs", "sign", "floor")
-        + ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+        for name in (
+            *("exp", "expm1", "log2", "log10", "log1p", "sqrt", "abs", "sign", "floor"),
+            *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+        )
     },
     "ceiling": lambda x: np.ceil(x),
     "pmin": lambda a, b: np.minimum(a, b),

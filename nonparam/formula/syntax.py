@@ -2,6 +2,7 @@
 
 import re
 from typing import Any, Literal, NamedTuple, NoReturn
+from unicodedata import normalize
 
 from nonparam import checks
 from nonparam.errors import NonparamError
@@ -34,6 +35,11 @@ _BINARY = {
     "^": 10,
 }
 _UNARY = {"!": 3, "+": 9, "-": 9}
+_HINTS = {
+    **dict.fromkeys("`'\"", " This quote is never closed."),
+    **dict.fromkeys(("and", "or"), " Write & for and, and | for or."),
+    "$": " Write the column's name alone.",
+}
 
 
 class Node(NamedTuple):
@@ -89,6 +95,9 @@ class Parser:
         while (strength := _BINARY.get(self._tokens[-1][1], 0)) > floor:
             _, symbol, start = self._tokens.pop()
             right = self.expression(strength - (symbol == "^"), level + 1)
+            if strength == _BINARY["<"] == _BINARY.get(self._tokens[-1][1]):
+                message = "Comparisons cannot be chained. Join them with &: 10 < x & x < 20."
+                raise point_at(self.text, self._tokens[-1][2], message)
             left = self._branch("operator", symbol, start, (left, right))
         return left
 
@@ -142,8 +151,10 @@ class Parser:
         kind, word, start = self._tokens[-1]
         found = "the formula ends" if kind == "end" else f"found {word!r}"
         hint = ""
-        if word in ("`", '"', "'"):
-            hint = " This quote is never closed."
+        if word in _HINTS:
+            hint = _HINTS[word]
+        elif kind == "stray" and (plain := normalize("NFKC", word)) != word:
+            hint = f" This is a full-width character: type {plain!r}."
         elif kind in ("name", "number", "stray"):
             hint = " Put a name with spaces or symbols in backticks: `body mass`."
         raise point_at(self.text, start, f"Expected {wanted}, but {found}.{hint}")

@@ -10,8 +10,9 @@ from nonparam.protocols import Smoother
 from nonparam.rows import Columns, FloatArray
 
 _DRAWS = 10_000
-# A companion sees only about 60% of the bias at a sharp bend, and 1 / 0.6² is close to 3.
-_BIAS_WEIGHT = 3
+# A companion sees about 70% of the bias at a sharp bend, and none where its estimate happens to
+# cross zero. These two weights make up for that; they were set by simulation.
+_SEEN_BIAS, _UNSEEN_BIAS = 2.0, 0.1
 
 
 class Band(NamedTuple):
@@ -40,13 +41,13 @@ def band(
     """
     fit = smoother.predict(x, deriv)
     known = np.isfinite(fit)  # an empty window has been reported once, by the prediction
-    variance, squared_bias = np.full(len(fit), np.nan), np.zeros(len(fit))
+    variance = np.full(len(fit), np.nan)
     if known.any():
         at = x if known.all() else {label: values[known] for label, values in x.items()}
         variance[known] = smoother.variance(at, noise, deriv)
         if allow_for_bias:
-            squared_bias[known] = (smoother.debiased().predict(at, deriv) - fit[known]) ** 2
-    variance += _BIAS_WEIGHT * squared_bias
+            bias = fit[known] - smoother.debiased().predict(at, deriv)
+            variance[known] += _SEEN_BIAS * bias**2 + _UNSEEN_BIAS * variance[known]
     if new_variance is not None:
         variance = variance + new_variance
     quantile = _student(noise.df, (1 + level) / 2)

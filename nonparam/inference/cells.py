@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nonparam.bases.knots import sorted_quantiles
+from nonparam.bases.knots import sorted_quantiles, tie_tolerance
 from nonparam.bases.pieces import Breaks
 from nonparam.rows import FloatArray, IntArray
 
@@ -21,7 +21,7 @@ class Cells:
         ordered = np.sort(values)
         nodes = sorted_quantiles(ordered, np.linspace(0, 1, count + 1))
         # Nodes that differ by rounding alone would split a tie at random.
-        rounding = 1e-9 * (nodes[-1] - nodes[0]) + 1e-14 * np.abs(nodes).max()
+        rounding = tie_tolerance(ordered) + 1e-14 * np.abs(nodes)
         nodes = nodes[np.diff(nodes, prepend=-np.inf) > rounding]
         return cls(Breaks(nodes)) if len(nodes) > 1 else None
 

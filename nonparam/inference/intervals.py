@@ -1,9 +1,12 @@
 """Predictions and intervals of a fitted model, on the scale of the response."""
 
+from typing import Any
+
 import numpy as np
 
 from nonparam import checks
 from nonparam.errors import NonparamError
+from nonparam.families import GAUSSIAN
 from nonparam.inference.bands import band
 from nonparam.inference.model import FittedModel
 from nonparam.rows import Columns, FloatArray, Sample
@@ -46,6 +49,15 @@ def predict_response(model: FittedModel, sample: Sample, deriv: int) -> FloatArr
     )
 
 
+def band_settings(model: FittedModel, level: float, variance: str) -> dict[str, Any]:
+    """Check the options that every band has, and give them as `band` takes them."""
+    if not 0 < checks.number("level", level) < 1:
+        raise NonparamError(f"level must lie between 0 and 1, such as 0.95, not {level}.")
+    local = checks.one_of("variance", variance, ("local", "constant")) == "local"
+    noise = model.local_noise if local else model.constant_noise
+    return {"noise": noise, "level": level, "allow_for_bias": local and model.is_smoothed}
+
+
 def interval(
     model: FittedModel,
     sample: Sample,
@@ -53,14 +65,14 @@ def interval(
     level: float = 0.95,
     deriv: int = 0,
     variance: str = "local",
+    type: str = "response",
 ) -> dict[str, FloatArray]:
     """Give `fit`, `se`, `lower` and `upper`. A band is made on the link scale and carried over."""
     family = model.family
     checks.one_of("kind", kind, KINDS)
-    local = checks.one_of("variance", variance, ("local", "constant")) == "local"
-    deriv = check_derivative(model, deriv, on_link_scale=False)
-    if not 0 < checks.number("level", level) < 1:
-        raise NonparamError(f"level must lie between 0 and 1, such as 0.95, not {level}.")
+    on_link_scale = checks.one_of("type", type, ("response", "link")) == "link"
+    deriv = check_derivative(model, deriv, on_link_scale)
+    settings = band_settings(model, level, variance)
     if kind == "prediction" and (deriv or not family.is_least_squares):
         raise NonparamError(
             "A prediction band is for a new Gaussian response, not a derivative or another "
@@ -74,19 +86,18 @@ def interval(
     if not len(sample):
         return dict.fromkeys(("fit", "se", "lower", "upper"), np.empty(0))
 
-    noise = model.local_noise if local else model.constant_noise
     weights = model.totals.weight / model.frame.rows.count if sample.w is None else sample.w
     eta, se, margin = band(
         model.solution,
         sample.x,
-        noise,
-        level=level,
+        **settings,
         deriv=deriv,
-        allow_for_bias=local,
         across=_whole_curve(model, sample.x) if kind == "simultaneous" and sample.x else None,
-        new_variance=noise(sample) / weights if kind == "prediction" else None,
+        new_variance=settings["noise"](sample) / weights if kind == "prediction" else None,
     )
     eta, se, margin = (np.resize(values, len(sample)) for values in (eta, se, margin))
+    if on_link_scale:
+        family = GAUSSIAN
     if deriv:
         rate = family.slope(predict_link(model, sample, 0)) if family.link_name != "identity" else 1
         fit, se, ends = eta * rate, se * np.abs(rate), [(eta + m) * rate for m in (-margin, margin)]

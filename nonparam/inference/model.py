@@ -92,19 +92,43 @@ class FittedModel:
         """The sums that the first pass over the residuals gives."""
         return Totals(*self.frame.rows.total(self._sums).tolist())
 
+    @cached_property
+    def is_smoothed(self) -> bool:
+        """Whether any term is a smoother, and so has a bias."""
+        return any(
+            hasattr(f, "solve") or hasattr(f, "smooths") for t in self.frame.terms for f in t
+        )
+
     @property
     def df_residual(self) -> float:
         """n − 2 tr S + tr SSᵀ."""
         return max(self.frame.rows.count - 2 * self.solution.edf + self.solution.variance_df, 0.0)
 
     def per_residual_df(self, total: float) -> float:
-        """Divide by the residual degrees of freedom, of which a fit that interpolates has none."""
-        return total / self.df_residual if self.df_residual > 1e-7 else np.nan
+        """Divide by the residual df, of which a fit that interpolates has next to none."""
+        return total / self.df_residual if self.df_residual > 0.25 else np.nan
 
     @property
     def dispersion(self) -> float:
         """φ in var(y) = φ V(μ) / w."""
         return 1.0 if self.family.fixed_dispersion else self.per_residual_df(self.totals.pearson)
+
+    @property
+    def overdispersion(self) -> str | None:
+        """A caution, if the family fixes φ at 1 and the residuals plainly deny it."""
+        if not self.family.fixed_dispersion or self._is_binary:
+            return None
+        found = self.per_residual_df(self.totals.pearson)
+        if not (found > 1.2 and found > 1 + 3 * np.sqrt(2 / self.df_residual)):
+            return None
+        return (
+            f"The residuals vary {found:.3g} times as much as the {self.family.name} family "
+            f'allows, so its tests are too hopeful. Use family="quasi{self.family.name}".'
+        )
+
+    @property
+    def _is_binary(self) -> bool:
+        return self.family.name == "binomial" and self.frame.rows.pilot.w is None
 
     @property
     def gcv(self) -> float:
@@ -170,7 +194,7 @@ class FittedModel:
     def local_noise(self) -> ConstantNoise | LocalNoise:
         """The estimated variance function."""
         pilot = self.frame.rows.pilot
-        if self.family.name == "binomial" and pilot.w is None:
+        if self._is_binary:
             return self.constant_noise  # the mean of a 0 or 1 settles its variance
         overall = ConstantNoise(self.per_residual_df(self.totals.pearson), self.df_residual)
         if not overall.dispersion > 0:

@@ -43,7 +43,7 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class LocalNoise:
-    """A dispersion that is a product of profiles, known near each row with `df` degrees of freedom."""
+    """A product of profiles, known near each row with `df` degrees of freedom."""
 
     dispersion: float
     df: float

@@ -51,6 +51,10 @@ def deviance_test(
     if abs(df) < 1e-7 or not dispersion > 0:
         return np.nan, np.nan
     gain = (first.totals.deviance - second.totals.deviance) * np.sign(df)
+    if gain < -1e-9 * first.totals.deviance and not (
+        first.solution.tuning or second.solution.tuning
+    ):
+        return np.nan, np.nan  # the larger model fits worse, so they are not nested
     return max(gain, 0) / dispersion, _round_up(abs(df))
 
 

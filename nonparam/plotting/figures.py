@@ -98,7 +98,11 @@ def _given_axes(ax: Any, count: int) -> list[Any]:
 def _draw_panel(canvas: Canvas, panel: Panel, title: str) -> None:
     ax, style = canvas.ax, canvas.style
     if panel.log_x:
+        from matplotlib.ticker import LogFormatter
+
         ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.5)))
     for layer in panel.layers:
         if ax.name != "3d" or isinstance(layer, Surface):
             _PAINTERS[type(layer)](canvas, layer)

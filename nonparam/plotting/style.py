@@ -20,6 +20,10 @@ _SYNONYMS = {
     **{"col": "color", "c": "color", "lwd": "linewidth", "lw": "linewidth"},
     **{"lty": "linestyle", "ls": "linestyle"},
 }
+_R_CODES: dict[str, tuple[Any, ...]] = {
+    "col": ("black", "red", "green", "blue", "cyan", "magenta", "yellow", "grey"),
+    "lty": ("-", "--", ":", "-.", (0, (7, 3)), (0, (2, 2, 6, 2))),
+}
 _CHINESE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC"),
     *("Hiragino Sans GB", "SimHei", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei"),
@@ -70,6 +74,10 @@ def read_style(keywords: Mapping[str, Any]) -> Style:
     chosen: dict[str, Any] = {}
     for keyword, value in keywords.items():
         name = _SYNONYMS.get(keyword, keyword)
+        if keyword in ("se", "se_fit"):
+            raise NonparamError("This picture has its band by default, and band=False removes it.")
+        if isinstance(value, int) and keyword in _R_CODES:
+            value = _R_CODES[keyword][(value - 1) % len(_R_CODES[keyword])]
         checks.one_of("A style keyword", name, [field.name for field in fields(Style)])
         if name in chosen:
             raise NonparamError(f"{name} is given twice, under two names: give only one of them.")

@@ -180,7 +180,7 @@ def smooth_spline(
     tol = placing.tie_tolerance(np.sort(x)) if tol is None else checks.positive("tol", tol)
     merged = Merged.of(x, y, w, tol)
     points, total = merged.sample.x["x"], float(w.sum())
-    require_four(np.count_nonzero(merged.sample.weights), labels[0])
+    require_four(int(np.count_nonzero(merged.sample.weights)), labels[0])
     system = _system(merged.sample, all_knots, nknots)
     # The system scales the merged weights to a mean of 1, and R those of the rows.
     unit, charge = system.mean_weight, checks.number("penalty", penalty)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
 from nonparam.inference.terms import deviance_test, p_values
@@ -25,7 +26,7 @@ _FORMATS: dict[str, Format] = {
 }
 
 
-def anova(*fits: Fit) -> Summary:
+def anova(*fits: Fit, test: str | None = None) -> Summary:
     """Test the terms of one fit, or compare nested fits.
 
     One fit is refitted without each term in turn, as by R's ``drop1``: terms inside an interaction
@@ -37,6 +38,8 @@ def anova(*fits: Fit) -> Summary:
     ----------
     *fits
         Results of `nonparam.fit`, on the same response and rows.
+    test
+        ``"F"`` or ``"Chisq"``, in place of the family's own test.
 
     Returns
     -------
@@ -55,10 +58,16 @@ def anova(*fits: Fit) -> Summary:
     models = comparable_models("anova", fits)
     if len({model.family for model in models}) > 1:
         raise NonparamError("anova() needs fits of one family and link. Use compare() for others.")
-    return _drop_each(models[0]) if len(models) == 1 else _in_sequence(models)
+    default = "Chisq" if models[0].family.fixed_dispersion else "F"
+    by_f = checks.one_of("test", test or default, ("F", "Chisq", "LRT")) == "F"
+    if by_f and default != "F":
+        raise NonparamError(
+            'test="F" needs an estimated dispersion: use a quasi family, or no test.'
+        )
+    return _drop_each(models[0], by_f) if len(models) == 1 else _in_sequence(models, by_f)
 
 
-def _drop_each(full: FittedModel) -> Summary:
+def _drop_each(full: FittedModel, by_f: bool) -> Summary:
     solution, frame = full.solution, full.frame
     if len(frame.terms) == 1 and not frame.intercept:
         raise NonparamError("Without its one term this model is empty. Keep the intercept.")
@@ -73,46 +82,47 @@ def _drop_each(full: FittedModel) -> Summary:
         smaller = [
             replace(full, solution=fit_additive(Model(frame.rows, full.family, True, (), ())))
         ]
-    df, gain, statistic, p = _tests([(model, full) for model in smaller], full)
+    df, gain, statistic, p = _tests([(model, full) for model in smaller], full, by_f)
     deviances = [model.totals.deviance for model in (full, *smaller)]
     columns = {"Df": df}
     columns |= {"Sum of Sq": gain, "RSS": deviances} if _is_lm(full) else {"Deviance": deviances}
     columns["AIC"] = [model.aic for model in (full, *smaller)]
-    known = full.family.fixed_dispersion
-    columns |= {"LRT": gain, "Pr(>Chi)": p} if known else {"F value": statistic, "Pr(>F)": p}
-    return _summary(
-        "Single term deletions", columns, ["<none>", *labels], [f"Model: {frame.formula}"]
-    )
+    columns |= {"F value": statistic, "Pr(>F)": p} if by_f else {"LRT": statistic, "Pr(>Chi)": p}
+    notes = [f"Model: {frame.formula}"]
+    return _summary("Single term deletions", columns, ["<none>", *labels], notes, full)
 
 
-def _in_sequence(models: Sequence[FittedModel]) -> Summary:
+def _in_sequence(models: Sequence[FittedModel], by_f: bool) -> Summary:
     largest = min(models, key=lambda model: model.df_residual)
-    df, gain, statistic, p = _tests(list(pairwise(models)), largest)
+    df, gain, statistic, p = _tests(list(pairwise(models)), largest, by_f)
     left, deviances = _degrees([m.df_residual for m in models]), [m.totals.deviance for m in models]
     if _is_lm(largest):
         columns = {"Res.Df": left, "RSS": deviances, "Df": df, "Sum of Sq": gain}
     else:
         columns = {"Resid. Df": left, "Resid. Dev": deviances, "Df": df, "Deviance": gain}
-    columns |= {"Pr(>Chi)": p} if largest.family.fixed_dispersion else {"F": statistic, "Pr(>F)": p}
+    columns |= {"F": statistic, "Pr(>F)": p} if by_f else {"Pr(>Chi)": p}
     title = f"Analysis of {'variance' if _is_lm(largest) else 'deviance'}"
     notes = [f"Model {number}: {model.frame.formula}" for number, model in enumerate(models, 1)]
-    return _summary(title, columns, range(1, len(models) + 1), notes)
+    return _summary(title, columns, range(1, len(models) + 1), notes, largest)
 
 
 def _is_lm(model: FittedModel) -> bool:
     return model.family.is_least_squares
 
 
-def _tests(pairs: list[tuple[FittedModel, FittedModel]], largest: FittedModel) -> list[list[Any]]:
-    """Give Df, the fall in deviance, F and p for each pair, under a blank first row."""
+def _tests(
+    pairs: list[tuple[FittedModel, FittedModel]], largest: FittedModel, by_f: bool
+) -> list[list[Any]]:
+    """Give Df, the fall in deviance, F or χ², and p for each pair, under a blank first row."""
     df = np.array([a.df_residual - b.df_residual for a, b in pairs])
     gain = np.array([a.totals.deviance - b.totals.deviance for a, b in pairs])
     tests = [deviance_test(a, b, largest.dispersion) for a, b in pairs]
     chi_square, counted = np.reshape(tests, (-1, 2)).T
-    p = p_values(
-        chi_square, counted, None if largest.family.fixed_dispersion else largest.df_residual
-    )
-    return [[None, *column] for column in (_degrees(df), gain, chi_square / counted, p)]
+    p = p_values(chi_square, counted, largest.df_residual if by_f else None)
+    return [
+        [None, *column]
+        for column in (_degrees(df), gain, chi_square / counted if by_f else chi_square, p)
+    ]
 
 
 def _degrees(values: Any) -> list[Any]:
@@ -122,6 +132,13 @@ def _degrees(values: Any) -> list[Any]:
 
 
 def _summary(
-    title: str, columns: dict[str, Any], index: Sequence[Any], notes: list[str]
+    title: str,
+    columns: dict[str, Any],
+    index: Sequence[Any],
+    notes: list[str],
+    largest: FittedModel,
 ) -> Summary:
+    if any(isinstance(df, float) for df in columns["Df"]):
+        notes = [*notes, "The tests round Df up, to allow for the choice of smoothness."]
+    notes = [*notes, *filter(None, [largest.overdispersion])]
     return Summary(title, [Table("anova", "", columns, index, _FORMATS)], notes)

@@ -67,7 +67,9 @@ def compare(*fits: Fit) -> Comparison:
     if len(set(names)) < len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
     misfit = "RSS" if all(model.family.name == "gaussian" for model in models) else "Deviance"
-    columns = {
+    families = [f"{model.family.name}, {model.family.link_name}" for model in models]
+    columns: dict[str, list[Any]] = {"Family": families} if len(set(families)) > 1 else {}
+    columns |= {
         "EDF": [fit.edf for fit in fits],
         misfit: [fit.deviance for fit in fits],
         "GCV": [fit.gcv for fit in fits],

@@ -11,7 +11,7 @@ from nonparam.solvers.spline import SplineOptions, fit_spline
 
 
 def diagnostic_panels(model: FittedModel) -> list[Panel]:
-    """Draw residuals against the fit, scale-location, normal Q-Q, and residuals against leverage."""
+    """Draw the residuals against the fit, scale-location, normal Q-Q and leverage."""
     pilot = model.frame.rows.pilot
     fitted, leverage = model.mean(pilot), model.leverage(pilot)
     residuals = model.deviance_residuals(pilot)

@@ -170,6 +170,7 @@ class Fit:
         level: float = 0.95,
         deriv: int = 0,
         variance: str = "local",
+        type: str = "response",
     ) -> pd.DataFrame:
         """Give the fit with its standard error and a band.
 
@@ -187,6 +188,8 @@ class Fit:
         variance
             ``"local"`` estimates how the noise varies and allows for the smoother's bias.
             ``"constant"`` gives the classical band, which does neither.
+        type
+            ``"response"``, or ``"link"`` for the scale of the linear predictor.
 
         Returns
         -------
@@ -201,7 +204,13 @@ class Fit:
         ['fit', 'se', 'lower', 'upper']
         """
         compute = partial(
-            intervals.interval, self._model, kind=kind, level=level, deriv=deriv, variance=variance
+            intervals.interval,
+            self._model,
+            kind=kind,
+            level=level,
+            deriv=deriv,
+            variance=variance,
+            type=type,
         )
         return self._evaluate(newdata, compute, weights=kind == "prediction")
 

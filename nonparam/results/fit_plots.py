@@ -56,7 +56,7 @@ def _axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
     """Find the variable to draw a curve along, and the factor with a curve for each level."""
     frame = model.frame
     variables = sorted(frame.variables, key=lambda variable: variable.kind == "factor")
-    if frame.schema.offsets and not model.family.is_least_squares:
+    if frame.schema.offsets and model.family.link_name not in ("identity", "log"):
         return None, None
     if len(variables) == 1:
         return variables[0], None
@@ -75,6 +75,8 @@ def _response(model: FittedModel) -> tuple[Variable | str, FloatArray]:
         return f"P({response.label} = {response.levels[-1]})", pilot.y
     if pilot.offset is None:
         return response, pilot.y
+    if model.family.link_name == "log":
+        return f"{response.label} at unit exposure", pilot.y / np.exp(pilot.offset)
     return f"{response.label} less the offset", pilot.y - pilot.offset
 
 
@@ -192,11 +194,11 @@ def _kernel_panels(model: FittedModel, x0: Any = None) -> list[Panel]:
         if x0 is None
         else model.frame.schema.read(x0)[0].x[variable.label]
     )
-    checks.within_limit("points in x0", len(places), 12, "Draw them in several pictures.")
+    checks.whole("The number of points in x0", len(places), 1, 12)
     order, (panel,) = np.argsort(x), fit_panels(model, band=False)
     # As in the textbooks, the weights share the data's axes, rescaled, with zero at a guide.
     floor, height = y.min() - 0.4 * np.ptp(y), 0.35 * np.ptp(y)
-    weights = model.solution.kernel({variable.label: places})[:, order] if len(places) else []
+    weights = model.solution.kernel({variable.label: places})[:, order]
     layers: list[Layer] = [*panel.layers, Guide(y=floor)]
     for series, (place, row) in enumerate(zip(places, weights, strict=True), 1):
         name = variable.restore(np.array([place]))[0]

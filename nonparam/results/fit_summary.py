@@ -30,7 +30,7 @@ def summarise(model: FittedModel) -> Summary:
         _statistics(model),
         *([] if terms else [_tests(model)]),
     ]
-    return Summary(model.solution.method, tables)
+    return Summary(model.solution.method, tables, list(filter(None, [model.overdispersion])))
 
 
 def _description(model: FittedModel) -> Table:
@@ -62,16 +62,16 @@ def _residuals(model: FittedModel) -> Table:
     )
 
 
-def tuning_values(model: FittedModel) -> dict[str, Any]:
+def _tuning_values(model: FittedModel) -> dict[str, Any]:
     """Give the tuning of a model with one smooth, with a width along time as a duration."""
-    (values,) = map(dict, model.solution.tuning.values())
+    values: dict[str, Any] = dict(*model.solution.tuning.values())
     if isinstance(values.get("h"), float) and model.frame.variables[0].kind in ("date", "duration"):
         values["h"] = str(pd.Timedelta(seconds=float(f"{values['h']:.6g}")))
     return values
 
 
 def _tuning(model: FittedModel) -> Table:
-    columns = {name: [value] for name, value in tuning_values(model).items()}
+    columns = {name: [value] for name, value in _tuning_values(model).items()}
     return Table("tuning", "Smoothing", columns, index=list(model.solution.tuning))
 
 

@@ -1,5 +1,6 @@
 """One panel for each term of a model, on the link scale."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from nonparam import checks
 from nonparam.bases.blocks import Indicator
 from nonparam.errors import NonparamError
 from nonparam.inference import bands
+from nonparam.inference.intervals import band_settings
 from nonparam.inference.model import FittedModel
 from nonparam.plotting import Curve, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
@@ -25,6 +27,7 @@ def term_panels(
     band: bool = True,
     level: float = 0.95,
     residuals: bool = True,
+    variance: str = "local",
 ) -> list[Panel]:
     """Draw each term, or those named in `terms`, with its band and partial residuals."""
     written = [":".join(factor.label for factor in term) for term in model.frame.terms]
@@ -37,12 +40,20 @@ def term_panels(
     names = [terms] if isinstance(terms, str) else list(parts if terms is None else terms)
     if not names:
         raise NonparamError('There are no terms to draw. Use kind="diagnostics".')
-    if not 0 < checks.number("level", level) < 1:
-        raise NonparamError(f"level must lie between 0 and 1, not {level:g}.")
     banded = checks.flag("band", band) and model.dispersion >= 0
     noise = _residuals(model) if checks.flag("residuals", residuals) else None
-    chosen = [parts[checks.one_of("terms", name, parts)] for name in names]
-    return [_panel(model, part, level if banded else None, noise) for part in chosen]
+    settings = band_settings(model, level, variance) if banded else None
+    return [
+        _panel(model, parts[key], settings, noise) for name in names for key in _named(name, parts)
+    ]
+
+
+def _named(name: Any, labels: Collection[str]) -> list[str]:
+    """Find terms by their label, with or without its spaces and options: s(x) for s(x, df = 5)."""
+    wanted = str(name).replace(" ", "")
+    found = [label for label in labels if label.replace(" ", "") == wanted]
+    found = found or [k for k in labels if k.replace(" ", "").startswith(f"{wanted[:-1]},")]
+    return found or [checks.one_of("terms", name, labels)]
 
 
 def _residuals(model: FittedModel) -> FloatArray:
@@ -53,7 +64,10 @@ def _residuals(model: FittedModel) -> FloatArray:
 
 
 def _panel(
-    model: FittedModel, part: Component, level: float | None, residuals: FloatArray | None
+    model: FittedModel,
+    part: Component,
+    settings: dict[str, Any] | None,
+    residuals: FloatArray | None,
 ) -> Panel:
     sample, held, notes = model.frame.rows.pilot, {}, []
     by = getattr(getattr(part, "term", None), "by", None)
@@ -82,10 +96,10 @@ def _panel(
         x, series = sample.x[axis.label][shown_rows], code if group else None
         grid = grid_along(axis, x, part.edf)
         at = _targets({axis.label: grid}, held | ({group.label: code} if group else {}))
-        if level is None:
+        if settings is None:
             curve = Curve(grid, part.smoother.predict(at), label=str(name), series=series)
         else:
-            fit, _, margin = bands.band(part.smoother, at, model.local_noise, level=level)
+            fit, _, margin = bands.band(part.smoother, at, **settings)
             curve = Curve(grid, fit, fit - margin, fit + margin, str(name), series)
         points = Rug(x, series) if heights is None else Points(x, heights[shown_rows], "", series)
         layers = [points, *layers, curve]

@@ -81,9 +81,12 @@ class Summary:
         """Give Markdown with pipe tables, and write it to `path` if there is one."""
         return _saved(text.to_markdown(self._report(**options)), path)
 
-    def to_docx(self, path: FilePath, **options: Any) -> None:
-        """Write a Word document to `path`. This needs the ``docx`` extra."""
-        _replace(path, word.to_docx(self._report(**options)))
+    def to_docx(self, path: Any, **options: Any) -> None:
+        """Write a Word file, or add to an open ``docx.Document``. This needs the ``docx`` extra."""
+        if hasattr(path, "add_table"):
+            word.append(path, self._report(**options))
+        else:
+            _replace(path, word.to_docx(self._report(**options)))
 
     def _report(
         self,

@@ -15,10 +15,19 @@ def to_docx(report: Report) -> bytes:
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
     document.styles["Normal"].font.name = "Times New Roman"
+    append(document, report)
+    contents = BytesIO()
+    document.save(contents)
+    return contents.getvalue()
+
+
+def append(document: Any, report: Report) -> None:
+    """Add a report to the end of a python-docx document."""
     title = _heading(document, report.title, size=12)
     if report.label:
-        title._p.append(_element("bookmarkStart", id="0", name=report.label))
-        title._p.append(_element("bookmarkEnd", id="0"))
+        number = str(len(document.paragraphs))  # each bookmark in a document needs its own
+        title._p.append(_element("bookmarkStart", id=number, name=report.label))
+        title._p.append(_element("bookmarkEnd", id=number))
     for grid in report.grids:
         _heading(document, grid.title, size=10)  # even an empty one keeps two tables apart
         _table(document, grid)
@@ -26,9 +35,6 @@ def to_docx(report: Report) -> bytes:
             _note(document, note)
     for note in report.notes:
         _note(document, note)
-    contents = BytesIO()
-    document.save(contents)
-    return contents.getvalue()
 
 
 def _table(document: Any, grid: Grid) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from nonparam.errors import NonparamError, listing
-from nonparam.families import Family
+from nonparam.families import Binomial, Family
 from nonparam.progress import track
 from nonparam.rows import BoolArray, FloatArray, Sample
 from nonparam.solvers.additive.coordinates import (
@@ -123,7 +123,7 @@ def _level(model: Model) -> float:
 
 def _is_binary(model: Model) -> bool:
     y = model.rows.pilot.y
-    return model.family.name == "binomial" and bool(((y == 0) | (y == 1)).all())
+    return isinstance(model.family, Binomial) and bool(((y == 0) | (y == 1)).all())
 
 
 def _dispersions(model: Model) -> tuple[float, float]:

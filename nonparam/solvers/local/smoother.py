@@ -16,9 +16,8 @@ from nonparam.sums.windows import Polynomial, Window
 COVARIANCE_ROWS = 3000
 # A row whose leverage is this close to 1 is refitted without itself: the shortcut would be 0/0.
 INTERPOLATED = 1e-6
-# At the end of evenly spread data, a companion's slope has up to 100 times the fit's variance.
-TAME_DERIVATIVE = 150
-TAME_VARIANCE = 0.5  # of one observation
+# How many times the plain fit's variance a companion may have, for a value and for a derivative.
+TAME_VARIANCE, TAME_DERIVATIVE = 2.5, 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,19 +150,13 @@ class Companion(LocalSmoother):
     """Predicts with two more degrees in the same window.
 
     Where rows are too sparse for that, its weights are wild and its distance from the plain fit
-    is noise, not bias. It fades to the plain fit as its variance nears that of one observation.
+    is noise, not bias. It fades to the plain fit as its variance outgrows that fit's.
     """
 
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
         plain = LocalSmoother(self.design, self.window, self.degree)
         higher = replace(plain, degree=max(self.degree, deriv) + 2)
-        fit, wildness = plain.predict(x, deriv), higher.variance(x, unit_variance, deriv)
-        tame = plain.variance(x, unit_variance, deriv)
-        tame = TAME_DERIVATIVE * tame if deriv else np.maximum(tame, TAME_VARIANCE)
+        fit, wildness = plain.predict(x, deriv), higher.variance(x, None, deriv)
+        tame = (TAME_DERIVATIVE if deriv else TAME_VARIANCE) * plain.variance(x, None, deriv)
         share = np.divide(tame, wildness, out=np.ones(len(fit)), where=wildness > tame)
         return fit + share * (higher.predict(x, deriv) - fit)
-
-
-def unit_variance(sample: Sample) -> FloatArray:
-    """Give the noise under which every row has variance 1, whatever its weight."""
-    return sample.weights

@@ -11,7 +11,7 @@ import numpy as np
 
 from nonparam import checks
 from nonparam.rows import Columns, FloatArray, IntArray
-from nonparam.solvers.local.smoother import LocalSmoother, unit_variance
+from nonparam.solvers.local.smoother import LocalSmoother
 
 MAX_EXACT_ROWS = 5000
 MAX_VERTICES = 2000
@@ -34,7 +34,7 @@ class DirectSurface:
     @cached_property
     def traces(self) -> tuple[float, float]:
         sample, trace = self.smoother.design.sample, self.smoother.edf
-        squares = float(self.smoother.variance(sample.x, unit_variance).sum())
+        squares = float(self.smoother.variance(sample.x, _unit_variance).sum())
         return trace, len(sample) - 2 * trace + squares
 
     @cached_property
@@ -171,3 +171,8 @@ def place_vertices(x: FloatArray, most: int) -> FloatArray:
             remedy = "Raise span or cell, or use surface='direct'."
             checks.within_limit("loess vertices", len(vertices), MAX_VERTICES, remedy)
     return np.unique(vertices)
+
+
+def _unit_variance(sample: Sample) -> FloatArray:
+    """Give the noise under which every row has variance 1, whatever its weight."""
+    return sample.weights

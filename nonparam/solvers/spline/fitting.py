@@ -2,7 +2,7 @@
 
 from nonparam import checks
 from nonparam.bases.knots import distinct_values
-from nonparam.errors import NonparamError
+from nonparam.errors import NonparamError, warn
 from nonparam.rows import FloatArray, MemoryRows, Rows, Variable
 from nonparam.solvers.spline import tuning
 from nonparam.solvers.spline.banded import BandedSystem
@@ -54,6 +54,11 @@ def fit_spline(
             search = tuning.search_lam(system, score, criterion)
             lam = search.best
         solution = SplineSolution(label, variable, rows, system, lam, scale, search)
+        if search and solution.edf > 0.97 * rows.count:
+            warn(
+                f"{criterion.upper()} has {label} pass through every point. The data may be "
+                "noiseless, or their errors correlated; to smooth more, give df."
+            )
         if solution.edf <= PRESSING * len(knots) + 1e-6:
             return solution
         more = options.enrich(knots, distinct, 3 * len(knots))

@@ -40,6 +40,11 @@ class StateSpaceSystem(System):
         curve[1:, 0], curve[1:-1, 1] = value, slope[:-1] * gaps
         curve[1:-1, 2] = bend[:-1] * gaps**2 / 2
         curve[1:-1, 3] = (bend[1:] - bend[:-1]) * gaps**2 / 6
+        # Across a wide gap f″ is too small to know well, but values and slopes settle the cubic.
+        wide = np.flatnonzero(gaps > 1e-3)
+        rise = value[wide + 1] - value[wide]
+        start, end = slope[wide] * gaps[wide], slope[wide + 1] * gaps[wide]
+        curve[wide + 1, 2], curve[wide + 1, 3] = 3 * rise - 2 * start - end, start + end - 2 * rise
         curve[:, 0] += self._centre
         # Leverage is asked for at the knots alone, so lines between them will do.
         root[1:, 0] = np.sqrt(out[:, 3])

@@ -107,7 +107,7 @@ class Merged:
         if len(starts) == len(x):
             return cls(Sample({"x": x}, y, w), 0.0, order, starts)
         group = np.cumsum(new) - 1
-        total = np.bincount(group, w)
+        total = np.asarray(np.bincount(group, w), float)
         mean = np.bincount(group, w * y) / np.where(total > 0, total, 1)
         within = float(w @ (y - mean[group]) ** 2)
         return cls(Sample({"x": x[starts]}, mean, total), within, order, starts)

@@ -18,6 +18,7 @@ NEARLY_INTERPOLATES = 0.75  # EDF as a share of the rows
 
 def lam_for_df(system: System, df: float, remedy: str) -> float:
     """Solve tr S = df."""
+
     def excess(log_lam: float) -> float:
         # On this scale the EDF is close to a line, so a few steps do.
         return math.log(max(system.trial(math.exp(log_lam)).edf - 2, 1e-13) / (df - 2))
@@ -74,8 +75,8 @@ def scorer(system: System, criterion: str, rows: Rows, label: str) -> Callable[[
         spare = 1 - w * root.sum_of_squares(x)
         if spare.min() <= 0:
             return math.inf
-        press = w @ ((sample.y - curve(x)) / spare) ** 2
-        return float(max(press, _rounding(system)) * system.mean_weight / system.count)
+        press = float(w @ ((sample.y - curve(x)) / spare) ** 2)
+        return max(press, _rounding(system)) * system.mean_weight / system.count
 
     return leave_one_out
 
@@ -110,5 +111,7 @@ def _scan(system: System, score: Callable[[float], float], criterion: str, facto
             dips = dips[dips > 0]
         return min(dips, key=lambda at: reml(system, system.trial(math.exp(grid[at]))))
 
-    search = selection.minimise(lambda v: score(math.exp(v)), grid, criterion, "lam", tolerance=1e-3, pick=pick)
+    search = selection.minimise(
+        lambda v: score(math.exp(v)), grid, criterion, "lam", tolerance=1e-3, pick=pick
+    )
     return Search(criterion, "lam", np.exp(grid), search.scores, math.exp(search.best))

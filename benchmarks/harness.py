@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -57,6 +58,12 @@ def curve_data(n, shape="uniform"):
     }[shape]()
     y = np.sin(x) + 0.3 * rng.standard_normal(n)
     return pd.DataFrame({"x": x, "y": y, "w": rng.uniform(0.5, 2, n)})
+
+
+def arrays(frame):
+    """Take the columns out of the frame untimed, as they are for R."""
+    columns = {name: frame[name].to_numpy(copy=True) for name in ("x", "y")}
+    return SimpleNamespace(**columns, m=frame[["x", "y"]].to_numpy())
 
 
 def time_python(function, argument):

@@ -11,12 +11,14 @@ import numpy as np
 
 from nonparam.errors import NonparamError, listing, suggestion
 
+_NUMBERS = (float, int, Real)  # the abstract class is slow to ask, so it comes last
+
 
 def number(name: str, value: Any) -> float:
     """Require one finite number."""
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not math.isfinite(value):
         raise NonparamError(f"{name} must be one finite number, not {value!r}.")
     return float(value)
 

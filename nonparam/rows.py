@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -163,8 +163,11 @@ class _MappedRows:
         return self.change(self.rows.whole(method))
 
     def total(self, sums: Callable[[Sample], Sums]) -> Sums:
-        change = self.change
-        return self.rows.total(lambda sample: sums(change(sample)))
+        return self.rows.total(partial(_changed_sums, self.change, sums))
+
+
+def _changed_sums(change: Callable[..., Sample], sums: Callable[[Sample], Sums], s: Sample) -> Sums:
+    return sums(change(s))
 
 
 def map_rows(rows: Rows, change: Callable[[Sample], Sample]) -> Rows:

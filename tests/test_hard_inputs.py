@@ -118,7 +118,9 @@ def test_memory_is_linear(term):
     def peak(n):
         u = np.linspace(0, 1, n)
         tracemalloc.start()
-        result = fit(term, u, np.sin(6 * u) + np.cos(999 * u))
+        result = fit(
+            term, u, np.sin(6 * u) + np.cos(999 * u) + 0.1 * np.cos(2.4 * np.arange(n) ** 2)
+        )
         result.summary(), result.interval()
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()

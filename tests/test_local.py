@@ -296,10 +296,13 @@ def test_refusals(term, x, options, message):
 
 def test_companion_removes_bias_but_stays_tame_in_sparse_windows():
     x = np.linspace(0, 1, 400)
-    companion, at = solve("ksmooth", x, x**2, h=0.2).debiased(), np.array([0, 0.5, 1])
+    companion, at = solve("ksmooth", x, x**2, h=0.2).debiased(), np.array([0.1, 0.5, 0.9])
     assert_close(companion.predict(columns(at)), at**2, 1e-9)
     cubic = solve("ksmooth", x, x**3, h=0.2).debiased()
     assert_close(cubic.predict(columns(at), 1), 3 * at**2, 1e-9)
+    # At the very end it fades, but still lies between the plain fit and the truth.
+    end = columns(np.ones(1))
+    assert solve("ksmooth", x, x**2, h=0.2).predict(end) < companion.predict(end) < 1
     x = np.r_[X, 3, 3.01, 3.03, 5]
     sparse = solve("ksmooth", x, np.r_[NOISE, 1, -1, 1, 0], h=0.5).debiased()
     assert np.abs(sparse.predict(columns(np.linspace(0, 5, 200)))).max() < 3

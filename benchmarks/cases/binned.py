@@ -1,10 +1,8 @@
 """Binned densities, binned local polynomials and bandwidth rules."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
-from harness import Case, curve_data
+from harness import Case, arrays, curve_data
 
 from nonparam import r
 
@@ -15,12 +13,6 @@ def normal_data(n):
     """Simulate two correlated normal columns."""
     x, noise = np.random.default_rng(n).standard_normal((2, n))
     return pd.DataFrame({"x": x, "y": x + noise})
-
-
-def arrays(frame):
-    """Take the columns out of the frame untimed, as they are for R."""
-    columns = {name: frame[name].to_numpy(copy=True) for name in ("x", "y")}
-    return SimpleNamespace(**columns, m=frame[["x", "y"]].to_numpy())
 
 
 def kdepy(bw):

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import SHAPES, Case, curve_data
+from harness import SHAPES, Case, arrays, curve_data
 
 import nonparam
 from nonparam import r
@@ -79,7 +79,7 @@ KSMOOTH, DIRECT = "y ~ ksmooth(x, h=0.5)", "y ~ loess(x, span=0.3)"
 
 def cases():
     for n, target in ((200, 1), (10**4, 10), (10**6, 30)):
-        yield Case("r.ksmooth, 401 points", n, curve_data, r_ksmooth, R_KSMOOTH, target)
+        yield Case("r.ksmooth, 401 points", n, curve_data, r_ksmooth, R_KSMOOTH, target, arrays)
     for n, target in ((200, None), (10**4, 50), (10**5, None), (10**6, None)):
         peers = R_KSMOOTH_ALL if n <= 10**4 else {}
         yield Case(KSMOOTH, n, curve_data, fit(KSMOOTH), peers, target)

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import SHAPES, Case, curve_data
+from harness import SHAPES, Case, arrays, curve_data
 from scatter_smooth import SplineSmoother
 
 import nonparam
@@ -40,7 +40,13 @@ def fits():
         yield Case(term, n, curve_data, partial(ours, term), peers, every)
         peers, target = {"R": "smooth.spline(x, y)"}, 1 if n == 200 else 2
         yield Case(
-            "r.smooth_spline", n, curve_data, lambda d: r.smooth_spline(d.x, d.y), peers, target
+            "r.smooth_spline",
+            n,
+            curve_data,
+            lambda d: r.smooth_spline(d.x, d.y),
+            peers,
+            target,
+            arrays,
         )
     for shape in SHAPES[1:]:
         data, peers = partial(curve_data, shape=shape), {"R": in_r(", df = 8")}

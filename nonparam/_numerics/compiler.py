@@ -9,7 +9,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy", "forceinline": True}
     try:
         return cast(Function, numba.njit(function, cache=True, **options))
     except RuntimeError:  # numba found no writable folder for its cache

@@ -16,14 +16,14 @@ def sorted_quantiles(ordered: FloatArray, shares: Any) -> FloatArray:
     """Give R's default quantiles of values that are already sorted."""
     place = np.asarray(shares) * (len(ordered) - 1)
     below = place.astype(np.intp)
-    above = np.minimum(below + 1, len(ordered) - 1)
-    return ordered[below] + (place - below) * (ordered[above] - ordered[below])
+    low = ordered[below]
+    return np.asarray(low + (place - below) * (ordered.take(below + 1, mode="clip") - low))
 
 
 def tie_tolerance(ordered: FloatArray) -> float:
     """Give the distance below which sorted values count as tied."""
     low, high = sorted_quantiles(ordered, _QUARTILES).tolist()
-    span = ordered[-1] - ordered[0]
+    span = ordered.item(-1) - ordered.item(0)
     return TIE_TOLERANCE * float(high - low if high - low > 1e-11 * span else span) or 1.0
 
 
@@ -73,7 +73,7 @@ def fill_gaps(knots: FloatArray, distinct: FloatArray) -> FloatArray:
     """
     widths = knots[1:] - knots[:-1]
     typical = np.sort(widths)[len(widths) // 2]
-    wide = np.flatnonzero(widths > 6 * typical)
+    wide = (widths > 6 * typical).nonzero()[0]
     if not len(wide):
         return knots
     starts, stops = distinct.searchsorted(knots[wide]), distinct.searchsorted(knots[wide + 1])

@@ -85,6 +85,6 @@ def continue_outward(breaks: Breaks, table: FloatArray, degree: int) -> None:
     """Fill the two outer pieces with the Taylor polynomials of the given degree at the ends."""
     points, powers = breaks.points, table.shape[2]
     left, right = breaks.span / (points[1] - points[0]), breaks.span / (points[-1] - points[-2])
-    kept = np.arange(degree + 1)[:powers]
-    table[0, :, : len(kept)] = table[1, :, : len(kept)] * left**kept
-    table[-1, :, : len(kept)] = table[-2] @ _PASCAL[:powers, : len(kept)] * right**kept
+    kept = min(degree + 1, powers)
+    table[0, :, :kept] = table[1, :, :kept] * [left**k for k in range(kept)]
+    table[-1, :, :kept] = table[-2].dot(_PASCAL[:powers, :kept]) * [right**k for k in range(kept)]

@@ -46,7 +46,9 @@ def _option_names(term: str) -> tuple[list[str], list[str]]:
     return by_position, [option.name for option in options]
 
 
-def read_term(node: Node, evaluator: Evaluator, add_column: Callable[[Node], str]) -> TermSpec:
+def read_term(
+    label: str, node: Node, evaluator: Evaluator, add_column: Callable[[Node], str]
+) -> TermSpec:
     """Sort a call's arguments into predictors and options. `add_column` labels each column."""
     by_position, known = _option_names(node.value)
     predictors: list[str] = []
@@ -84,7 +86,8 @@ def read_term(node: Node, evaluator: Evaluator, add_column: Callable[[Node], str
                 shown[place] = Node("constant", rounded, arg.start)
     if len(set(predictors)) < len(predictors) or not predictors:
         raise evaluator.error(node, f"{node.value}() needs a predictor, and each only once.")
-    label = deparse(node._replace(args=tuple(shown)))
+    if tuple(shown) != node.args:
+        label = deparse(node._replace(args=tuple(shown)))
     return TermSpec(label, node, tuple(predictors), options, column_options)
 
 

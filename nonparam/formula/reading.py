@@ -36,7 +36,7 @@ class Reading:
             if label not in used:
                 self._evaluator.column(node)
             elif node.kind == "call" and node.value in TERMS:
-                self.specs[label] = read_term(node, self._evaluator, self._add_predictor)
+                self.specs[label] = read_term(label, node, self._evaluator, self._add_predictor)
             else:
                 self._add_predictor(node)
         self.schema = Schema(

@@ -31,7 +31,7 @@ def vector(name: str, values: Any, *, finite: bool = True) -> FloatArray:
     array = np.ascontiguousarray(array, dtype=np.float64)
     if not array.flags.writeable:
         array = array.copy()  # read-only arrays would compile every loop again
-    if finite and not np.isfinite(array).all():
+    if finite and np.count_nonzero(np.isfinite(array)) < len(array):
         first = np.flatnonzero(~np.isfinite(array))[0]
         what = "a missing" if np.isnan(array[first]) else "an infinite"
         raise NonparamError(f"{name} has {what} value at position {first}. Drop such rows first.")

@@ -70,7 +70,8 @@ def ksmooth(
 
     condensed = condense_for_windows(x, y, targets, window)
     if condensed is None:
-        order, values = x.argsort(), np.ones((2, len(x)))
+        order, values = x.argsort(), np.empty((2, len(x)))
+        values[0] = 1
         y.take(order, out=values[1], mode="clip")
         points = x[order]
         data = points, values[1]
@@ -86,9 +87,9 @@ def ksmooth(
 def _grid(x: FloatArray, ends: Any, count: Any) -> FloatArray:
     count = max(100, len(x)) if count is None else checks.whole("n_points", count, 1)
     checks.within_limit("points", count, MAX_POINTS, "Lower n_points.")
-    ends = (x.min(), x.max()) if ends is None else vector("range_x", ends)
+    ends = [x.item(x.argmin()), x.item(x.argmax())] if ends is None else vector("range_x", ends)
     if len(ends) != 2 or ends[0] > ends[1]:
         raise NonparamError(f"range_x must be a lower and an upper end, not {ends}.")
-    grid = ends[0] + np.arange(count) * ((ends[1] - ends[0]) / max(count - 1, 1))
+    grid = ends[0] + np.arange(count, dtype=float) * ((ends[1] - ends[0]) / max(count - 1, 1))
     grid[-1] = ends[1 if count > 1 else 0]
     return np.asarray(grid)

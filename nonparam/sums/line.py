@@ -80,7 +80,7 @@ class LineSums:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
         rough = window.kernel.compact or window.neighbours or window.cut or window.hollow
         if rough or len(targets) < FEW_TARGETS:
-            return self._fit(targets, window, polynomial).T[list(outputs)]
+            return self._fit(targets, window, polynomial).T.take(outputs, axis=0)
         # With a fixed Gaussian window every output is a smooth function of the target.
         level = np.abs(self.values[:2][-1]).sum() / self.values[0].sum()
         floors = {

@@ -4,6 +4,7 @@ Each is a function, in a module of its own, that takes a `TermCall` and the term
 """
 
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -26,6 +27,7 @@ TERMS = {
 }
 
 
+@cache
 def constructor(name: str) -> Callable[..., Any]:
     """Find the function that binds the term `name` to data."""
     return getattr(import_module(f"{__name__}.{TERMS[name]}"), name)

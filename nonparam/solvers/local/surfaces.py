@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nonparam import checks
-from nonparam.rows import Columns, FloatArray, IntArray
+from nonparam.rows import Columns, FloatArray, IntArray, Sample
 from nonparam.solvers.local.smoother import LocalSmoother
 
 MAX_EXACT_ROWS = 5000

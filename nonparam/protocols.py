@@ -76,7 +76,7 @@ class FactorTerm(Protocol):
         """The label and the levels."""
 
     def codes(self, x: Columns) -> FloatArray:
-        """Give each target's level number."""
+        """Give each target's level number, or NaN if it has none."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def least_squares(*columns):
     return coefficients, design @ coefficients
 
 
-@pytest.mark.filterwarnings("ignore:Ties in")
+@pytest.mark.filterwarnings("ignore:Ties in", "ignore:.*no fitted interval")
 @pytest.mark.parametrize("term", R)
 def test_matches_lm(term):
     fit, expected = nonparam.fit(f"y ~ {term}", DATA), R[term]
@@ -46,6 +46,13 @@ def test_step_gives_the_means_of_intervals_closed_on_the_left():
     assert_close(fit.fitted, DATA.y.groupby(np.digitize(x, [20, 40])).transform("mean"), 1e-12)
     assert fit.params.index[1] == "step(x, knots = c(20, 40))[20,40)"
     assert nonparam.fit("y ~ step(x, df=3)", DATA).edf == pytest.approx(4)
+
+
+def test_an_interval_without_data_gives_nan_and_a_gap_in_the_plot():
+    fit = nonparam.fit("y ~ step(x, knots=c(20.1, 20.9))", DATA)
+    with pytest.warns(nonparam.NonparamWarning, match="no fitted interval for 1 rows"):
+        assert list(fit.predict([20, 20.5]).isna()) == [False, True]
+    assert np.isnan(fit.plot().lines[-1].get_ydata()).any()
 
 
 def test_hinge_and_tpower_have_the_textbook_coefficients():

@@ -48,6 +48,7 @@ def client():
         yield client
 
 
+@pytest.mark.filterwarnings("ignore:.*no fitted interval")
 @pytest.mark.parametrize(
     ("formula", "options"),
     [

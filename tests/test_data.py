@@ -150,6 +150,8 @@ def test_misread_columns_are_diagnosed(call, column, message):
         ({"x": [1, 2], "y": [1, 2, 3]}, "differ in length"),
         ({"x": DATA.x[::-1], "y": DATA.y}, "index of 'x' differs"),
         ({"x": np.ones((40, 2)), "y": y}, "one column"),
+        (DATA.set_index("x"), "reset_index"),
+        (DATA.assign(y=y * 1e-200), "too extreme to square"),
         (DATA[:0], "No usable rows remain"),
         (DATA.to_numpy(), "not ndarray"),
         (pl.from_pandas(DATA).lazy(), r"\.collect\(\)"),
@@ -163,6 +165,7 @@ def test_bad_frames(data, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"weights": i * 1e300}, "too extreme to square"),
         ({"weights": i - 1}, "row 0 has -1"),
         ({"weights": [1, 2]}, "2 values, but the data have 40 rows"),
         ({"weights": "W"}, "no column 'W'"),

@@ -155,8 +155,10 @@ def test_units_of_y(term, seed):
     # At 1e9 the response itself is rounded to 1e-7.
     assert_close(raised.fitted - 1e9, original.fitted, max(tolerance(term), 2e-6))
     assert raised.sigma == pytest.approx(original.sigma, rel=max(tolerance(term), 2e-6))
-    tiny = fit(term, data.assign(y=data.y * 1e-12))
-    assert_close(tiny.interval() * 1e12, original.interval(), tolerance(term))
+    for unit in (1e-49, 1e49):
+        scaled = fit(term, data.assign(y=data.y * unit), weights=np.full(80, unit))
+        assert_close(scaled.interval() / unit, original.interval(), tolerance(term))
+        assert str(scaled.summary()).count("*") == str(original.summary()).count("*")
 
 
 @pytest.mark.parametrize("term", FIXED[1:])

@@ -10,6 +10,9 @@ from nonparam.formula.frame import model_frame
 from nonparam.inference.model import FittedModel
 from nonparam.progress import showing
 from nonparam.results.fit import Fit
+from nonparam.rows import FloatArray
+
+MAX_MAGNITUDE = 1e50
 
 
 def fit(
@@ -69,11 +72,24 @@ def fit(
                 f"The response {frame.response.label} is a {frame.response.kind}. Convert it to "
                 "numbers in the unit that you want, such as days."
             )
-        distribution.check_response(frame.response, frame.rows.pilot.y)
         pilot = frame.rows.pilot
+        distribution.check_response(frame.response, pilot.y)
+        _require_moderate(frame.response.label, pilot.y)
+        if pilot.w is not None:
+            _require_moderate("weights", pilot.w)
         if distribution.name == "binomial" and pilot.w is None and (pilot.y % 1).any():
             warn(
                 f"{frame.response.label} holds proportions, and each is taken as one trial. Give "
                 'the numbers of trials as weights, or use family="quasibinomial".'
             )
         return Fit(FittedModel(frame, distribution, solve_model(frame, distribution, criterion)))
+
+
+def _require_moderate(name: str, values: FloatArray) -> None:
+    """Refuse values whose weighted squares would overflow or vanish."""
+    largest = max(values[values.argmax()], -values[values.argmin()])
+    if largest and not 1 / MAX_MAGNITUDE < largest < MAX_MAGNITUDE:
+        raise NonparamError(
+            f"The largest size in {name} is {largest:g}, too extreme to square. Rescale it to lie "
+            f"between {1 / MAX_MAGNITUDE:g} and {MAX_MAGNITUDE:g}."
+        )

@@ -65,6 +65,8 @@ class Data:
     def describe_absence(self, name: str) -> str:
         """Say that a column is not there, and what the likely cause is."""
         message = f"The data have no column {name!r}."
+        if self._index is not None and name in self._index.names:
+            return f"{message} It is in the index: use data.reset_index()."
         for key in self.keys:
             for separator in ";,\t| ":
                 parts = [part.strip('"') for part in key.split(separator)]

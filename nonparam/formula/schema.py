@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonparam.errors import NonparamError, listing
+from nonparam.errors import NonparamError, listing, warn
 from nonparam.formula.columns import Column, Data, is_frame
 from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.functions import FUNCTIONS, numbers, recode
@@ -188,6 +188,10 @@ class Schema:
         )
         for screen in self.screens:
             inside = ~np.isnan(screen.codes(sample.x))
+            if strict and (outside := ~inside if kept is None else kept & ~inside).any():
+                warn(
+                    f"{screen.label} has no fitted interval for {outside.sum()} rows, which get NaN."
+                )
             kept = inside if kept is None else kept & inside
         missing = 0 if kept is None else int((~kept).sum())
         if subset:

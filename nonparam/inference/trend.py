@@ -37,6 +37,7 @@ def trend_tests(rows: Rows, labels: Sequence[str]) -> tuple[ChiSquared, ChiSquar
     line = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-14)[0]
     nulls = np.zeros((2, len(gram)))
     nulls[0, 0], nulls[1, :-1], nulls[:, -1] = -gram[0, -1] / gram[0, 0], -line, 1
+    nulls /= np.sqrt(gram[-1, -1] * gram[0, 0] / rows.count) or 1.0  # keeps fourth powers in range
     moments, scores = rows.total(partial(_cell_sums, cells, design, nulls))
 
     filled = moments[0] > 0
@@ -47,7 +48,7 @@ def trend_tests(rows: Rows, labels: Sequence[str]) -> tuple[ChiSquared, ChiSquar
         root = np.sqrt(weight)[:, None]
         null = centres[:, :terms]
         features = waves[filled] - null @ np.linalg.lstsq(null * root, waves[filled] * root)[0]
-        exact = squares.sum() <= 1e-22 * gram[-1, -1] * gram[0, 0] / rows.count
+        exact = squares.sum() <= 1e-22
         inflation = rows.count / max(rows.count - terms, 1)
         tests.append(
             ChiSquared(np.nan, np.nan, np.nan)

@@ -29,13 +29,8 @@ class Intervals:
 
     def codes(self, x: Columns) -> FloatArray:
         interval = self.edges.searchsorted(x[self.variables[0].label], "right") - 1
-        table = np.full(len(self.edges), -1.0)
-        table[self.filled], table[-1] = np.arange(len(self.filled)), np.nan
-        if (empty := table[interval] < 0).any():
-            raise NonparamError(
-                f"{self.label} had no data in {self.names[interval[empty][0]]}, so it cannot "
-                "predict there. Use fewer intervals."
-            )
+        table = np.full(len(self.edges), np.nan)
+        table[self.filled] = np.arange(len(self.filled))
         return table[interval]
 
 

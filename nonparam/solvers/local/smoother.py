@@ -36,12 +36,12 @@ class LocalSmoother:
         """Evaluate the estimate or a derivative; an empty window gives NaN."""
         if not deriv and self.design.holds(x):
             return self.at_points[0][self.design.index.group] + self.design.centre
-        estimate = self._evaluate(self.design.sums, x, deriv, ESTIMATE)
+        estimate = self._evaluate(self.design.sums, x, deriv, [ESTIMATE])[0]
         return estimate if deriv else estimate + self.design.centre
 
     def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
         """Give Σ lᵢ(x)² var(yᵢ) at each target."""
-        return self._evaluate(self.design.noisy_sums(noise), x, deriv, VARIANCE)
+        return self._evaluate(self.design.noisy_sums(noise), x, deriv, [VARIANCE])[0]
 
     def kernel(self, x: Columns, deriv: int = 0) -> FloatArray:
         """Give the weights lᵢ(x): a row a target, a column a fitted row."""
@@ -136,10 +136,10 @@ class LocalSmoother:
             raise NonparamError("deriv needs a smoother of one predictor. Use deriv=0.")
         return Polynomial(max(self.degree, deriv), deriv)
 
-    def _evaluate(self, sums: Sums, x: Columns, deriv: int, output: int) -> FloatArray:
+    def _evaluate(self, sums: Sums, x: Columns, deriv: int, outputs: list[int]) -> FloatArray:
         design = self.design
         targets, back = (sums.points, design.index.group) if design.holds(x) else design.locate(x)
-        return sums.fit(targets, self.window, self._polynomial(deriv), [output])[0][back]
+        return sums.fit(targets, self.window, self._polynomial(deriv), outputs)[:, back]
 
     def _weights(self, x: Columns, deriv: int) -> FloatArray:
         targets, back = self.design.locate(x)
@@ -156,7 +156,9 @@ class Companion(LocalSmoother):
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
         plain = LocalSmoother(self.design, self.window, self.degree)
         higher = replace(plain, degree=max(self.degree, deriv) + 2)
-        fit, wildness = plain.predict(x, deriv), higher.variance(x, None, deriv)
-        tame = (TAME_DERIVATIVE if deriv else TAME_VARIANCE) * plain.variance(x, None, deriv)
+        sums, outputs = self.design.noisy_sums(None), [ESTIMATE, VARIANCE]
+        fit, variance = plain._evaluate(sums, x, deriv, outputs)
+        other, wildness = higher._evaluate(sums, x, deriv, outputs)
+        tame = (TAME_DERIVATIVE if deriv else TAME_VARIANCE) * variance
         share = np.divide(tame, wildness, out=np.ones(len(fit)), where=wildness > tame)
-        return fit + share * (higher.predict(x, deriv) - fit)
+        return np.asarray(fit + share * (other - fit) + (0 if deriv else self.design.centre))

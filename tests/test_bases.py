@@ -8,6 +8,7 @@ from scipy.interpolate import BSpline
 
 import nonparam
 from nonparam import NonparamError
+from nonparam._numerics.radial import fill_radial
 from nonparam.bases.bspline import BSplines
 
 R = recorded("bases")
@@ -107,3 +108,11 @@ def test_derivatives_match_differences_and_the_basis_is_drawn(term):
 def test_bad_options(term, message):
     with pytest.raises(NonparamError, match=message):
         nonparam.fit(f"y ~ {term}", DATA)
+
+
+def test_radial_function_has_full_precision_at_every_distance():
+    distances = np.concatenate((np.geomspace(1e-100, 1e100, 2001), np.linspace(0.5, 2, 2001)))
+    values = np.empty((1, len(distances) + 1))
+    fill_radial(np.zeros((1, 2)), np.append(distances, 0), np.zeros(values.size), values)
+    expected = distances**2 * np.log(distances**2) / (16 * np.pi)
+    np.testing.assert_allclose(values[0], np.append(expected, 0), rtol=2e-15)

@@ -1,13 +1,45 @@
 """Products of matrices whose row r has ``values[r]`` in the columns ``first[r] + offsets``.
 
 Unsigned indices spare numba a test for wrap-around. Runs of four columns, the rows of cubic
-B-splines, have unrolled loops.
+B-splines, are added as one vector.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from nonparam._numerics.compiler import jit, jit_vector
 from nonparam.rows import FloatArray, IntArray
+
+
+def _four_at_once(_: Any, out: Any, row: Any, column: Any, scale: Any, four: Any) -> Any:
+    """Do ``out[row, column : column + 4] += scale * four``, which numba would do one by one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, i, j, factor, values = arguments
+        array = context.make_array(out)(context, builder, array)
+        vector = ir.VectorType(ir.DoubleType(), 4)
+        factors = terms = ir.Constant(vector, None)
+        for lane in range(4):
+            at = ir.IntType(32)(lane)
+            factors = builder.insert_element(factors, factor, at)
+            terms = builder.insert_element(terms, builder.extract_value(values, lane), at)
+        for end in (builder.add(j, j.type(3)), j):  # both ends, for NUMBA_BOUNDSCHECK
+            place = cgutils.get_item_pointer(
+                context, builder, out, array, [i, end], boundscheck=context.enable_boundscheck
+            )
+        place = builder.bitcast(place, vector.as_pointer())
+        total = builder.fadd(builder.load(place, align=8), builder.fmul(factors, terms))
+        builder.store(total, place, align=8)
+
+    return types.void(out, row, column, scale, four), generate
+
+
+_add_four: Any = intrinsic(_four_at_once)
 
 
 @jit
@@ -32,19 +64,19 @@ def add_cross(
             for r in range(len(w)):
                 b0, b1 = w[r] * values2[r, j], w[r] * values2[r, j + one]
                 b2, b3 = w[r] * values2[r, j + two], w[r] * values2[r, j + three]
-                start, column = first[r], np.uintp(first2[r] + offsets2[j])
-                for i in range(len(offsets)):
-                    a, row = values[r, i], np.uintp(start + offsets[i])
-                    out[row, column] += a * b0
-                    out[row, column + one] += a * b1
-                    out[row, column + two] += a * b2
-                    out[row, column + three] += a * b3
+                start, column = first[r], first2[r] + offsets2[j]
+                if len(offsets) == 4:  # a fixed count is unrolled
+                    for i in range(4):
+                        _add_four(out, start + offsets[i], column, values[r, i], (b0, b1, b2, b3))
+                else:
+                    for i in range(len(offsets)):
+                        _add_four(out, start + offsets[i], column, values[r, i], (b0, b1, b2, b3))
         return
-    for r in range(len(w)):
-        for i in range(len(offsets)):
-            a, row = w[r] * values[r, i], np.uintp(first[r] + offsets[i])
-            for k in range(len(offsets2)):
-                out[row, np.uintp(first2[r] + offsets2[k])] += a * values2[r, k]
+    for k in range(len(offsets2)):
+        for r in range(len(w)):
+            b, start, column = w[r] * values2[r, k], first[r], first2[r] + offsets2[k]
+            for i in range(len(offsets)):
+                out[np.uintp(start + offsets[i]), np.uintp(column)] += values[r, i] * b
 
 
 @jit

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from nonparam._numerics import short_rows
 from nonparam.bases.bspline import BSplines
 from nonparam.protocols import Basis, FactorTerm
 from nonparam.rows import Columns, FloatArray, IntArray, Variable
@@ -33,6 +34,16 @@ class Block(Protocol):
 
     def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
         """Evaluate the columns, or their derivatives in a model's one numeric predictor."""
+
+
+def dot(block: Block, x: Columns, coefficients: FloatArray) -> FloatArray:
+    """Combine a block's columns: by its own `dot`, if it has a way that needs no rows."""
+    if hasattr(block, "dot"):
+        return np.asarray(block.dot(x, coefficients))
+    rows = block.rows(x)
+    product = np.zeros((len(rows.first), 1))
+    short_rows.add_product(*rows, coefficients.reshape(-1, 1), product)
+    return product[:, 0]
 
 
 @dataclass(frozen=True)

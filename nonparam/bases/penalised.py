@@ -1,12 +1,13 @@
 """Bases with a roughness penalty: cubic splines and their tensor products."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nonparam.bases.blocks import Banded, Block, Product, ShortRows
+from nonparam.bases.blocks import Banded, Block, Indicator, Product, ShortRows
 from nonparam.bases.bspline import BSplines, roughness_rows, spread
 from nonparam.bases.knots import distinct_values, rank_knots
 from nonparam.rows import Columns, FloatArray
@@ -69,6 +70,9 @@ class CubicSpline:
     def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
         return self.block.rows({self.label: self.wrap(x[self.label])}, deriv)
 
+    def dot(self, x: Columns, coefficients: FloatArray) -> FloatArray:
+        return self.block.splines.curve(coefficients)(self.wrap(x[self.label]))
+
     @cached_property
     def modes(self) -> Modes:
         # Modes that are orthogonal in their values at the knots are nearly so on the data, however
@@ -105,6 +109,44 @@ class CubicSpline:
         if len(knots) <= len(self.knots) or count <= len(self.knots):
             return None
         return CubicSpline(self.label, knots, periodic=self.periodic)
+
+
+@dataclass(frozen=True)
+class SplinesByLevel:
+    """Splines side by side, one for each of a factor's first levels. A row meets only its own."""
+
+    factor: str
+    splines: tuple[CubicSpline, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(spline.size for spline in self.splines)
+
+    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+        codes, start = x[self.factor], 0
+        first, values = np.zeros(len(codes), np.intp), np.zeros((len(codes), 4))
+        for code, spline in enumerate(self.splines):
+            (own,) = (codes == code).nonzero()
+            rows = spline.rows({spline.label: x[spline.label][own]}, deriv)
+            first[own], values[own] = rows.first + start, rows.values
+            start += spline.size
+        return ShortRows(first, np.arange(4), values)
+
+
+def join_levels(blocks: Sequence[Block]) -> list[Block]:
+    """Give the same columns, with the splines of each ``s(x, by=factor)`` as one block."""
+    joined: list[Block] = []
+    for block in blocks:
+        match block, joined[-1:]:
+            case Product(CubicSpline() as spline, Indicator(factor, 0)), _:
+                joined.append(SplinesByLevel(factor, (spline,)))
+            case Product(CubicSpline() as spline, Indicator(factor, code)), [
+                SplinesByLevel() as last
+            ] if (factor, code) == (last.factor, len(last.splines)):
+                joined[-1] = SplinesByLevel(factor, (*last.splines, spline))
+            case _:
+                joined.append(block)
+    return joined
 
 
 def place_knots(x: FloatArray, count: int, *, at_quantiles: bool = False) -> FloatArray:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nonparam._numerics.radial import fill_radial
 from nonparam.bases.blocks import ShortRows
 from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, Modes
 from nonparam.errors import NonparamError
@@ -39,15 +40,18 @@ class ThinPlate:
 
     def radial(self, points: FloatArray) -> FloatArray:
         """Evaluate the radial functions at standardised points."""
-        squares = _squared_distances(points, self.knots)
-        values = np.log(np.maximum(squares, 1e-300))
-        values *= squares
-        values /= 16 * np.pi
+        return self._radial_and_plane(points)[:, :-3]
+
+    def _radial_and_plane(self, points: FloatArray) -> FloatArray:
+        values = np.empty((len(points), len(self.knots) + 3))
+        across, up = self.knots.T.copy()
+        fill_radial(points, across, up, values)
+        values[:, -3], values[:, -2:] = 1, points
         return values
 
     @cached_property
-    def _eigenfunctions(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Give the radial and plane weights of functions orthonormal on the knots, and energies."""
+    def _eigenfunctions(self) -> tuple[FloatArray, FloatArray]:
+        """Give the weights of the plane and of bends orthonormal on the knots, and the energies."""
         radial = self.radial(self.knots)
         rotation, triangle = np.linalg.qr(plane(self.knots), mode="complete")
         flat, bent = rotation[:, :3], rotation[:, 3:]
@@ -55,21 +59,23 @@ class ThinPlate:
         resolved = np.flatnonzero(softness > 1e-14 * softness[-1])[::-1]
         weights = bent @ (vectors[:, resolved] / softness[resolved])
         tilts = -np.linalg.solve(triangle[:3], flat.T @ radial @ weights)
-        return weights, tilts, 1 / (softness[resolved] * self.scale**2)
+        columns = np.block([[np.zeros((len(weights), 3)), weights], [np.eye(3), tilts]])
+        return columns, 1 / (softness[resolved] * self.scale**2)
 
     @property
     def size(self) -> int:
-        return 3 + len(self._eigenfunctions[2])
+        return 3 + len(self._eigenfunctions[1])
 
     def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
-        points = self.standardise(x)
-        weights, tilts, _ = self._eigenfunctions
-        flat = plane(points)
-        return ShortRows.full(np.hstack((flat, self.radial(points) @ weights + flat @ tilts)))
+        return ShortRows.full(self._radial_and_plane(self.standardise(x)) @ self._eigenfunctions[0])
+
+    def dot(self, x: Columns, coefficients: FloatArray) -> FloatArray:
+        weights = self._eigenfunctions[0] @ coefficients
+        return np.asarray(np.einsum("ij,j", self._radial_and_plane(self.standardise(x)), weights))
 
     @property
     def modes(self) -> Modes:
-        return Modes(np.eye(self.size), np.append(np.zeros(3), self._eigenfunctions[2])[None])
+        return Modes(np.eye(self.size), np.append(np.zeros(3), self._eigenfunctions[1])[None])
 
     def larger(self, x: Columns, used: FloatArray) -> "ThinPlate | None":
         count = 2 * len(self.knots)

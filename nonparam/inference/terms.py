@@ -43,17 +43,26 @@ def smooth_tests(model: FittedModel, solution: AdditiveSolution) -> list[SmoothT
     return tests
 
 
-def deviance_test(
-    first: FittedModel, second: FittedModel, dispersion: float
-) -> tuple[float, float]:
+class Misfit(NamedTuple):
+    """What a test of nested fits needs to know of each."""
+
+    deviance: float
+    df_residual: float
+    is_tuned: bool = False
+
+    @classmethod
+    def of(cls, model: FittedModel) -> "Misfit":
+        """Measure a fit."""
+        return cls(model.totals.deviance, model.df_residual, bool(model.solution.tuning))
+
+
+def deviance_test(first: Misfit, second: Misfit, dispersion: float) -> tuple[float, float]:
     """Give χ² and its degrees of freedom for two nested fits, in either order."""
     df = first.df_residual - second.df_residual
     if abs(df) < 1e-7 or not dispersion > 0:
         return np.nan, np.nan
-    gain = (first.totals.deviance - second.totals.deviance) * np.sign(df)
-    if gain < -1e-9 * first.totals.deviance and not (
-        first.solution.tuning or second.solution.tuning
-    ):
+    gain = (first.deviance - second.deviance) * np.sign(df)
+    if gain < -1e-9 * first.deviance and not (first.is_tuned or second.is_tuned):
         return np.nan, np.nan  # the larger model fits worse, so they are not nested
     return max(gain, 0) / dispersion, _round_up(abs(df))
 

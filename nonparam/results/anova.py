@@ -10,7 +10,7 @@ import numpy as np
 from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
-from nonparam.inference.terms import deviance_test, p_values
+from nonparam.inference.terms import Misfit, deviance_test, p_values
 from nonparam.progress import showing, track
 from nonparam.results.comparison import comparable_models
 from nonparam.results.fit import Fit
@@ -74,27 +74,42 @@ def _drop_each(full: FittedModel, by_f: bool) -> Summary:
     if isinstance(solution, AdditiveSolution | Backfit):
         labels = solution.droppable
         with showing(True):
-            smaller = [
-                replace(full, solution=solution.without(k)) for k in track(labels, "Refitting")
-            ]
+            rows = [_without(full, solution, label) for label in track(labels, "Refitting")]
     else:
         labels = [solution.components[0].label]
-        smaller = [
-            replace(full, solution=fit_additive(Model(frame.rows, full.family, True, (), ())))
-        ]
-    df, gain, statistic, p = _tests([(model, full) for model in smaller], full, by_f)
-    deviances = [model.totals.deviance for model in (full, *smaller)]
+        constant = fit_additive(Model(frame.rows, full.family, True, (), ()))
+        rows = [_measures(replace(full, solution=constant))]
+    misfits, aics = zip(_measures(full), *rows, strict=True)
+    df, gain, statistic, p = _tests([(less, misfits[0]) for less in misfits[1:]], full, by_f)
+    deviances = [misfit.deviance for misfit in misfits]
     columns = {"Df": df}
     columns |= {"Sum of Sq": gain, "RSS": deviances} if _is_lm(full) else {"Deviance": deviances}
-    columns["AIC"] = [model.aic for model in (full, *smaller)]
+    columns["AIC"] = list(aics)
     columns |= {"F value": statistic, "Pr(>F)": p} if by_f else {"LRT": statistic, "Pr(>Chi)": p}
     notes = [f"Model: {frame.formula}"]
     return _summary("Single term deletions", columns, ["<none>", *labels], notes, full)
 
 
+def _measures(model: FittedModel) -> tuple[Misfit, float]:
+    return Misfit.of(model), model.aic
+
+
+def _without(
+    full: FittedModel, solution: AdditiveSolution | Backfit, label: str
+) -> tuple[Misfit, float]:
+    """Give the misfit and the AIC without one term."""
+    rss = full.totals.deviance
+    if isinstance(solution, AdditiveSolution) and (cost := solution.cost_of_dropping(label)):
+        df, rise = cost
+        if rss > solution.fit.trial.model.rounding:
+            aic = full.aic + full.frame.rows.count * np.log1p(rise / rss) - 2 * df
+            return Misfit(rss + rise, full.df_residual + df), aic
+    return _measures(replace(full, solution=solution.without(label)))
+
+
 def _in_sequence(models: Sequence[FittedModel], by_f: bool) -> Summary:
     largest = min(models, key=lambda model: model.df_residual)
-    df, gain, statistic, p = _tests(list(pairwise(models)), largest, by_f)
+    df, gain, statistic, p = _tests(list(pairwise(map(Misfit.of, models))), largest, by_f)
     left, deviances = _degrees([m.df_residual for m in models]), [m.totals.deviance for m in models]
     if _is_lm(largest):
         columns = {"Res.Df": left, "RSS": deviances, "Df": df, "Sum of Sq": gain}
@@ -110,12 +125,10 @@ def _is_lm(model: FittedModel) -> bool:
     return model.family.is_least_squares
 
 
-def _tests(
-    pairs: list[tuple[FittedModel, FittedModel]], largest: FittedModel, by_f: bool
-) -> list[list[Any]]:
+def _tests(pairs: list[tuple[Misfit, Misfit]], largest: FittedModel, by_f: bool) -> list[list[Any]]:
     """Give Df, the fall in deviance, F or χ², and p for each pair, under a blank first row."""
     df = np.array([a.df_residual - b.df_residual for a, b in pairs])
-    gain = np.array([a.totals.deviance - b.totals.deviance for a, b in pairs])
+    gain = np.array([a.deviance - b.deviance for a, b in pairs])
     tests = [deviance_test(a, b, largest.dispersion) for a, b in pairs]
     chi_square, counted = np.reshape(tests, (-1, 2)).T
     p = p_values(chi_square, counted, largest.df_residual if by_f else None)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nonparam.inference.model import FittedModel
-from nonparam.inference.terms import SmoothTest, deviance_test, p_values, smooth_tests
+from nonparam.inference.terms import Misfit, SmoothTest, deviance_test, p_values, smooth_tests
 from nonparam.solvers.additive.solution import AdditiveSolution
 from nonparam.solvers.backfit.solution import Backfit
 from nonparam.tables import Table
@@ -55,7 +55,7 @@ def _tests(model: FittedModel, solution: AdditiveSolution | Backfit) -> list[Smo
     tests = []
     for part in parts:
         smaller = replace(model, solution=solution.without(part.label))
-        chi_square, df = deviance_test(smaller, model, model.dispersion)
+        chi_square, df = deviance_test(Misfit.of(smaller), Misfit.of(model), model.dispersion)
         tests.append(SmoothTest(part.label, part.edf, df, chi_square))
     return tests
 

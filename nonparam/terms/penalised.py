@@ -28,7 +28,7 @@ def make_smooths(
     checks.within_limit(f"levels of {by.label}", len(by.levels), MAX_BY_LEVELS, "Merge some.")
     smooths = []
     for code, name in enumerate(level_names(by)):
-        level = pilot.take(pilot.x[by.label] == code)
+        level = pilot.take((pilot.x[by.label] == code).nonzero()[0])
         try:
             smooth = make(level, count * len(level) // len(pilot))
         except NonparamError as error:

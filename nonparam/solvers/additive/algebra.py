@@ -45,8 +45,11 @@ def unit_diagonal(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def square_root(gram: FloatArray) -> FloatArray:
     """Give R with RᵀR = `gram`, which may be singular."""
-    values, vectors = np.linalg.eigh(gram)
-    return np.asarray((vectors * np.sqrt(np.maximum(values, 0))).T)
+    try:
+        return np.asarray(np.linalg.cholesky(gram).T, float)
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(gram)
+        return np.asarray((vectors * np.sqrt(np.maximum(values, 0))).T)
 
 
 def independent(columns: FloatArray, tolerance: float) -> BoolArray:

@@ -66,6 +66,8 @@ class Estimate:
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
         theta = self.sampling.rougher_theta if self.is_rougher else self.sampling.fit.theta
         coefficients = self.transform @ theta
+        if x and not deriv:
+            return self.design.dot(coefficients, Sample(x, np.empty(0)))
         return self._map(lambda chunk: chunk.dot(coefficients), x, deriv)
 
     def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:

@@ -13,8 +13,11 @@ CHECKED_ROWS = 4000
 PATTERN_SCORE = 3.5  # in standard deviations
 
 
-def enlarged(fit: Scored) -> Model | None:
-    """Give the model with larger bases, if any term needs one."""
+def enlarged(fit: Scored) -> tuple[Model, FloatArray | None] | None:
+    """Give the model with larger bases, if any term needs one, and the log λ to search from.
+
+    More knots hardly move the best λ, unless the fit has missed a pattern altogether.
+    """
     model, coordinates, trial = fit.model, fit.coordinates, fit.trial
     exact = trial.rss < 1e3 * trial.model.rounding
     if exact or fit.trouble or not any(smooth.grows for smooth in model.smooths):
@@ -27,29 +30,29 @@ def enlarged(fit: Scored) -> Model | None:
     w, z, _ = working_values(model.family, checked, eta)
     residuals = np.sqrt(w) * z
 
-    smooths = []
+    smooths, has_missed = [], False
     for smooth, span, modes in zip(
         model.smooths, coordinates.spans, coordinates.modes, strict=True
     ):
         basis = None
         if smooth.grows:
-            x, used = (
-                pilot.take(smooth.support(pilot)).x,
-                np.ones(len(smooth.basis.modes.vectors.T)),
-            )
+            support = smooth.support(pilot)
+            x = {axis.label: pilot.x[axis.label][support] for axis in smooth.axes}
+            used = np.ones(len(smooth.basis.modes.vectors.T))
             used[modes] = trial.mode_edf[span]
             basis = smooth.basis.larger(x, used)
             # Wiggles far too fine for a basis leave its EDF low, and show only in the residuals.
             is_free = smooth.lam is None and not smooth.direction
             if basis is None and is_free and _patterned(smooth, checked, residuals):
                 basis = smooth.basis.larger(x, np.ones(len(used)))
+                has_missed = True
         smooths.append(smooth if basis is None else replace(smooth, basis=basis))
     added = sum(
         new.basis.size - old.basis.size for new, old in zip(smooths, model.smooths, strict=True)
     )
     if not added or len(fit.theta) + added > min(MOST_COLUMNS, model.rows.count):
         return None
-    return replace(model, smooths=tuple(smooths))
+    return replace(model, smooths=tuple(smooths)), None if has_missed else trial.log_lam
 
 
 def _patterned(smooth: Smooth, sample: Sample, residuals: FloatArray) -> bool:

@@ -7,11 +7,13 @@ import numpy as np
 
 from nonparam._numerics import short_rows
 from nonparam._numerics.threads import map_blocks
-from nonparam.bases.blocks import Block, ShortRows
+from nonparam.bases.blocks import Block, ShortRows, dot
+from nonparam.bases.penalised import join_levels
 from nonparam.rows import Columns, FloatArray, Sample
 from nonparam.solvers.additive.algebra import gram
 
 NARROW = 32
+FEW_ROWS = 500
 CHUNK_ROWS = 2**13
 CHUNK_ENTRIES = 2**20
 THREAD_ROWS = 2**16
@@ -25,11 +27,11 @@ class Chunk:
         self.size, self.columns = design.size, np.zeros(1, np.intp)
         self.sparse: list[ShortRows] = []
         filled = []
-        # In a narrow design one matrix product beats a loop for each pair of blocks.
-        is_narrow = design.size <= NARROW and len(design.blocks) > 1
-        for block, span in zip(design.blocks, design.spans, strict=True):
+        # In a small design one matrix product beats a loop for each pair of blocks.
+        is_small = design.size <= NARROW and len(design.blocks) > 1 and count <= FEW_ROWS
+        for block, span in design.parts:
             first, offsets, values = block.rows(x, deriv)
-            if is_narrow or len(offsets) == block.size:
+            if is_small or len(offsets) == block.size:
                 filled.append(ShortRows(first, offsets + len(self.columns), values))
                 self.columns = np.concatenate((self.columns, np.arange(span.start, span.stop)))
             else:
@@ -76,6 +78,11 @@ class Chunk:
 Weigh = Callable[[Chunk, slice], tuple[FloatArray, FloatArray, float]]
 
 
+def _spans(blocks: Sequence[Block]) -> tuple[slice, ...]:
+    edges = accumulate((block.size for block in blocks), initial=1)
+    return tuple(slice(*ends) for ends in pairwise(edges))
+
+
 class Design:
     """A column of ones, then the columns of each block.
 
@@ -84,9 +91,9 @@ class Design:
 
     def __init__(self, blocks: Sequence[Block], fitted: Sample | None = None) -> None:
         self.blocks = tuple(blocks)
-        edges = list(accumulate((block.size for block in blocks), initial=1))
-        self.spans = tuple(slice(*ends) for ends in pairwise(edges))
-        self.size = edges[-1]
+        self.spans, joined = _spans(blocks), join_levels(blocks)
+        self.parts = tuple(zip(joined, _spans(joined), strict=True))
+        self.size = self.spans[-1].stop if blocks else 1
         self._kept: tuple[Columns, list[tuple[Chunk, slice]]] | None = None
         if fitted and len(fitted) <= min(THREAD_ROWS, KEPT_ENTRIES // self.size):
             self._kept = fitted.x, list(self._chunks(fitted.x, slice(0, len(fitted))))
@@ -98,11 +105,14 @@ class Design:
         if self._kept and x is self._kept[0] and x and not deriv:
             yield from self._kept[1]
             return
+        for columns, part in self._cut(x, rows):
+            yield Chunk(self, columns, part.stop - part.start, deriv), part
+
+    def _cut(self, x: Columns, rows: slice) -> Iterator[tuple[Columns, slice]]:
         step = min(CHUNK_ROWS, CHUNK_ENTRIES // self.size)
         for start in range(rows.start, rows.stop, step):
             part = slice(start, min(start + step, rows.stop))
-            columns = {label: values[part] for label, values in x.items()}
-            yield Chunk(self, columns, part.stop - start, deriv), part
+            yield {label: values[part] for label, values in x.items()}, part
 
     def map(
         self, work: Callable[[Chunk], FloatArray], x: Columns, count: int, deriv: int = 0
@@ -116,7 +126,17 @@ class Design:
 
     def dot(self, coefficients: FloatArray, sample: Sample) -> FloatArray:
         """Give Xβ."""
-        return self.map(lambda chunk: chunk.dot(coefficients), sample.x, len(sample))
+        if self._kept and sample.x is self._kept[0]:
+            return self.map(lambda chunk: chunk.dot(coefficients), sample.x, len(sample))
+        total = np.full(len(sample), coefficients[0])
+
+        def run(rows: slice) -> None:
+            for columns, part in self._cut(sample.x, rows):
+                for block, span in self.parts:
+                    total[part] += dot(block, columns, coefficients[span])
+
+        map_blocks(run, len(sample), THREAD_ROWS)
+        return total
 
     def sums(
         self, sample: Sample, weigh: Weigh, transform: FloatArray | None = None

@@ -7,7 +7,7 @@ import numpy as np
 from nonparam.bases.blocks import Block, Indicator, Number, Product
 from nonparam.bases.penalised import PenalisedBasis
 from nonparam.families import Family
-from nonparam.rows import BoolArray, FloatArray, Rows, Sample, Variable
+from nonparam.rows import FloatArray, IntArray, Rows, Sample, Variable
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class Smooth:
         """The variables that it is a smooth function of."""
         return self.variables if self.by is None else self.variables[:-1]
 
-    def support(self, sample: Sample) -> slice | BoolArray:
+    def support(self, sample: Sample) -> slice | IntArray:
         """Select the rows that it acts on."""
         if isinstance(self.by, Indicator):
-            return np.asarray(sample.x[self.by.label] == self.by.code)
+            return np.flatnonzero(sample.x[self.by.label] == self.by.code)
         return slice(None)
 
 

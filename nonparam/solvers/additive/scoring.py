@@ -54,13 +54,13 @@ def working_values(family: Family, sample: Sample, eta: FloatArray) -> tuple[Flo
     return sample.weights * slope**2 / family.variance(mu), (sample.y - mu) / slope, mu
 
 
-def fit_scoring(model: Model, criterion: str) -> Scored:
-    """Fit a model with the bases that it has."""
+def fit_scoring(model: Model, criterion: str, guess: FloatArray | None = None) -> Scored:
+    """Fit a model with the bases that it has, perhaps from a `guess` at each log λ."""
     # The first step is least squares on the linked response, about a level that keeps its digits.
     level = _level(model)
     coordinates, products = find_coordinates(model, partial(_first_weights, model.family, level))
     if (plainer := without_aliased_stand_ins(model, coordinates.estimable)) is not model:
-        return fit_scoring(plainer, criterion)
+        return fit_scoring(plainer, criterion, guess)
     base = np.zeros(coordinates.transform.shape[1])
     base[0] = level and level / coordinates.transform[0, 0]
     fixed, targets = _given_smoothness(model, coordinates)
@@ -68,7 +68,7 @@ def fit_scoring(model: Model, criterion: str) -> Scored:
 
     def tuner_of(products: FloatArray, base: FloatArray) -> Tuner:
         working = WorkingModel(products, base, coordinates.penalties, model.rows.count, dispersions)
-        return Tuner(working, criterion, fixed, targets)
+        return Tuner(working, criterion, fixed, targets, guess)
 
     tuner = tuner_of(products, base)
     trial = tuner.tune() if model.family.is_least_squares else tuner.at(tuner.start)

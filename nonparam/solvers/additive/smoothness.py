@@ -28,7 +28,12 @@ class Tuner:
     """Sets the log λ of one working model. `fixed` is NaN where none is given."""
 
     def __init__(
-        self, model: WorkingModel, criterion: str, fixed: FloatArray, targets: list[Target]
+        self,
+        model: WorkingModel,
+        criterion: str,
+        fixed: FloatArray,
+        targets: list[Target],
+        guess: FloatArray | None,
     ) -> None:
         self.model, self.criterion, self.targets = model, criterion, targets
         self.free = np.isnan(fixed)
@@ -38,6 +43,8 @@ class Tuner:
         self.lowest = np.log([1e-8 * half[0] for half in halves])
         self.highest = np.log([1e7 * half.sum() for half in halves])
         middle = np.log([half[len(half) // 2] for half in halves])
+        if guess is not None:
+            middle = guess.clip(self.lowest, self.highest)
         given = np.clip(fixed, self.lowest - 10, self.highest + 30)
         self.start = np.where(np.isnan(fixed), middle, given)
 

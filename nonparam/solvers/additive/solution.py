@@ -25,7 +25,8 @@ def fit_additive(model: Model, criterion: str | None = None) -> "AdditiveSolutio
     criterion = choose_criterion(model, criterion)
     fit = fit_scoring(model, criterion)
     while larger := enlarged(fit):
-        fit = fit_scoring(larger, criterion)
+        model, guess = larger
+        fit = fit_scoring(model, criterion, guess)
     for name, advice in fit.trouble.items():
         warn(f"{name}. {advice}")
     return AdditiveSolution(fit, criterion)
@@ -181,6 +182,18 @@ class AdditiveSolution(SumOfTerms):
         linear = self.model.linear
         outer = [term for term in linear if not any(term.factors < t.factors for t in linear)]
         return [term.label for term in outer] + [smooth.label for smooth in self.model.smooths]
+
+    def cost_of_dropping(self, label: str) -> tuple[int, float] | None:
+        """Give a term's df and the rise in RSS without it, where that needs no new fit."""
+        model, at = self.model, self.fit.coordinates
+        if model.smooths or not model.family.is_least_squares:
+            return None
+        if at.collinear or not at.estimable.all():
+            return None
+        span = named_spans(model)[[term.label for term in model.linear].index(label)]
+        theta = self.fit.theta[span]
+        covariance = self.fit.trial.inverse[span, span]
+        return len(theta), float(theta @ np.linalg.solve(covariance, theta))
 
     def without(self, label: str) -> "AdditiveSolution":
         """Refit with one term left out, and the others' bases and penalties held."""

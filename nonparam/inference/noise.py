@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg.lapack import dpbsv
 
 from nonparam.inference.cells import Cells
 from nonparam.rows import FloatArray, IntArray, Sample, Variable
@@ -35,7 +36,7 @@ class Profile:
 
     def at(self, left: IntArray, share: FloatArray) -> FloatArray:
         """Evaluate at rows that are already placed."""
-        return self.heights[left] + share * np.diff(self.heights)[left]
+        return self.heights[left] + share * (self.heights[1:] - self.heights[:-1])[left]
 
     def __call__(self, sample: Sample) -> FloatArray:
         return self.at(*self.cells.place(self.direction(sample)))
@@ -83,11 +84,15 @@ def estimate_noise(
     total = float(worth.sum())
     df = max(1.2 * (total / len(profiles) ** 1.5) ** 0.25, 2.0)
     ratios = squares * (total / squares.sum())
-    for _ in range(1 if len(profiles) == 1 else _SWEEPS):
+    worths = []
+    for sweep in range(1 if len(profiles) == 1 else _SWEEPS):
         for j, old in enumerate(profiles):
             placed = old.cells.place(old.direction(sample))
-            ratios *= np.exp(old.at(*placed))
-            sums, counts = (_share_out(v, *placed, old.cells.size) for v in (ratios, worth))
+            if sweep:
+                ratios *= np.exp(old.at(*placed))
+            else:
+                worths.append(_share_out(worth, *placed, old.cells.size))
+            sums, counts = _share_out(ratios, *placed, old.cells.size), worths[j]
             if factors[j]:
                 heights = np.log((sums + _PRIOR_ROWS) / (counts + _PRIOR_ROWS))
             else:
@@ -105,7 +110,9 @@ def _column(label: str, sample: Sample) -> FloatArray:
 def _share_out(values: FloatArray, left: IntArray, share: FloatArray, size: int) -> FloatArray:
     """Divide each row's value between its two nodes."""
     right = np.bincount(left, values * share, size)
-    return np.asarray(np.maximum(np.bincount(left, values, size) - right, 0) + np.roll(right, 1))
+    shares = np.maximum(np.bincount(left, values, size) - right, 0)
+    shares[1:] += right[:-1]
+    return np.asarray(shares)
 
 
 def _shrunk(heights: FloatArray, counts: FloatArray, df: float) -> FloatArray:
@@ -118,14 +125,17 @@ def _shrunk(heights: FloatArray, counts: FloatArray, df: float) -> FloatArray:
 def _log_smooth(squares: FloatArray, counts: FloatArray, df: float) -> FloatArray:
     """Fit a gamma model with log link and a second-difference penalty worth about `df`."""
     size = len(counts)
-    bend = np.diff(np.eye(size), 2, axis=0)
-    penalty = counts.mean() * (size / (8**0.5 * (df - 1))) ** 4 * bend.T @ bend
-    inverse = np.linalg.inv(np.diag(counts + 1e-6) + penalty)
+    lam = counts.mean() * (size / (8**0.5 * (df - 1))) ** 4
+    bend, stencil = np.array([1.0, -2, 1]), ([1.0, 4, 1], [-2.0, -2, 0], [1.0, 0, 0])
+    penalty = np.array([np.convolve(np.full(size - 2, lam), band) for band in stencil])
     heights = np.zeros(size)
-    for _ in range(60):
-        step = inverse @ (squares * np.exp(-heights) - counts - penalty @ heights)
+    for _ in range(60):  # Newton's method, on the lower bands of the Hessian
+        ratios, hessian = squares * np.exp(-heights), penalty.copy()
+        hessian[0] += ratios + 1e-6 + 1e-12 * lam
+        pull = lam * np.convolve(np.convolve(heights, bend, "valid"), bend)
+        step = dpbsv(hessian, ratios - counts - pull, lower=1)[1]
         largest = np.abs(step).max()
-        heights += 0.8 * step / max(largest, 1)
-        if largest < 1e-9:
+        heights += step / max(largest, 1)
+        if largest < 1e-6:
             break
     return heights

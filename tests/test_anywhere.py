@@ -85,6 +85,14 @@ except KeyboardInterrupt:
     assert printed == "interrupted\n"
 
 
+def test_any_long_loop_over_blocks_shows_progress(monkeypatch):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    data = simulate(30_000)
+    nonparam.density("~ x", data, kernel="box").pdf(data)
+    assert "Working" in sys.stderr.getvalue()
+
+
 class Terminal(io.StringIO):
     def isatty(self):
         return True

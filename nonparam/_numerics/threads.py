@@ -6,6 +6,8 @@ from typing import TypeVar
 
 import numba
 
+from nonparam.progress import track
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -20,10 +22,11 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     """
     threads = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     if threads <= 1:
-        return [work(item) for item in items]
+        return [work(item) for item in track(items, "Working")]
     pool = ThreadPoolExecutor(threads)
     try:
-        return list(pool.map(work, items))
+        futures = [pool.submit(work, item) for item in items]
+        return [future.result() for future in track(futures, "Working")]
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -71,6 +71,8 @@ def _image(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
 
 
 def _persp(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
+    from matplotlib.patches import Rectangle
+
     ax, style = canvas.ax, canvas.style
     if ax.name != "3d":
         raise NonparamError(
@@ -96,6 +98,8 @@ def _persp(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
     inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
     room = np.interp(inches, (3, 5), (0.72, 1))
     ax.set_box_aspect((1, 1, 0.6), zoom=room * (0.85 + 0.15 * head_on))
+    if len(ax.figure.axes) == 1:  # before 3.11, matplotlib's cropping for Jupyter cuts labels off
+        ax.figure.add_artist(Rectangle((0.02, 0.02), 0.96, 0.96, fill=False, linewidth=0))
     ax.tick_params(axis="y", pad=2 + 6 * head_on)
     ax.yaxis.labelpad = 4 + 22 * head_on
     ax.zaxis.set_ticks_position("lower")  # in front, where the surface cannot hide it

@@ -43,6 +43,20 @@ _add_four: Any = intrinsic(_four_at_once)
 
 
 @jit
+def _is_in_fours(offsets: IntArray) -> bool:
+    answer = len(offsets) % 4 == 0
+    for last in range(3, len(offsets), 4):
+        answer = answer and offsets[last] == offsets[last - 3] + 3
+    return answer
+
+
+@jit
+def _four(values: FloatArray, r: int, j: int, w: float) -> tuple[float, float, float, float]:
+    a, b, c, d = np.uintp(j), np.uintp(j + 1), np.uintp(j + 2), np.uintp(j + 3)
+    return w * values[r, a], w * values[r, b], w * values[r, c], w * values[r, d]
+
+
+@jit
 def add_cross(
     first: IntArray,
     offsets: IntArray,
@@ -54,29 +68,26 @@ def add_cross(
     out: FloatArray,
 ) -> None:
     """Add AᵀWB to `out`."""
-    in_fours = len(offsets2) % 4 == 0
-    for last in range(3, len(offsets2), 4):
-        in_fours = in_fours and offsets2[last] == offsets2[last - 3] + 3
-    if in_fours:
-        one, two, three = np.uintp(1), np.uintp(2), np.uintp(3)
-        for run in range(len(offsets2) // 4):
-            j = np.uintp(4 * run)
+    if not _is_in_fours(offsets2):
+        for k in range(len(offsets2)):
             for r in range(len(w)):
-                b0, b1 = w[r] * values2[r, j], w[r] * values2[r, j + one]
-                b2, b3 = w[r] * values2[r, j + two], w[r] * values2[r, j + three]
-                start, column = first[r], first2[r] + offsets2[j]
-                if len(offsets) == 4:  # a fixed count is unrolled
-                    for i in range(4):
-                        _add_four(out, start + offsets[i], column, values[r, i], (b0, b1, b2, b3))
-                else:
-                    for i in range(len(offsets)):
-                        _add_four(out, start + offsets[i], column, values[r, i], (b0, b1, b2, b3))
+                b, start, column = w[r] * values2[r, k], first[r], first2[r] + offsets2[k]
+                for i in range(len(offsets)):
+                    out[np.uintp(start + offsets[i]), np.uintp(column)] += values[r, i] * b
         return
-    for k in range(len(offsets2)):
-        for r in range(len(w)):
-            b, start, column = w[r] * values2[r, k], first[r], first2[r] + offsets2[k]
-            for i in range(len(offsets)):
-                out[np.uintp(start + offsets[i]), np.uintp(column)] += values[r, i] * b
+    is_one_run = len(offsets) == 4 and _is_in_fours(offsets)
+    for run in range(len(offsets2) // 4):
+        j, top, left = 4 * run, offsets[0], offsets2[4 * run]
+        if is_one_run:  # a fixed count is unrolled
+            for r in range(len(w)):
+                four, row, column = _four(values2, r, j, w[r]), first[r] + top, first2[r] + left
+                for i in range(4):
+                    _add_four(out, row + i, column, values[r, i], four)
+        else:
+            for r in range(len(w)):
+                four, row, column = _four(values2, r, j, w[r]), first[r], first2[r] + left
+                for i in range(len(offsets)):
+                    _add_four(out, row + offsets[i], column, values[r, i], four)
 
 
 @jit
@@ -122,6 +133,9 @@ def add_quadratic(
         total = 0.0
         for i in range(len(offsets)):
             a, row = values[r, i], np.uintp(first[r] + offsets[i])
-            for j in range(len(offsets2)):
+            for j in range(4):  # a fixed count is unrolled
+                if j < len(offsets2):
+                    total += a * matrix[row, np.uintp(first2[r] + offsets2[j])] * values2[r, j]
+            for j in range(4, len(offsets2)):
                 total += a * matrix[row, np.uintp(first2[r] + offsets2[j])] * values2[r, j]
         out[r] += total

@@ -1,4 +1,4 @@
-"""The design matrix, which exists only as short rows and a few thousand of them at a time."""
+"""The design matrix, which exists only as short rows and some thousands of them at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, combinations_with_replacement, pairwise
@@ -14,8 +14,9 @@ from nonparam.solvers.additive.algebra import gram
 
 NARROW = 32
 FEW_ROWS = 500
-CHUNK_ROWS = 2**13
-CHUNK_ENTRIES = 2**20
+CHUNK_ROWS = 2**15
+CHUNK_ENTRIES = 2**20  # that a chunk holds
+SPREAD_ENTRIES = 2**23  # that it would hold with its zeros, as some products of it do
 THREAD_ROWS = 2**16
 KEPT_ENTRIES = 2**20
 
@@ -110,6 +111,10 @@ class Design:
 
     def _cut(self, x: Columns, rows: slice) -> Iterator[tuple[Columns, slice]]:
         step = min(CHUNK_ROWS, CHUNK_ENTRIES // self.size)
+        if rows.stop - rows.start > step:
+            row = {label: values[:1] for label, values in x.items()}
+            width = 1 + sum(len(block.rows(row).offsets) for block, _ in self.parts)
+            step = min(CHUNK_ROWS, CHUNK_ENTRIES // width, SPREAD_ENTRIES // self.size)
         for start in range(rows.start, rows.stop, step):
             part = slice(start, min(start + step, rows.stop))
             yield {label: values[part] for label, values in x.items()}, part

@@ -97,10 +97,11 @@ def scenario(job):
 
 
 def rejections(job):
+    warnings.simplefilter("ignore", nonparam.NonparamWarning)
     noise, n, runs = job
     rates = {"n": n, "noise": noise}
     for row, (null, curve) in enumerate({"constant": np.zeros_like, "line": lambda x: x}.items()):
-        fits = (nonparam.fit("y ~ s(x)", data) for data, _ in samples(curve, noise, n, runs))
+        fits = (nonparam.fit("y ~ s(x, df=4)", data) for data, _ in samples(curve, noise, n, runs))
         p_values = [fit.summary().tables["tests"]["p-value"].iloc[row] for fit in fits]
         rates[null] = np.mean(np.less(p_values, 0.05))
     return rates
@@ -108,17 +109,18 @@ def rejections(job):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=100, help="for each curve and noise")
-    parser.add_argument("--n", type=int, nargs="+", default=[50, 200, 500, 2000])
+    parser.add_argument("--runs", type=int, default=100, help="for each design; half above n = 500")
+    parser.add_argument("--n", type=int, nargs="+", default=[50, 200, 2000])
     parser.add_argument("--terms", nargs="*", default=list(TERMS))
     parser.add_argument("--alone", action="store_true", help="skip R")
     parser.add_argument("--each", action="store_true", help="also show each curve and noise")
     options = parser.parse_args()
-    designs = product(CURVES, SPREADS, options.n, [options.runs])
+    sizes = [(n, options.runs if n <= 500 else options.runs // 2) for n in options.n]
+    designs = [(curve, noise, *size) for curve, noise, size in product(CURVES, SPREADS, sizes)]
     with ProcessPoolExecutor() as pool:
         done = pool.map(scenario, [(options.terms, not options.alone, *d) for d in designs])
         table = pd.DataFrame([row for rows in done for row in rows])
-        tests = pd.DataFrame(pool.map(rejections, product(SPREADS, options.n, [10 * options.runs])))
+        tests = pd.DataFrame(pool.map(rejections, product(SPREADS, options.n, [20 * options.runs])))
     table = table.set_index(["n", "smoother", "curve", "noise"]).sort_index()
     if not options.alone:
         table["width"] /= (

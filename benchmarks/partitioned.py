@@ -31,6 +31,7 @@ def write(folder, rows):
 def seconds(job):
     times = []
     for _ in range(3):
+        time.sleep(1)  # until the scheduler has forgotten the last result, it would reuse it
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

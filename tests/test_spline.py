@@ -54,6 +54,18 @@ def test_matches_the_dense_formula(name, all_knots):
     assert_close(spline(x), s @ y, 1e-8)
 
 
+@pytest.mark.parametrize("kind", ["plain", "ties", "wild weights", "no noise"])
+def test_many_rows_a_knot_keep_their_digits(kind):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=3000)
+    x = np.where((kind == "ties") & (x < 0.5), x.round(1), x)
+    w = 10 ** (rng.uniform(-6, 6, 3000) * (kind == "wild weights"))
+    y, knots = x**3 + (kind != "no noise") * rng.normal(size=3000), np.linspace(x.min(), x.max(), 7)
+    fit = nonparam.fit("y ~ s(x, lam=1e-9, knots=knots)", {"x": x, "y": y}, weights=w)
+    expected = dense_smoother(x, w, knots, 1e-9) @ y
+    assert_close(fit.fitted, expected, 1e-10)
+
+
 def test_all_knots_is_the_natural_spline_through_its_fitted_values():
     x, y, _ = sample("small")
     fit = nonparam.fit("y ~ s(x, df=7, all_knots=True)", {"x": x, "y": y})

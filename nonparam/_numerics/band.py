@@ -92,3 +92,18 @@ def solve(
         p01, t3 = cos * t1 + sin * t3, cos * t3 - sin * t1
         p00 = math.sqrt(t0 * t0 + t3 * t3)
     return rss, edf, penalised, log_det
+
+
+@jit
+def add_moments(
+    piece: IntArray, u: FloatArray, y: FloatArray, w: FloatArray, moments: FloatArray
+) -> None:
+    """Add w uᵏ for k to 6, then w y uᵏ for k to 3, then w y², to each row's piece."""
+    for i in range(len(u)):
+        at, place, response, term = np.uintp(piece[i]), u[i], y[i], w[i]
+        moments[at, 11] += term * response * response
+        for k in range(7):
+            moments[at, k] += term
+            if k < 4:
+                moments[at, 7 + k] += term * response
+            term *= place

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
 
 import numba
@@ -12,6 +13,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK_ROWS = 2**17
+# Set inside a task of a scheduler that already keeps every core busy.
+ALONE = ContextVar("alone", default=False)
 
 
 def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -21,7 +24,7 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     effect when the items under way end, so each should be brief.
     """
     threads = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    if threads <= 1:
+    if threads <= 1 or ALONE.get():
         return [work(item) for item in track(items, "Working")]
     pool = ThreadPoolExecutor(threads)
     try:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from nonparam._numerics.threads import ALONE
 from nonparam.errors import NonparamError
 from nonparam.formula.columns import Data
 from nonparam.formula.parse import Formula
@@ -69,7 +70,7 @@ def survey(parsed: Formula, frame: Any, weights: Any, subset: Any, screens: Any)
 
 def _evenly(length: int, count: int) -> Any:
     """Mark up to `count` rows. Golden-ratio steps don't fall in with any period in the data."""
-    marked = np.full(length, count >= length)
+    marked = np.ones(length, bool) if count >= length else np.zeros(length, bool)
     marked[(np.arange(min(count, length)) * 0.6180339887498949 % 1 * length).astype(np.intp)] = True
     return marked
 
@@ -106,14 +107,18 @@ class Shipped:
     def __init__(self, function: Callable[[pd.DataFrame], Any]) -> None:
         import cloudpickle
 
-        token = _shipping.set(True)
-        try:
-            self._payload = cloudpickle.dumps(function)
-        finally:
-            _shipping.reset(token)
+        self._payload = _with(_shipping, cloudpickle.dumps, function)
 
     def __call__(self, part: pd.DataFrame) -> Any:
-        return pickle.loads(self._payload)(part)
+        return _with(ALONE, pickle.loads(self._payload), part)
+
+
+def _with(flag: ContextVar[bool], function: Callable[[Any], Any], argument: Any) -> Any:
+    token = flag.set(True)
+    try:
+        return function(argument)
+    finally:
+        flag.reset(token)
 
 
 def map_partitions(frame: Any, function: Callable[[pd.DataFrame], Any]) -> Any:

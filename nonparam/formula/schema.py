@@ -190,7 +190,7 @@ class Schema:
             inside = ~np.isnan(screen.codes(sample.x))
             if strict and (outside := ~inside if kept is None else kept & ~inside).any():
                 warn(
-                    f"{screen.label} has no fitted interval for {outside.sum()} rows, which get NaN."
+                    f"{screen.label} has no fitted interval for {outside.sum()} rows: they get NaN."
                 )
             kept = inside if kept is None else kept & inside
         missing = 0 if kept is None else int((~kept).sum())

@@ -1,64 +1,18 @@
 """The spline on a limited set of knots: one pass over the rows, then O(knots) for each λ."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrs
 
 from nonparam._numerics import band
-from nonparam._numerics.threads import map_blocks
 from nonparam.bases.bspline import BSplines, roughness_rows, spread
-from nonparam.bases.pieces import CACHED_ROWS, Pieces
+from nonparam.bases.pieces import Pieces
 from nonparam.protocols import Noise
-from nonparam.rows import FloatArray, IntArray, Rows, Sample, add
+from nonparam.rows import FloatArray, IntArray, Rows
+from nonparam.solvers.spline.reduction import as_rows, reduce_rows
 from nonparam.solvers.spline.system import System, Trial
-
-
-def as_rows(factor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Read a factor as observations: their values, responses and weights."""
-    values = factor[:, :4].copy()
-    values[:, 0] = 1
-    return values, factor[:, 4].copy(), factor[:, 0].copy()
-
-
-@dataclass(frozen=True)
-class Triangles:
-    """Rows reduced to four for each piece of a basis, with the RSS that no coefficients remove."""
-
-    factor: FloatArray
-    rss: float
-    weight: float
-
-    def __add__(self, other: "Triangles") -> "Triangles":
-        factor = self.factor.copy()
-        rss = band.absorb(factor, np.arange(len(factor) - 4), *as_rows(other.factor))
-        return Triangles(factor, self.rss + other.rss + rss, self.weight + other.weight)
-
-    def banded(self, basis: BSplines) -> tuple[FloatArray, float]:
-        """Join the pieces into one factor, and give the whole RSS."""
-        factor = np.zeros((basis.size + 3, 5))
-        first = (basis.first[:, None] + np.arange(4)).ravel()
-        return factor, self.rss + band.absorb(factor, first, *as_rows(self.factor))
-
-
-def reduce_rows(
-    basis: BSplines, label: str, centre: float, noise: Noise | None, sample: Sample
-) -> Triangles:
-    """Reduce a partition, with its weights multiplied by `noise`."""
-    x = sample.x[label]
-    w = sample.w if noise is None else noise(sample) * sample.weights
-
-    def block(rows: slice) -> Triangles:
-        piece, u = basis.breaks.locate(x[rows])
-        values = basis.pieces.at(piece, u)
-        weights = np.ones(len(u)) if w is None else w[rows]
-        factor = np.zeros((4 * len(basis.first) + 4, 5))
-        rss = band.absorb(factor, 4 * piece, values, sample.y[rows] - centre, weights)
-        return Triangles(factor, rss, float(weights.sum()))
-
-    return add(map_blocks(block, len(x), max(CACHED_ROWS, 64 * basis.size)))
 
 
 class BandedSystem(System):

@@ -1,0 +1,92 @@
+"""Reduce any number of rows to four for each piece of a cubic spline basis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nonparam._numerics import band
+from nonparam._numerics.threads import BLOCK_ROWS, map_blocks
+from nonparam.bases.bspline import BSplines
+from nonparam.protocols import Noise
+from nonparam.rows import BoolArray, FloatArray, IntArray, Sample, add
+
+_CROWD = 100  # rows a piece, from which moments pay
+# Where each entry of the Gram matrix of 1, u, u², u³ and y stands among the moments.
+_GRAM = np.array([[*range(j, j + 4), 7 + j] for j in range(4)] + [[7, 8, 9, 10, 11]])
+
+
+def as_rows(factor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Read a factor as observations: their values, responses and weights."""
+    values = factor[:, :4].copy()
+    values[:, 0] = 1
+    return values, factor[:, 4].copy(), factor[:, 0].copy()
+
+
+@dataclass(frozen=True)
+class Triangles:
+    """Rows reduced to four for each piece of a basis, with the RSS that no coefficients remove."""
+
+    factor: FloatArray
+    rss: float
+    weight: float
+
+    def __add__(self, other: "Triangles") -> "Triangles":
+        factor = self.factor.copy()
+        rss = band.absorb(factor, np.arange(len(factor) - 4), *as_rows(other.factor))
+        return Triangles(factor, self.rss + other.rss + rss, self.weight + other.weight)
+
+    def banded(self, basis: BSplines) -> tuple[FloatArray, float]:
+        """Join the pieces into one factor, and give the whole RSS."""
+        factor = np.zeros((basis.size + 3, 5))
+        first = (basis.first[:, None] + np.arange(4)).ravel()
+        return factor, self.rss + band.absorb(factor, first, *as_rows(self.factor))
+
+
+def reduce_rows(
+    basis: BSplines, label: str, centre: float, noise: Noise | None, sample: Sample
+) -> Triangles:
+    """Reduce a partition, with its weights multiplied by `noise`."""
+    x = sample.x[label]
+    w = sample.w if noise is None else noise(sample) * sample.weights
+
+    def block(rows: slice) -> Triangles:
+        piece, u = basis.breaks.locate(x[rows])
+        y, weights = sample.y[rows] - centre, np.ones(len(u)) if w is None else w[rows]
+        factor, rss, weight = np.zeros((4 * len(basis.first) + 4, 5)), 0.0, float(weights.sum())
+        if len(u) > _CROWD * len(basis.first):
+            rss, left = _absorb_moments(factor, basis, piece, u, y, weights)
+            if not left.any():
+                return Triangles(factor, rss, weight)
+            if not (chosen := left[piece]).all():
+                piece, u, y, weights = (values[chosen] for values in (piece, u, y, weights))
+        rss += band.absorb(factor, 4 * piece, basis.pieces.at(piece, u), y, weights)
+        return Triangles(factor, rss, weight)
+
+    return add(map_blocks(block, len(x), max(BLOCK_ROWS, 64 * basis.size)))
+
+
+def _absorb_moments(
+    factor: FloatArray,
+    basis: BSplines,
+    piece: IntArray,
+    u: FloatArray,
+    y: FloatArray,
+    w: FloatArray,
+) -> tuple[float, BoolArray]:
+    """Reduce the pieces whose moments keep ten digits, at a quarter of the cost of rotations.
+
+    Returns their RSS, and marks the others: those with ties, wild weights or no noise.
+    """
+    moments = np.zeros((len(basis.first), 12))
+    band.add_moments(piece, u, y, w, moments)
+    gram, pivots = moments[:, _GRAM], np.empty((len(moments), 5))
+    sizes, rows = np.einsum("pjj->pj", gram).copy(), np.empty_like(gram)
+    with np.errstate(all="ignore"):
+        for j in range(5):
+            pivots[:, j], rows[:, j] = gram[:, j, j], gram[:, j] / gram[:, j, j, None]
+            gram -= gram[:, j, :, None] * rows[:, j, None, :]
+    sound = (pivots > 1e-5 * sizes).all(axis=1)
+    values = rows[sound, :4, :4] @ basis.pieces.table[sound].transpose(0, 2, 1)
+    first, responses = np.repeat(4 * np.flatnonzero(sound), 4), rows[sound, :4, 4].ravel()
+    rss = band.absorb(factor, first, values.reshape(-1, 4), responses, pivots[sound, :4].ravel())
+    return rss + float(pivots[sound, 4].sum()), ~sound & (sizes[:, 0] > 0)

@@ -101,6 +101,7 @@ def test_densities_equal_those_in_memory(formula, data):
     assert_close(spread.pdf(data[:200]), local.pdf(data[:200]), 1e-8)
     assert "Rows used" in str(spread.summary())
     assert spread.plot().get_xlabel() == "x"
+    assert_close(pickle.loads(pickle.dumps(spread)).pdf(data[:9]), local.pdf(data[:9]), 1e-8)
 
 
 def test_parquet_with_categories_that_partitions_lack(tmp_path):

@@ -94,9 +94,8 @@ def comparable_models(caller: str, fits: Sequence[Fit]) -> list[FittedModel]:
     for fit in fits[1:]:
         frame = fit._model.frame
         ours, theirs = first.rows.pilot, frame.rows.pilot
-        if frame.rows.count != first.rows.count or not np.array_equal(
-            *(getattr(f.placement, "kept", None) for f in (first, frame))  # type: ignore[arg-type]
-        ):
+        kept: list[Any] = [f.placement.kept for f in (first, frame) if f.placement]
+        if frame.rows.count != first.rows.count or (kept[1:] and not np.array_equal(*kept)):
             cause = f"rows ({first.rows.count} and {frame.rows.count} are used)"
         elif not _same_values(fits[0]._model, fit._model, ours.y, theirs.y):
             cause = "responses"

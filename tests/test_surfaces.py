@@ -127,3 +127,9 @@ def test_galaxy_surface():
     galaxy = pd.read_csv(shared("galaxy.csv"))
     fit = nonparam.fit("velocity ~ s(east.west, north.south)", galaxy)
     assert fit.r_squared > 0.97
+
+
+def test_a_thin_plate_warns_of_predictors_in_very_different_units():
+    u, v, y = np.random.default_rng(0).uniform(size=(3, 60))
+    with pytest.warns(nonparam.NonparamWarning, match=r"Use te\(\)"):
+        nonparam.fit("y ~ s(u, v)", {"u": u, "v": 1e4 * v, "y": y})

@@ -45,7 +45,9 @@ CHOSEN += ["te(x, z)"]
 NOT_LINEAR = ["loess(x, span=0.5, robust=TRUE)", "s(x, shape='decreasing')"]
 ALL = FIXED + COUNTING + CHOSEN + NOT_LINEAR
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(bound|smallest|largest|widest|narrowest)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(bound|smallest|largest|widest|narrowest|share one scale)"
+)
 seeds = st.integers(0, 10**6)
 
 

@@ -10,7 +10,7 @@ from nonparam import checks
 from nonparam.bases import thin_plate
 from nonparam.bases.knots import distinct_values, read_points
 from nonparam.bases.penalised import CubicSpline, place_knots, usual_size
-from nonparam.errors import NonparamError
+from nonparam.errors import NonparamError, warn
 from nonparam.families import GAUSSIAN
 from nonparam.protocols import Solution, TermCall
 from nonparam.rows import Rows, Sample, Variable
@@ -127,6 +127,13 @@ def s(
         for name, value in {"spar": spar, "knots": knots, "period": period, "shape": shape}.items():
             if value is not None:
                 raise NonparamError(f"{name} is for a spline of one predictor, not a thin plate.")
+        spans = [np.ptp(call.rows.pilot.x[variable.label]) for variable in variables]
+        if 0 < 1000 * min(spans) < max(spans):
+            warn(
+                f"The predictors of {call.label} share one scale, but their ranges are "
+                f"{spans[0]:.3g} and {spans[1]:.3g}, so it can hardly bend along the shorter. "
+                "Use te(), or rescale them."
+            )
     checks.at_most_one(period=period, shape=shape)
     if spar is not None and not (by is None and period is None):
         raise NonparamError("spar has no meaning with by or period. Give df or lam instead.")

@@ -58,7 +58,7 @@ def reduce_rows(
             if not left.any():
                 return Triangles(factor, rss, weight)
             if not (chosen := left[piece]).all():
-                piece, u, y, weights = (values[chosen] for values in (piece, u, y, weights))
+                piece, u, y, weights = piece[chosen], u[chosen], y[chosen], weights[chosen]
         rss += band.absorb(factor, 4 * piece, basis.pieces.at(piece, u), y, weights)
         return Triangles(factor, rss, weight)
 

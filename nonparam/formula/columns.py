@@ -29,9 +29,13 @@ class Column:
 
 
 class Data:
-    """A pandas or polars frame, a pyarrow table or a dict of arrays, read a column at a time."""
+    """A pandas or polars frame, a pyarrow table or a dict of arrays, read a column at a time.
 
-    def __init__(self, data: Any) -> None:
+    Without `copy`, floats may be the caller's own: they serve for a look, not for a model.
+    """
+
+    def __init__(self, data: Any, *, copy: bool = True) -> None:
+        self._copy = copy
         self._columns: dict[str, Column] = {}
         self._index = None
         if isinstance(data, pd.DataFrame):
@@ -59,7 +63,7 @@ class Data:
                 raise NonparamError(self.describe_absence(name))
             if len(self.keys) < len(self._all_keys) and self._all_keys.count(self.keys[name]) > 1:
                 raise NonparamError(f"Several columns are called {name!r}. Rename all but one.")
-            self._columns[name] = read_column(name, self._fetch(self.keys[name]))
+            self._columns[name] = read_column(name, self._fetch(self.keys[name]), self._copy)
         return self._columns[name]
 
     def describe_absence(self, name: str) -> str:
@@ -157,12 +161,12 @@ def as_vector(name: str, values: Any) -> Any:
     return array.reshape(-1)
 
 
-def read_column(name: str, values: Any) -> Column:
+def read_column(name: str, values: Any, copy: bool = True) -> Column:
     """Read a vector of numbers, logicals, dates, durations, categories or text."""
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         plain = values if isinstance(values, np.ndarray) else values.to_numpy()
-        return Column(plain.astype(np.float64, order="C"), Variable(name))
+        return Column(plain.astype(np.float64, order="C", copy=copy), Variable(name))
     series = pd.Series(values, copy=False)
     if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "OMm":
         series = series.array.__arrow_array__().to_pandas()

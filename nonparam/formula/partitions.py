@@ -17,7 +17,7 @@ from nonparam.formula.parse import Formula
 from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Placement, Schema
 from nonparam.formula.syntax import names_in, parse_expression
-from nonparam.rows import Sample, Sums, add
+from nonparam.rows import IntArray, Sample, Sums, add
 
 PILOT_ROWS = 100_000
 _FAN_IN = 8
@@ -54,7 +54,7 @@ def survey(parsed: Formula, frame: Any, weights: Any, subset: Any, screens: Any)
     schema = replace(schema, screens=screens)
     frame = frame[[column for column in frame.columns if str(column) in names]]
 
-    most = min(PILOT_ROWS, max(4 * PILOT_ROWS // frame.npartitions, 100))
+    most = min(PILOT_ROWS, max(2 * PILOT_ROWS // frame.npartitions, 100))
     parts = _compute(_each_partition(frame, partial(_survey_partition, schema, most)))
     length, count, missing = np.sum([counts for counts, _, _ in parts], axis=0).tolist()
     if not count:
@@ -62,33 +62,34 @@ def survey(parsed: Formula, frame: Any, weights: Any, subset: Any, screens: Any)
     pilot = []
     for (_, rows, _), selection, needed in parts:
         wanted = -(-rows * PILOT_ROWS // count)
-        pilot.append(selection[needed | _evenly(len(selection), wanted)])
+        pilot.append(selection.iloc[np.union1d(needed, _evenly(len(selection), wanted))])
     return Survey(
         frame, _concatenate([part for part in pilot if len(part)]), length, count, missing
     )
 
 
-def _evenly(length: int, count: int) -> Any:
-    """Mark up to `count` rows. Golden-ratio steps don't fall in with any period in the data."""
-    marked = np.ones(length, bool) if count >= length else np.zeros(length, bool)
-    marked[(np.arange(min(count, length)) * 0.6180339887498949 % 1 * length).astype(np.intp)] = True
-    return marked
+def _evenly(length: int, count: int) -> IntArray:
+    """Pick up to `count` rows. Golden-ratio steps don't fall in with any period in the data."""
+    if count >= length:
+        return np.arange(length)
+    return (np.arange(count) * 0.6180339887498949 % 1 * length).astype(np.intp)
 
 
 def _survey_partition(schema: Schema, most: int, part: pd.DataFrame) -> tuple[Any, ...]:
-    data = Data(part)
+    """Give the counts, some usable rows, and the places among those of the rows that must stay."""
+    data = Data(part, copy=False)
     schema, known = schema.adapted(data)
     sample, placement = schema.assemble(data, known=known)
     columns = [(sample.x[label], source) for label, source in schema.predictors.items()]
-    needed = np.zeros(len(sample), bool)
+    needed: list[Any] = []
     for values, source in [*columns, (sample.y, schema.response)]:
-        if source and len(values):
-            factor = source.variable.kind == "factor"
-            firsts = pd.Series(values).drop_duplicates().index if factor else None
-            needed[[values.argmin(), values.argmax()] if firsts is None else firsts] = True
-    chosen = np.flatnonzero(needed | _evenly(len(sample), most))
+        if source and source.variable.kind == "factor":
+            needed += pd.Series(values).drop_duplicates().index.tolist()
+        elif len(values):
+            needed += [(values == values.min()).argmax(), (values == values.max()).argmax()]
+    chosen = np.union1d(np.array(needed, np.intp), _evenly(len(sample), most))
     rows = chosen if placement.kept is None else np.flatnonzero(placement.kept)[chosen]
-    return (len(part), len(sample), placement.missing), part.iloc[rows], needed[chosen]
+    return (len(part), len(sample), placement.missing), part.iloc[rows], chosen.searchsorted(needed)
 
 
 def _concatenate(parts: list[pd.DataFrame]) -> pd.DataFrame:

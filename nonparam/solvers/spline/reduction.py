@@ -52,7 +52,8 @@ def reduce_rows(
     def block(rows: slice) -> Triangles:
         piece, u = basis.breaks.locate(x[rows])
         y, weights = sample.y[rows] - centre, np.ones(len(u)) if w is None else w[rows]
-        factor, rss, weight = np.zeros((4 * len(basis.first) + 4, 5)), 0.0, float(weights.sum())
+        factor, rss = np.zeros((4 * len(basis.first) + 4, 5)), 0.0
+        weight = float(len(u) if w is None else weights.sum())
         if len(u) > _CROWD * len(basis.first):
             rss, left = _absorb_moments(factor, basis, piece, u, y, weights)
             if not left.any():

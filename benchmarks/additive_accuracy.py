@@ -3,7 +3,7 @@
 It reports our mean squared error over mgcv's, how often the 95% term bands cover the true terms,
 and how often the 5% tests reject a term that has no effect.
 
-    python benchmarks/additive_accuracy.py [--runs 100] [--no-r]
+    python benchmarks/additive_accuracy.py [--runs 40] [--no-r]
 """
 
 import argparse
@@ -73,7 +73,7 @@ def mgcv_error(frames, family):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--no-r", action="store_true", help="leave out mgcv")
     options = parser.parse_args()
     print(

@@ -1,5 +1,6 @@
 """R's functions and operators, on columns and on constants."""
 
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -178,7 +179,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("factor", "as.factor", "C"), _factor),
     **dict.fromkeys(("seq", ":"), _seq),
     **SUMMARIES,
-    "log": lambda x, base=np.e: elementwise(lambda v, b: np.log(v) / np.log(b), x, base),
+    "log": lambda x, base=math.e: elementwise(lambda v, b: np.log(v) / np.log(b), x, base),
     "round": lambda x, digits=0: elementwise(partial(np.round, decimals=int(digits)), x),
     "!": partial(elementwise, np.logical_not, logical=True),
     "&": partial(_either, decisive=0),

@@ -49,8 +49,12 @@ class Variable:
     def places(self, values: Any) -> FloatArray:
         """Turn values given as options, such as knots or bounds, into floats."""
         values = np.atleast_1d(values)
+        if self.kind in ("date", "duration") and values.dtype.kind in "fiub" and values.size:
+            raise NonparamError(
+                f"{self.label} is a {self.kind}, so {values[0]} is not a value of it."
+            )
         if self.kind == "date":
-            dates = pd.DatetimeIndex(values)
+            dates = pd.to_datetime(values, format="ISO8601")  # 01/02/2024 could be either month
             return seconds(dates.tz_localize(self.zone) if dates.tz is None else dates)
         if self.kind == "duration":
             return seconds(pd.to_timedelta(values))

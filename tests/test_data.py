@@ -191,3 +191,61 @@ def test_a_few_codes_as_text_are_labels_and_factor_settles_the_rest():
     assert len(nonparam.fit("y ~ g", data).params) == 2
     assert len(nonparam.fit("y ~ factor(many)", data).params) == 20
     assert len(nonparam.fit("y ~ as.numeric(many)", data).params) == 2
+
+
+MIXED = DATA.assign(t=DAYS, span=DAYS - DAYS[0], k=i % 4, code=(i % 4).astype(str))
+
+
+@pytest.mark.parametrize(
+    ("subset", "expected"),
+    [
+        ("t > median(t)", i > 19.5),
+        ("span <= quantile(span, 0.25)", i <= 9.75),
+        ("span < '10D'", i < 10),
+        ("!(t %in% c('2024-03-01', '2024-03-02'))", i > 1),
+        ("t - start > 5 * 86400", i > 15),
+        ("g %in% wanted", i % 2 == 1),
+        ("code != 1", i % 4 != 1),
+        ("k %in% c('1', '2')", np.isin(i % 4, [1, 2])),
+    ],
+)
+def test_constants_are_read_as_the_column_beside_them(subset, expected):
+    start, wanted = np.datetime64("2024-03-11"), {"a", "z"}
+    assert list(nonparam.fit("y ~ x", MIXED, subset=subset).fitted.notna()) == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("I(t > 5)", "t is a date"),
+        ("I(t > '01/02/2024')", "2024-01-31"),
+        ("hinge(t, knots=5)", "finite values of t"),
+        ("I(g == c('a', 'b'))", "%in%"),
+        ("relevel(g, 'B')", "'B' is not a level"),
+    ],
+)
+def test_constants_that_do_not_suit_their_column(term, message):
+    with pytest.raises(NonparamError, match=message):
+        nonparam.fit(f"y ~ {term}", MIXED)
+
+
+def test_constants_are_settled_at_the_fit():
+    zoned = MIXED.assign(t=DAYS.tz_localize("Asia/Tokyo"))
+    fit = nonparam.fit("y ~ I(t >= '2024-03-11') + hinge(t, knots=median(t))", zoned)
+    assert_close(fit.predict(zoned.assign(t=zoned.t.dt.tz_convert("UTC"))), fit.fitted, 1e-12)
+    for term in ("relevel(factor(k), ref='2')", "relevel(code, '2')", "relevel(g, 2)"):
+        fit = nonparam.fit(f"y ~ {term}", MIXED)
+        assert fit.params.iloc[0] == pytest.approx(fit.fitted[2])
+        assert_close(fit.predict(MIXED[3:4]), fit.fitted[3:4], 1e-12)
+    with pytest.raises(NonparamError, match="2024-01-31"):
+        nonparam.fit("y ~ t", MIXED).predict(["01/02/2024", "13/02/2024"])
+    with pytest.raises(NonparamError, match="undefined in row 0"):
+        nonparam.fit("y ~ factor(g, levels=c('b', 'a'))", MIXED).predict(["z"])
+
+
+def test_rows_of_weight_zero_are_predicted_and_not_counted_as_missing():
+    weights = (MIXED.k > 0) * 1.0
+    fit = nonparam.fit("y ~ x", MIXED, weights=weights)
+    assert_close(fit.predict(), fit.fitted, 1e-12)
+    assert_close(fit.interval(), fit.interval(MIXED), 1e-12)
+    assert nonparam.fit("y ~ factor(k)", MIXED, weights=weights).dropped == 0

@@ -243,3 +243,17 @@ def test_terms_are_found_by_their_short_names():
 def test_a_band_stays_near_the_data_where_they_are_sparse():
     band = nonparam.fit("luminous ~ ksmooth(length, h=0.3)", FISH).interval(np.linspace(4, 23, 500))
     assert (band.upper - band.lower).max() < 2 * np.ptp(FISH.luminous)
+
+
+def test_the_slope_of_a_mean_has_the_delta_methods_error():
+    import statsmodels.api as sm
+
+    data, new = overdispersed(), pd.DataFrame({"x": [0, 0.5, 1], "t": [1, 2, 3]})
+    glm = smf.glm("y ~ x", data, offset=np.log(data.t), family=sm.families.Poisson()).fit(tol=1e-14)
+    a, b = glm.params
+    mean = new.t * np.exp(a + b * new.x)
+    gradient = np.column_stack([b * mean, mean * (1 + b * new.x)])
+    fit = nonparam.fit("y ~ x + offset(log(t))", data, family="poisson")
+    band = fit.interval(new, deriv=1, variance="constant")
+    assert_close(band.fit, b * mean, 1e-9)
+    assert_close(band.se, np.sqrt(np.diag(gradient @ glm.cov_params() @ gradient.T)), 1e-7)

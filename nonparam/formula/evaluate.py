@@ -4,14 +4,14 @@ from collections import ChainMap
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from nonparam.errors import NonparamError, calling_frame, suggestion
 from nonparam.formula.columns import Column, Data, read_column
-from nonparam.formula.functions import FUNCTIONS, SUMMARIES, numbers
+from nonparam.formula.functions import FUNCTIONS, SUMMARIES, beside_times, numbers, reference_level
 from nonparam.formula.syntax import Node, deparse, point_at
 from nonparam.terms import TERMS
 
@@ -53,7 +53,7 @@ class Evaluator:
     data: Data
     text: str = ""
     fitting: bool = False  # only then are the caller's variables in sight
-    partial: bool = False  # the frame is only a part of the data
+    in_part: bool = False  # the frame is only a part of the data
 
     def column(self, node: Node) -> tuple[Column, Node]:
         """Evaluate what must be a column, and label it."""
@@ -88,9 +88,9 @@ class Evaluator:
         function = FUNCTIONS.get(node.value) if isinstance(node.value, str) else node.value
         own = function is None or function is node.value
         function = function or self._callers_function(node)
-        pairs = [self.evaluate(arg) for arg in node.args]
+        pairs = self._settled(node, [self.evaluate(arg) for arg in node.args])
         if (
-            self.partial
+            self.in_part
             and node.value in SUMMARIES
             and any(isinstance(v, Column) for v, _ in pairs)
         ):
@@ -99,7 +99,7 @@ class Evaluator:
         if isinstance(value, Column):
             frozen_args = tuple(frozen for _, frozen in pairs)
             return value, node._replace(value=function if own else node.value, args=frozen_args)
-        if self.partial and any(isinstance(arg, Column) for arg, _ in pairs):
+        if self.in_part and any(isinstance(arg, Column) for arg, _ in pairs):
             raise self.error(node, f"{node.value}() {_WHOLE_COLUMN}")
         return self._constant(value, node)
 
@@ -107,8 +107,28 @@ class Evaluator:
         """Make an error that points at the node, if the formula is at hand."""
         return point_at(self.text, node.start, message) if self.text else NonparamError(message)
 
+    def _settled(self, node: Node, pairs: list[tuple[Any, Node]]) -> list[tuple[Any, Node]]:
+        """Fix, at the fit, the constants whose meaning depends on the column beside them."""
+        columns = [value for value, _ in pairs if isinstance(value, Column)]
+        if not self.fitting or len(columns) != 1 or len(pairs) != 2:
+            return pairs
+        column = columns[0]
+        if node.value == "relevel" and len(column.values):
+            settle = partial(reference_level, column)
+        elif column.variable.kind in ("date", "duration") and node.kind == "operator":
+            settle = partial(beside_times, column.variable)
+        else:
+            return pairs
+        try:
+            return [p if p[0] is column else self._constant(settle(p[0]), p[1]) for p in pairs]
+        except (TypeError, ValueError) as error:
+            hint = "" if isinstance(error, NonparamError) else ' Write dates as "2024-01-31".'
+            raise self.error(node, str(error).split(". You")[0] + hint) from None
+
     def _constant(self, value: Any, node: Node) -> tuple[Any, Node]:
-        value = value.item() if isinstance(value, np.number | np.bool_) else value
+        value = (
+            value.item() if isinstance(value, np.generic) and value.dtype.kind in "fiub" else value
+        )
         if isinstance(value, np.ndarray | list):
             value = copy(value)
         return value, Node("constant", value, node.start)

@@ -13,7 +13,7 @@ import pandas as pd
 from nonparam import checks
 from nonparam.errors import NonparamError, listing
 from nonparam.formula.columns import LOGICAL, Column, read_column
-from nonparam.rows import Variable
+from nonparam.rows import Variable, seconds
 
 MAX_SEQUENCE = 1_000_000
 _NUMBER, _LOGICAL = Variable(""), Variable("", "factor", LOGICAL)
@@ -21,6 +21,8 @@ _NUMBER, _LOGICAL = Variable(""), Variable("", "factor", LOGICAL)
 
 def numbers(value: Any) -> Any:
     """Give the numbers in a column or a constant; logicals count as 0 and 1."""
+    if isinstance(value, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return seconds(value)
     if not isinstance(value, Column):
         return np.asarray(value, dtype=float)[()]
     variable = value.variable
@@ -31,6 +33,25 @@ def numbers(value: Any) -> Any:
             f"{listing(variable.levels, 2)}, where numbers are needed."
         )
     return value.values
+
+
+def beside_times(variable: Variable, value: Any) -> Any:
+    """Read a constant that meets a column of dates or durations, fixing its time zone."""
+    values = np.atleast_1d(_listed(value))
+    if values.dtype.kind in "fiub":
+        return value
+    if pd.api.types.infer_dtype(values).startswith("timedelta"):
+        return pd.to_timedelta(values)
+    return variable.restore(variable.places(values))
+
+
+def _listed(values: Any) -> Any:
+    return list(values) if isinstance(values, set | frozenset) else values
+
+
+def _spelled(value: Any) -> str:
+    """Write a level as R does when it matches a number with text."""
+    return f"{value:.15g}" if isinstance(value, int | float) else str(value)
 
 
 def is_logical(variable: Variable) -> bool:
@@ -57,20 +78,32 @@ def _compare(function: Callable[..., Any], left: Any, right: Any) -> Any:
     column, other = (left, right) if isinstance(left, Column) else (right, left)
     variable = column.variable if isinstance(column, Column) else _NUMBER
     if variable.kind == "factor" and not is_logical(variable):
-        if isinstance(other, Column) or function not in (operator.eq, operator.ne):
-            raise NonparamError(f"Compare {variable.label} to a level, with ==, != or %in%.")
+        if (
+            isinstance(other, Column)
+            or np.size(other) > 1
+            or function not in (operator.eq, operator.ne)
+        ):
+            raise NonparamError(
+                f"Compare {variable.label} to a level with == or !=, or to several with %in%."
+            )
         return elementwise(function, _among(column, other), 1, logical=True)
     if variable.kind in ("date", "duration") and not isinstance(other, Column):
-        place = variable.places(other)
-        left, right = (left, place) if column is left else (place, right)
+        variable.places(other)  # refuses a plain number
     return elementwise(function, left, right, logical=True)
 
 
 def _among(x: Column, values: Any) -> Column:
-    wanted = np.atleast_1d(values).tolist()
+    wanted = np.atleast_1d(_listed(values))
     if x.variable.kind == "factor":
-        wanted = [code for code, level in enumerate(x.variable.levels) if level in wanted]
+        wanted = np.array(_codes_of(x.variable, wanted.tolist()), int)
+    else:
+        wanted = x.variable.places(wanted)
     return Column(np.where(np.isnan(x.values), np.nan, np.isin(x.values, wanted)), _LOGICAL)
+
+
+def _codes_of(variable: Variable, wanted: list[Any]) -> list[int]:
+    spelled = set(map(_spelled, wanted))
+    return [code for code, level in enumerate(variable.levels) if _spelled(level) in spelled]
 
 
 def _either(left: Any, right: Any, decisive: int) -> Any:
@@ -97,7 +130,21 @@ def _factor(x: Column, levels: Any = None, *, ordered: bool = False) -> Column:
 
 
 def _relevel(x: Column, ref: Any) -> Column:
-    return _factor(x, np.array([ref, *_factor(x).variable.levels], dtype=object))
+    levels = _factor(x).variable.levels
+    return _factor(x, np.array([ref, *levels], dtype=object))
+
+
+def reference_level(x: Column, ref: Any) -> Any:
+    """Find the level that ``relevel`` means: by its spelling or, among text, by its position."""
+    variable = _factor(x).variable
+    found = [variable.levels[code] for code in _codes_of(variable, [ref])]
+    if not found and type(ref) is int and ref > 0 and isinstance(variable.levels[0], str):
+        found = list(variable.levels[ref - 1 : ref])
+    if not found:
+        raise NonparamError(
+            f"{ref!r} is not a level of {variable.label}: {listing(variable.levels)}."
+        )
+    return found[0]
 
 
 def recode(column: Column, variable: Variable) -> Column:
@@ -141,15 +188,22 @@ def _summarise(function: Callable[..., Any], x: Any, *args: Any, na_rm: bool = T
     return function(values[~np.isnan(values)], *args)
 
 
+def _locate(function: Callable[..., Any], x: Any, *args: Any, na_rm: bool = True) -> Any:
+    """Summarise by a place, which for dates is a date."""
+    place = _summarise(function, x, *args)
+    timed = isinstance(x, Column) and x.variable.kind in ("date", "duration")
+    return x.variable.restore(np.atleast_1d(place)) if timed else place
+
+
 # Functions of a whole column. Their values are frozen at the fit, so new data reuse them.
 SUMMARIES: dict[str, Callable[..., Any]] = {
-    "min": partial(_summarise, np.min),
-    "max": partial(_summarise, np.max),
-    "mean": partial(_summarise, np.mean),
-    "median": partial(_summarise, np.median),
+    "min": partial(_locate, np.min),
+    "max": partial(_locate, np.max),
+    "mean": partial(_locate, np.mean),
+    "median": partial(_locate, np.median),
     "sd": partial(_summarise, lambda x: np.std(x, ddof=1) if len(x) > 1 else np.nan),
-    "range": partial(_summarise, lambda x: np.array([x.min(), x.max()])),
-    "quantile": lambda x, probs: _summarise(np.quantile, x, probs),
+    "range": partial(_locate, lambda x: np.array([x.min(), x.max()])),
+    "quantile": lambda x, probs: _locate(np.quantile, x, probs),
 }
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "+": lambda a, b=0: a + b,

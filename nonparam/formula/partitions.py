@@ -50,7 +50,7 @@ def survey(parsed: Formula, frame: Any, weights: Any, subset: Any, screens: Any)
         if given is not None:
             names |= {given} if given in frame.columns else set(names_in(parse_expression(given)))
     # The empty frame freezes the caller's variables, and shows a faulty formula at once.
-    schema = Reading(parsed, Data(frame._meta), weights, subset, partial=True).schema
+    schema = Reading(parsed, Data(frame._meta), weights, subset, in_part=True).schema
     schema = replace(schema, screens=screens)
     frame = frame[[column for column in frame.columns if str(column) in names]]
 

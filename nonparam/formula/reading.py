@@ -22,10 +22,10 @@ class Reading:
     """Evaluates each variable once, and gathers the `schema` and the terms' `specs`."""
 
     def __init__(
-        self, parsed: Formula, data: Data, weights: Any, subset: Any, partial: bool = False
+        self, parsed: Formula, data: Data, weights: Any, subset: Any, in_part: bool = False
     ) -> None:
         self.data = data
-        self._evaluator = Evaluator(data, parsed.text, fitting=True, partial=partial)
+        self._evaluator = Evaluator(data, parsed.text, fitting=True, in_part=in_part)
         self._values: dict[Source, FloatArray] = {}
         self._predictors: dict[str, Source] = {}
         self.specs: dict[str, TermSpec] = {}
@@ -78,7 +78,8 @@ class Reading:
         if len(known) == len(self._values):
             return schema, sample, placement
         schema = replace(schema, predictors=predictors, response=response)
-        return schema, *schema.assemble(self.data, known=known)
+        sample, narrowed = schema.assemble(self.data, known=known)
+        return schema, sample, replace(narrowed, missing=placement.missing)
 
     def _add_predictor(self, node: Node) -> str:
         source = self._source(node)

@@ -81,7 +81,10 @@ class Source:
                 places = np.append(expected.places(found.levels), np.nan)
                 return places[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
             except (TypeError, ValueError):
-                pass
+                example = '"2024-01-31"' if expected.kind == "date" else '"30D"'
+                raise NonparamError(
+                    f"Cannot read {listing(found.levels, 2)} as {expected.label}: write {example}."
+                ) from None
         if found.kind != expected.kind:
             raise NonparamError(f"{expected.label} was a {expected.kind} in the fit: give one now.")
         if (found.zone is None) != (expected.zone is None):
@@ -178,7 +181,7 @@ class Schema:
         kept = chosen
         for source in sources:
             if source is not subset and not (finite := np.isfinite(values[source])).all():
-                _refuse_unless_missing(source, values[source], chosen, data)
+                _refuse_unless_missing(source, values[source], chosen, data, strict)
                 kept = finite if kept is None else kept & finite
         sample = Sample(
             {label: values[source] for label, source in self.predictors.items()},
@@ -222,11 +225,11 @@ def _recycle_scalars(columns: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 
 def _refuse_unless_missing(
-    source: Source, values: FloatArray, chosen: BoolArray | None, data: Data
+    source: Source, values: FloatArray, chosen: BoolArray | None, data: Data, strict: bool
 ) -> None:
     """Refuse infinities, and NaNs made from values that were there, such as log(−1)."""
     bad = np.isinf(values)
-    if source.node.kind in ("call", "operator") and source.variable.kind == "number":
+    if source.node.kind in ("call", "operator") and (strict or source.variable.kind == "number"):
         inputs = sum(np.abs(data.column(name).values) for name in names_in(source.node))
         bad |= np.isnan(values) & ~np.isnan(inputs)
     if chosen is not None:

@@ -1,14 +1,16 @@
 """Predictions and intervals of a fitted model, on the scale of the response."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nonparam import checks
 from nonparam.errors import NonparamError
-from nonparam.families import GAUSSIAN
+from nonparam.families import GAUSSIAN, Family
 from nonparam.inference.bands import band
 from nonparam.inference.model import FittedModel
+from nonparam.protocols import Noise, Smoother
 from nonparam.rows import Columns, FloatArray, Sample
 
 KINDS = ("confidence", "simultaneous", "prediction")
@@ -87,8 +89,9 @@ def interval(
         return dict.fromkeys(("fit", "se", "lower", "upper"), np.empty(0))
 
     weights = model.totals.weight / model.frame.rows.count if sample.w is None else sample.w
+    chained = bool(deriv) and not on_link_scale and family.link_name != "identity"
     eta, se, margin = band(
-        model.solution,
+        _MeanSlope(model.solution, family, sample) if chained else model.solution,
         sample.x,
         **settings,
         deriv=deriv,
@@ -96,16 +99,49 @@ def interval(
         new_variance=settings["noise"](sample) / weights if kind == "prediction" else None,
     )
     eta, se, margin = (np.resize(values, len(sample)) for values in (eta, se, margin))
-    if on_link_scale:
+    if on_link_scale or deriv:
         family = GAUSSIAN
-    if deriv:
-        rate = family.slope(predict_link(model, sample, 0)) if family.link_name != "identity" else 1
-        fit, se, ends = eta * rate, se * np.abs(rate), [(eta + m) * rate for m in (-margin, margin)]
-    else:
-        eta = eta if sample.offset is None else eta + sample.offset
-        fit, se = family.mean(eta), se * np.abs(family.slope(eta))
-        ends = [family.mean(end) for end in _within_link(family.link_name, eta, margin)]
+    if sample.offset is not None and not deriv:
+        eta = eta + sample.offset
+    fit, se = family.mean(eta), se * np.abs(family.slope(eta))
+    ends = [family.mean(end) for end in _within_link(family.link_name, eta, margin)]
     return {"fit": fit, "se": se, "lower": np.minimum(*ends), "upper": np.maximum(*ends)}
+
+
+@dataclass(frozen=True)
+class _MeanSlope:
+    """The slope μ′(η) η′ as a `Smoother`, by the delta method: η and η′ are both uncertain."""
+
+    link: Smoother
+    family: Family
+    targets: Sample
+
+    def _parts(self, x: Columns) -> tuple[FloatArray, FloatArray]:
+        eta, offset = self.link.predict(x), self.targets.offset
+        return (
+            eta + offset if x is self.targets.x and offset is not None else eta,
+            self.link.predict(x, 1),
+        )
+
+    def predict(self, x: Columns, deriv: int = 1) -> FloatArray:
+        eta, rise = self._parts(x)
+        return self.family.slope(eta) * rise
+
+    def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 1) -> FloatArray:
+        (eta, rise), slope = self._parts(x), self.family.slope
+        step = 1e-5 * (np.abs(eta) if self.family.link_name == "inverse" else 1)
+        bend = (slope(eta + step) - slope(eta - step)) / (2 * step)
+        level, tilt = (self.link.covariance_root(x, noise, order) for order in (0, 1))
+        return np.asarray(slope(eta)[:, None] * tilt + (bend * rise)[:, None] * level)
+
+    def variance(self, x: Columns, noise: Noise | None, deriv: int = 1) -> FloatArray:
+        sample = self.targets if x is self.targets.x else Sample(x, np.empty(0))
+        parts = (sample.take(slice(at, at + 4096)) for at in range(0, len(sample), 4096))
+        roots = (replace(self, targets=part).covariance_root(part.x, noise) for part in parts)
+        return np.concatenate([(root**2).sum(axis=1) for root in roots])
+
+    def debiased(self) -> "_MeanSlope":
+        return replace(self, link=self.link.debiased())
 
 
 def _within_link(link: str, eta: FloatArray, margin: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -1,7 +1,7 @@
 """The result of every regression."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -346,7 +346,15 @@ def _terms(model: FittedModel, deriv: int, sample: Sample) -> dict[str, FloatArr
 
 def _place(compute: Callable[..., Any], sample: Sample, placement: Placement) -> Any:
     values = compute(sample)
-    return placement.frame(values) if isinstance(values, dict) else placement.series(values, "fit")
+    result = (
+        placement.frame(values) if isinstance(values, dict) else placement.series(values, "fit")
+    )
+    if placement.idle:
+        values = compute(replace(placement.idle[0], w=None))
+        result[placement.idle[1]] = (
+            np.column_stack([*values.values()]) if result.ndim > 1 else values
+        )
+    return result
 
 
 def _place_fitted(

@@ -173,7 +173,7 @@ def _basis_panels(model: FittedModel) -> list[Panel]:
             columns = (factor.codes({variable.label: grid}) == levels).astype(float)
         sizes, height = np.abs(columns).max(axis=1, keepdims=True), "Basis function"
         if sizes.max() > 10 * sizes.min() > 0:  # raw powers would hide one another
-            columns, height = columns / sizes, "Basis function, scaled to 1"
+            columns, height = columns / sizes, "Scaled basis function"
         curves = [Curve(grid, column) for column in columns]
         panels.append(Panel(variable, height, curves, title=factor.label))
     if not panels:

@@ -32,9 +32,14 @@ class Variable:
     ordered: bool = False
     zone: Any = None
 
+    @property
+    def is_time(self) -> bool:
+        """Whether it holds dates or durations."""
+        return self.kind in ("date", "duration")
+
     def width(self, name: str, value: Any) -> float:
         """Read a positive distance along this variable, such as ``0.5`` or ``"30D"``."""
-        if self.kind not in ("date", "duration"):
+        if not self.is_time:
             return checks.positive(name, value)
         try:
             if not isinstance(value, int | float | np.floating):
@@ -49,7 +54,7 @@ class Variable:
     def places(self, values: Any) -> FloatArray:
         """Turn values given as options, such as knots or bounds, into floats."""
         values = np.atleast_1d(values)
-        if self.kind in ("date", "duration") and values.dtype.kind in "fiub" and values.size:
+        if self.is_time and values.dtype.kind in "fiub" and values.size:
             raise NonparamError(
                 f"{self.label} is a {self.kind}, so {values[0]} is not a value of it."
             )

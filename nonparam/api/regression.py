@@ -67,7 +67,7 @@ def fit(
         frame = model_frame(formula, data, weights=weights, subset=subset)
         if frame.response is None:
             raise NonparamError(f"{formula!r} has no response. Write it before the ~.")
-        if frame.response.kind in ("date", "duration"):
+        if frame.response.is_time:
             raise NonparamError(
                 f"The response {frame.response.label} is a {frame.response.kind}. Convert it to "
                 "numbers in the unit that you want, such as days."

@@ -41,11 +41,10 @@ class BSplines:
         local = coefficients[self.first[:, None] + np.arange(self.degree + 1)]
         return Pieces(self.breaks, local[:, None, :] @ self.pieces.table)
 
-    def penalty(self) -> FloatArray:
-        """Give the matrix of ∫f″² for cubics on distinct knots, with x scaled to [0, 1]."""
+    def penalty_root(self) -> FloatArray:
+        """Give a root of ∫f″² for cubics on distinct knots, with x scaled to [0, 1]."""
         rows = roughness_rows(self.knots)
-        root = spread(np.arange(len(rows)), rows, self.size + 1)[:, :-1]
-        return root.T @ root
+        return spread(np.arange(len(rows)), rows, self.size + 1)[:, :-1]
 
 
 def spread(first: IntArray, values: FloatArray, size: int) -> FloatArray:

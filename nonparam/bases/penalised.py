@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nonparam.bases.blocks import Banded, Block, Indicator, Product, ShortRows
-from nonparam.bases.bspline import BSplines, roughness_rows, spread
+from nonparam.bases.bspline import BSplines
 from nonparam.bases.knots import distinct_values, rank_knots
 from nonparam.rows import Columns, FloatArray
 
@@ -89,9 +89,7 @@ class CubicSpline:
         cardinal = np.linalg.inv(conditions)[:, : len(sites)]
         count = free.shape[1]
         bent = cardinal @ np.linalg.qr(free, mode="complete")[0][:, count:] * np.sqrt(len(sites))
-        bends = roughness_rows(self.knots)
-        root = spread(np.arange(len(bends)), bends, self.size + 1)[:, :-1]
-        _, roughness, rotation = np.linalg.svd(root @ bent, full_matrices=False)
+        _, roughness, rotation = np.linalg.svd(splines.penalty_root() @ bent, full_matrices=False)
         vectors = np.hstack((cardinal @ free, bent @ rotation[::-1].T))
         vectors[:, 0] = 1
         return Modes(vectors, np.append(np.zeros(count), roughness[::-1] ** 2)[None])

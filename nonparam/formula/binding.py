@@ -15,7 +15,7 @@ from nonparam.protocols import TermCall
 from nonparam.rows import Rows, Variable
 
 # R's names for options that go by another name here.
-_RENAMED = {"bandwidth": "h", "nknots": "k", "lambda": "lam"}
+_RENAMED = {"bandwidth": "h", "nknots": "k"}
 
 
 @dataclass(frozen=True)

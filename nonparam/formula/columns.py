@@ -27,6 +27,11 @@ class Column:
     variable: Variable
     doubt: str | None = None
 
+    def by_level(self, table: Any) -> FloatArray:
+        """Give each row of a factor its level's entry in `table`, and NaN where it is missing."""
+        entries = np.append(np.array(table, dtype=float), np.nan)
+        return entries[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
+
 
 class Data:
     """A pandas or polars frame, a pyarrow table or a dict of arrays, read a column at a time.

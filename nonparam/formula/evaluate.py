@@ -115,7 +115,7 @@ class Evaluator:
         column = columns[0]
         if node.value == "relevel" and len(column.values):
             settle = partial(reference_level, column)
-        elif column.variable.kind in ("date", "duration") and node.kind == "operator":
+        elif column.variable.is_time and node.kind == "operator":
             settle = partial(beside_times, column.variable)
         else:
             return pairs

@@ -44,6 +44,11 @@ class ModelFrame:
         """The predictors: what `Sample.x` holds."""
         return tuple(source.variable for source in self.schema.predictors.values())
 
+    @property
+    def term_labels(self) -> list[str]:
+        """The terms as R prints them."""
+        return [":".join(factor.label for factor in term) for term in self.terms]
+
     def per_row(self, place: Callable[[Sample, Placement], Any]) -> Any:
         """Apply `place` to each partition, to give a series or a frame: lazy on Dask."""
         if isinstance(self.rows, PartitionedRows):

@@ -87,7 +87,7 @@ def _compare(function: Callable[..., Any], left: Any, right: Any) -> Any:
                 f"Compare {variable.label} to a level with == or !=, or to several with %in%."
             )
         return elementwise(function, _among(column, other), 1, logical=True)
-    if variable.kind in ("date", "duration") and not isinstance(other, Column):
+    if variable.is_time and not isinstance(other, Column):
         variable.places(other)  # refuses a plain number
     return elementwise(function, left, right, logical=True)
 
@@ -152,15 +152,14 @@ def recode(column: Column, variable: Variable) -> Column:
     if column.variable.levels == variable.levels:
         return Column(column.values, variable)
     number = {level: code for code, level in enumerate(variable.levels)}
-    table = np.array([number.get(level, np.nan) for level in column.variable.levels] + [np.nan])
-    return Column(table[np.nan_to_num(column.values, nan=-1).astype(np.intp)], variable)
+    table = [number.get(level, np.nan) for level in column.variable.levels]
+    return Column(column.by_level(table), variable)
 
 
 def _as_numeric(x: Any) -> Any:
     if isinstance(x, Column) and x.variable.kind == "factor" and not is_logical(x.variable):
         # R would give the level numbers of a factor, which change from one frame to the next.
-        table = np.append(np.array(x.variable.levels, dtype=float), np.nan)
-        return Column(table[np.nan_to_num(x.values, nan=-1).astype(np.intp)], _NUMBER)
+        return Column(x.by_level(x.variable.levels), _NUMBER)
     return elementwise(np.positive, x)
 
 
@@ -191,7 +190,7 @@ def _summarise(function: Callable[..., Any], x: Any, *args: Any, na_rm: bool = T
 def _locate(function: Callable[..., Any], x: Any, *args: Any, na_rm: bool = True) -> Any:
     """Summarise by a place, which for dates is a date."""
     place = _summarise(function, x, *args)
-    timed = isinstance(x, Column) and x.variable.kind in ("date", "duration")
+    timed = isinstance(x, Column) and x.variable.is_time
     return x.variable.restore(np.atleast_1d(place)) if timed else place
 
 

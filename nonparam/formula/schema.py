@@ -70,7 +70,7 @@ class Source:
             return values
         if variable.kind != "number" and not np.isnan(column.values).all():
             return self._times(column)
-        if column.variable.kind in ("date", "duration") and variable.kind == "number":
+        if column.variable.is_time and variable.kind == "number":
             raise NonparamError(f"{variable.label} held numbers in the fit, but now holds times.")
         return numbers(column)
 
@@ -78,8 +78,7 @@ class Source:
         expected, found = self.variable, column.variable
         if found.kind == "factor":  # text, such as "2020-06-01"
             try:
-                places = np.append(expected.places(found.levels), np.nan)
-                return places[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+                return column.by_level(expected.places(found.levels))
             except (TypeError, ValueError):
                 example = '"2024-01-31"' if expected.kind == "date" else '"30D"'
                 raise NonparamError(

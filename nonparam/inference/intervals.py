@@ -147,10 +147,9 @@ class _MeanSlope:
 def _within_link(link: str, eta: FloatArray, margin: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Stop a band at zero under the links that fold over there."""
     low = eta - margin
-    return np.where(eta > 0, np.maximum(low, 1e-300), low) if link in (
-        "inverse",
-        "sqrt",
-    ) else low, eta + margin
+    if link in ("inverse", "sqrt"):
+        low = np.where(eta > 0, np.maximum(low, 1e-300), low)
+    return low, eta + margin
 
 
 def _whole_curve(model: FittedModel, x: Columns) -> Columns:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from nonparam.inference.cells import Cells
-from nonparam.rows import FloatArray, Rows, Sample
+from nonparam.rows import FloatArray, Rows, Sample, without_offset
 
 _MOST_CELLS = 256
 
@@ -29,6 +29,7 @@ class ChiSquared(NamedTuple):
 
 def trend_tests(rows: Rows, labels: Sequence[str]) -> tuple[ChiSquared, ChiSquared]:
     """Test that the mean response is constant, and that it is linear in the predictors."""
+    rows = without_offset(rows)
     pilot = rows.pilot
     per_axis = max(round(min(_MOST_CELLS * len(labels), rows.count / 3) ** (1 / len(labels))), 2)
     cells = {label: c for label in labels if (c := Cells.of(pilot.x[label], per_axis - 1))}
@@ -63,7 +64,7 @@ def _design(cells: dict[str, Cells], level: float, sample: Sample) -> FloatArray
     design = np.ones((len(cells) + 2, len(sample)))
     for row, (label, c) in zip(design[1:], cells.items(), strict=False):
         row[:] = (sample.x[label] - c.breaks.points[c.size // 2]) / c.breaks.span
-    design[-1] = sample.y - level - (0 if sample.offset is None else sample.offset)
+    design[-1] = sample.y - level
     return design
 
 

@@ -3,7 +3,7 @@
 Importing this package does not import matplotlib.
 """
 
-from nonparam.plotting.figures import draw, draw_panels
+from nonparam.plotting.figures import draw, draw_each, draw_panels
 from nonparam.plotting.records import Curve, Guide, Layer, Panel, Points, Regions, Rug, Surface
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "Rug",
     "Surface",
     "draw",
+    "draw_each",
     "draw_panels",
 ]

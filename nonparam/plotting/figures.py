@@ -64,6 +64,12 @@ def draw_panels(panels: Sequence[Panel], ax: Any = None, share: bool = False, **
     return np.array(axes, dtype=object)
 
 
+def draw_each(panels: Sequence[Panel], ax: Any = None, **style: Any) -> Any:
+    """Draw the panels, and return the axes of a lone one or an array of several."""
+    axes = draw_panels(panels, ax, **style)
+    return axes[0] if len(axes) == 1 else axes
+
+
 def _is_solid(panel: Panel) -> bool:
     kinds = [layer.kind for layer in panel.layers if isinstance(layer, Surface)]
     return "persp" in [checks.one_of("kind", kind, surfaces.SURFACE_KINDS) for kind in kinds]

@@ -41,7 +41,7 @@ def vector(name: str, values: Any, *, finite: bool = True) -> FloatArray:
 def _numbers(name: str, values: Any) -> FloatArray:
     column = read_column(name, as_vector(name, values))
     variable = column.variable
-    if variable.kind in ("date", "duration"):
+    if variable.is_time:
         raise NonparamError(f"{name} holds dates or times. Use nonparam.fit, which takes them.")
     if variable.kind == "factor" and not is_logical(variable):
         raise NonparamError(

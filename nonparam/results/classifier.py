@@ -15,7 +15,7 @@ from nonparam.errors import NonparamError, warn
 from nonparam.formula.columns import is_frame
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Placement
-from nonparam.plotting import Curve, Layer, Panel, Points, Regions, Rug, draw, draw_panels
+from nonparam.plotting import Curve, Layer, Panel, Points, Regions, Rug, draw, draw_each
 from nonparam.results import density_parts as parts
 from nonparam.results.density_arguments import by_position
 from nonparam.rows import FloatArray, Sample, Variable
@@ -145,7 +145,7 @@ class Classifier:
             return draw(self._regions(style), ax, **style)
         panels = [self._curves(variable, kind, style) for variable in variables]
         panels[1:] = [_without_legend(panel) for panel in panels[1:]]
-        return draw_panels(panels, ax, **style) if panels[1:] else draw(panels[0], ax, **style)
+        return draw_each(panels, ax, **style)
 
     def _numeric(self) -> list[tuple[Variable, Sequence[Any]]]:
         numeric = [variable for variable in self._frame.variables if variable.kind != "factor"]

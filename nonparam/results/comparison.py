@@ -119,6 +119,5 @@ def _same_values(one: FittedModel, other: FittedModel, ours: Any, theirs: Any) -
 def _name(model: FittedModel) -> str:
     """Name a fit by its terms, whose labels show the values of the caller's variables."""
     frame = model.frame
-    terms = [":".join(factor.label for factor in term) for term in frame.terms]
-    terms += [source.variable.label for source in frame.schema.offsets]
+    terms = frame.term_labels + [source.variable.label for source in frame.schema.offsets]
     return " + ".join(["0"] * (not frame.intercept) + terms) or "1"

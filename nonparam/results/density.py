@@ -16,7 +16,7 @@ from nonparam.formula.columns import is_frame
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Schema, Source
 from nonparam.formula.syntax import Node
-from nonparam.plotting import Curve, Layer, Panel, Points, Rug, Surface, draw, draw_panels
+from nonparam.plotting import Curve, Layer, Panel, Points, Rug, Surface, draw, draw_each
 from nonparam.results import density_parts as parts
 from nonparam.results.density_arguments import by_position, generator, probabilities, read_grid
 from nonparam.rows import Variable
@@ -143,7 +143,7 @@ class Density:
         if kind != "curve":
             return draw(self._surface(kind, hdr, style), ax, **style)
         panels = [self._curve(axis, style) for axis in range(len(variables))]
-        return draw_panels(panels, ax, **style) if panels[1:] else draw(panels[0], ax, **style)
+        return draw_each(panels, ax, **style)
 
     def _curve(self, axis: int, style: Mapping[str, Any]) -> Panel:
         variable, estimate = self._frame.variables[axis], self._estimate

@@ -170,7 +170,7 @@ def panel(
 
 def height_label(*variables: Variable) -> str:
     """Name a density's axis, with its unit along times."""
-    return "density" + " per second" * any(v.kind in ("date", "duration") for v in variables)
+    return "density" + " per second" * any(v.is_time for v in variables)
 
 
 def extent(nodes: FloatArray) -> tuple[float, float]:

@@ -11,12 +11,12 @@ from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
-from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw, draw_panels
+from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw_each
 from nonparam.plotting.records import Layer
 from nonparam.protocols import Basis, FactorTerm
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.fit_summary import CRITERION_NAMES
-from nonparam.results.grids import grid_along
+from nonparam.results.grids import grid_across, grid_along
 from nonparam.results.term_plots import term_panels
 from nonparam.rows import FloatArray, Sample, Variable
 
@@ -29,8 +29,7 @@ def plot(model: FittedModel, kind: str | None, ax: Any, options: dict[str, Any])
     if kind in ("contour", "image", "persp"):
         options = {**options, "kind": kind}
     own, style = split_options(_KINDS[kind], options)
-    panels = _KINDS[kind](model, **own)
-    return draw(panels[0], ax, **style) if len(panels) == 1 else draw_panels(panels, ax, **style)
+    return draw_each(_KINDS[kind](model, **own), ax, **style)
 
 
 def split_options(
@@ -127,9 +126,8 @@ def _surface_panels(model: FittedModel, kind: str, se: bool = False) -> list[Pan
     if len(variables) != 2 or any(variable.kind == "factor" for variable in variables):
         raise NonparamError(f'kind="{kind}" needs two numeric predictors. Use kind="terms".')
     x, y = (pilot.x[variable.label] for variable in variables)
-    grids = [np.linspace(values.min(), values.max(), _SURFACE_NODES) for values in (x, y)]
-    nodes = (axis.ravel() for axis in np.meshgrid(*grids, indexing="ij"))
-    targets = Sample({v.label: node for v, node in zip(variables, nodes, strict=True)}, np.empty(0))
+    grids, nodes = grid_across(variables, pilot, _SURFACE_NODES)
+    targets = Sample(nodes, np.empty(0))
     vertical = _response(model)[0]
     label = str(getattr(vertical, "label", vertical))
     if checks.flag("se", se):
@@ -163,11 +161,11 @@ def _basis_panels(model: FittedModel) -> list[Panel]:
         if not isinstance(factor, Basis | FactorTerm):
             continue
         (variable,) = factor.variables
-        grid = grid_along(variable, model.frame.rows.pilot.x[variable.label], 100)
+        x = model.frame.rows.pilot.x[variable.label]
         if isinstance(factor, Basis):
+            grid = grid_along(variable, x, 100)
             columns = factor.matrix({variable.label: grid}).T
         else:
-            x = model.frame.rows.pilot.x[variable.label]
             grid = np.unique(x) if len(x) < 5000 else np.unique(x[:: len(x) // 5000])
             levels = np.arange(len(factor.factor.levels))[:, None]
             columns = (factor.codes({variable.label: grid}) == levels).astype(float)

@@ -65,7 +65,7 @@ def _residuals(model: FittedModel) -> Table:
 def _tuning_values(model: FittedModel) -> dict[str, Any]:
     """Give the tuning of a model with one smooth, with a width along time as a duration."""
     values: dict[str, Any] = dict(*model.solution.tuning.values())
-    if isinstance(values.get("h"), float) and model.frame.variables[0].kind in ("date", "duration"):
+    if isinstance(values.get("h"), float) and model.frame.variables[0].is_time:
         values["h"] = str(pd.Timedelta(seconds=float(f"{values['h']:.6g}")))
     return values
 

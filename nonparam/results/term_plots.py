@@ -14,7 +14,7 @@ from nonparam.inference.model import FittedModel
 from nonparam.plotting import Curve, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
 from nonparam.protocols import Component
-from nonparam.results.grids import grid_along
+from nonparam.results.grids import grid_across, grid_along
 from nonparam.rows import FloatArray, Sample, Variable
 from nonparam.solvers.additive.scoring import working_values
 
@@ -30,7 +30,7 @@ def term_panels(
     variance: str = "local",
 ) -> list[Panel]:
     """Draw each term, or those named in `terms`, with its band and partial residuals."""
-    written = [":".join(factor.label for factor in term) for term in model.frame.terms]
+    written = model.frame.term_labels
 
     def place(part: Component) -> int:  # the smooth of a level is labelled term:level
         label = part.label if part.label in written else part.label[: part.label.rfind("):") + 1]
@@ -124,9 +124,8 @@ def _surface(
     part: Component, across: Variable, up: Variable, sample: Sample, held: dict[str, float]
 ) -> list[Layer]:
     x, y = sample.x[across.label], sample.x[up.label]
-    grids = [np.linspace(values.min(), values.max(), SURFACE_NODES) for values in (x, y)]
-    nodes = [node.ravel() for node in np.meshgrid(*grids, indexing="ij")]
-    z = part.smoother.predict(_targets({across.label: nodes[0], up.label: nodes[1]}, held))
+    grids, nodes = grid_across((across, up), sample, SURFACE_NODES)
+    z = part.smoother.predict(_targets(nodes, held))
     return [Surface(grids[0], grids[1], z.reshape(SURFACE_NODES, -1), part.label), Points(x, y)]
 
 

@@ -249,3 +249,11 @@ def test_rows_of_weight_zero_are_predicted_and_not_counted_as_missing():
     assert_close(fit.predict(), fit.fitted, 1e-12)
     assert_close(fit.interval(), fit.interval(MIXED), 1e-12)
     assert nonparam.fit("y ~ factor(k)", MIXED, weights=weights).dropped == 0
+
+
+@pytest.mark.parametrize("collection", [list, set])
+def test_changing_a_collection_after_the_fit_changes_no_prediction(collection):
+    wanted = collection(["a"])
+    fit = nonparam.fit("y ~ I(g %in% wanted)", DATA)
+    wanted.clear()
+    assert_close(fit.predict(DATA), DATA.groupby("g").y.transform("mean"), 1e-12)

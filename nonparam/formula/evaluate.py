@@ -129,7 +129,7 @@ class Evaluator:
         value = (
             value.item() if isinstance(value, np.generic) and value.dtype.kind in "fiub" else value
         )
-        if isinstance(value, np.ndarray | list):
+        if isinstance(value, np.ndarray | list | set):
             value = copy(value)
         return value, Node("constant", value, node.start)
 

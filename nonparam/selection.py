@@ -44,10 +44,9 @@ def minimise(
     at = (pick or best_dip)(scores)
     best = float(grid[at])
     if 0 < at < len(grid) - 1 and np.isfinite(scores[at - 1 : at + 2]).all():
-        low, high = sorted((float(grid[at - 1]), float(grid[at + 1])))
-        refined, value = fmin(score, low, high, tolerance)
-        if value <= scores[at]:
-            best = refined
+        below, dip, above = ((scores.item(j), grid.item(j)) for j in (at - 1, at, at + 1))
+        low, high = sorted((below[1], above[1]))
+        best, _ = fmin(score, low, high, tolerance, known=[dip, *sorted((below, above))])
     return Search(criterion, parameter, grid, scores, best)
 
 

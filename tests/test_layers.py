@@ -19,7 +19,7 @@ LAYERS = [
     "sums",
     "bases kernels families selection",
     "_numerics",
-    "progress protocols",
+    "ordering progress protocols",
     "rows",
     "checks",
     "errors",

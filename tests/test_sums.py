@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 from nonparam import kernels
 from nonparam._numerics.local import LOG_TOTAL
 from nonparam.errors import NonparamError
+from nonparam.ordering import sort_with_order
 from nonparam.sums.line import Line
 from nonparam.sums.windows import Polynomial, Window
 
@@ -81,3 +82,12 @@ def test_sums_with_weights_of_every_size(seed, n, name):
     x, targets = rng.standard_t(2, n).round(seed % 4), rng.normal(0, 3, 30)
     job = (x, targets, rng.lognormal(), kernels.named(name), 10 ** rng.uniform(-6, 6, n))
     np.testing.assert_allclose(log_kernel_sum(*job), direct_log_sum(*job), rtol=1e-10, atol=1e-9)
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 7, 3000]), st.sampled_from([0.0, -1e15, -1.7e308]))
+def test_sorting_is_stable_whatever_the_last_bits(seed, n, outlier):
+    rng = np.random.default_rng(seed)
+    x = np.r_[rng.integers(-9, 9, n) * (1 + 2e-16 * rng.integers(0, 3, n)), outlier, -outlier]
+    ordered, order = sort_with_order(x)
+    assert order.tolist() == x.argsort(kind="stable").tolist()
+    assert ordered.tolist() == sorted(x)

@@ -63,6 +63,7 @@ def solve(
         w[i] = lam
     penalised = absorb(out, first, values, y, w)
     rss = edf = log_det = 0.0
+    product = 1.0  # of the pivots whose logarithm is not yet taken
     p00 = p01 = p02 = p11 = p12 = p22 = 0.0  # the root for the three columns after j
     c1 = c2 = c3 = 0.0
     for j in range(len(out) - 4, -1, -1):
@@ -73,7 +74,11 @@ def solve(
         out[j, ROOT], out[j, ROOT + 1], out[j, ROOT + 2], out[j, ROOT + 3] = t0, t1, t2, t3
         out[j, ROOT + 5], out[j, ROOT + 6], out[j, ROOT + 7] = p00, p01, p02
         out[j, ROOT + 10], out[j, ROOT + 11], out[j, ROOT + 15] = p11, p12, p22
-        log_det += math.log(d)
+        if 1e-100 < product * d < 1e100:
+            product *= d
+        else:
+            log_det += math.log(product) + math.log(d)
+            product = 1.0
 
         weight, g1, g2, g3 = w[2 * j], values[2 * j, 1], values[2 * j, 2], values[2 * j, 3]
         rss += weight * (y[2 * j] - c0 - g1 * c1 - g2 * c2 - g3 * c3) ** 2
@@ -91,7 +96,7 @@ def solve(
         cos, sin = (p00 / p11, spare / p11) if p11 > 0 else (1.0, 0.0)
         p01, t3 = cos * t1 + sin * t3, cos * t3 - sin * t1
         p00 = math.sqrt(t0 * t0 + t3 * t3)
-    return rss, edf, penalised, log_det
+    return rss, edf, penalised, log_det + math.log(product)
 
 
 @jit

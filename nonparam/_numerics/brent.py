@@ -7,7 +7,7 @@ fit of 200 rows does.
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 
 def zeroin(f: Callable[[float], float], a: float, b: float, tolerance: float) -> float:
@@ -41,13 +41,23 @@ def zeroin(f: Callable[[float], float], a: float, b: float, tolerance: float) ->
 
 
 def fmin(
-    f: Callable[[float], float], low: float, high: float, tolerance: float, most: int = 500
+    f: Callable[[float], float],
+    low: float,
+    high: float,
+    tolerance: float,
+    most: int = 500,
+    known: Sequence[tuple[float, float]] = (),
 ) -> tuple[float, float]:
-    """Find a local minimum between `low` and `high` in at most `most` trials, and its value."""
+    """Find a local minimum between `low` and `high` in at most `most` trials, and its value.
+
+    Three `known` pairs of a value and its place, the lowest inside, spare the opening steps.
+    """
     golden = (3 - math.sqrt(5)) / 2
-    best = second = third = low + golden * (high - low)
-    f_best = f_second = f_third = float(f(best))
-    step = earlier = 0.0
+    step = earlier = high - low if known else 0.0
+    if not known:
+        first = low + golden * (high - low)
+        known = [(float(f(first)), first)] * 3
+    (f_best, best), (f_second, second), (f_third, third) = known
     for _ in range(most - 1):
         middle, least = (low + high) / 2, math.sqrt(2.2e-16) * abs(best) + tolerance / 3
         if abs(best - middle) <= 2 * least - (high - low) / 2:

@@ -37,33 +37,12 @@ def evaluate_series(
 
 
 @jit
-def locate(x: FloatArray, breaks: FloatArray, guide: IntArray, cells: IntArray) -> None:
-    """Count the breaks at or below each x, given that count at the starts of equal buckets."""
-    last = len(guide) - 2
-    scale = last / (breaks[-2] - breaks[0])
-    for i in range(len(x)):
-        value = x[i]
-        bucket = np.uintp(min(max((value - breaks[0]) * scale, 0.0), last))
-        cell = guide[bucket]
-        cell += breaks[np.uintp(cell)] <= value
-        while breaks[np.uintp(cell)] <= value:  # the last break is infinite
-            cell += 1
-        cells[i] = cell
-
-
-@jit
-def add_moments(
-    x: FloatArray,
-    w: FloatArray,
-    y: FloatArray,
-    cells: IntArray,
-    frames: FloatArray,
-    moments: FloatArray,
+def add_cell_moments(
+    cells: IntArray, places: FloatArray, w: FloatArray, y: FloatArray, moments: FloatArray
 ) -> None:
-    """Add w uᵏ and w y uᵏ to each row's cell, where u = (x - centre) * scale. Empty w means 1."""
-    for i in range(len(x)):
-        cell = np.uintp(cells[i])
-        u = (x[i] - frames[cell, 0]) * frames[cell, 1]
+    """Add w uᵏ and w y uᵏ to each row's cell, where u = 2 place − 1. Empty w means 1."""
+    for i in range(len(y)):
+        cell, u = np.uintp(cells[i]), 2 * places[i] - 1
         term, response = w[i] if len(w) else 1.0, y[i]
         for k in range(CELL_ORDER):
             moments[cell, 0, k] += term

@@ -6,44 +6,8 @@ from typing import Any
 import numpy as np
 
 from nonparam.errors import NonparamError
-from nonparam.rows import BoolArray, FloatArray, Variable
-
-_QUARTILES = np.array([0.25, 0.75])
-TIE_TOLERANCE = 1e-6  # as a share of the interquartile range
-
-
-def sorted_quantiles(ordered: FloatArray, shares: Any) -> FloatArray:
-    """Give R's default quantiles of values that are already sorted."""
-    place = np.asarray(shares) * (len(ordered) - 1)
-    below = place.astype(np.intp)
-    low = ordered[below]
-    return np.asarray(low + (place - below) * (ordered.take(below + 1, mode="clip") - low))
-
-
-def tie_tolerance(ordered: FloatArray) -> float:
-    """Give the distance below which sorted values count as tied."""
-    low, high = sorted_quantiles(ordered, _QUARTILES).tolist()
-    span = ordered.item(-1) - ordered.item(0)
-    return TIE_TOLERANCE * float(high - low if high - low > 1e-11 * span else span) or 1.0
-
-
-def starts_group(ordered: FloatArray, tolerance: float) -> BoolArray:
-    """Mark the first of each run of sorted values that round to one multiple of `tolerance`."""
-    cell = ordered - ordered.sum() / len(ordered)
-    cell /= tolerance
-    np.rint(cell, out=cell)
-    starts = np.ones(len(cell), bool)
-    np.not_equal(cell[1:], cell[:-1], out=starts[1:])
-    return starts
-
-
-def distinct_values(x: FloatArray) -> FloatArray:
-    """Sort x and keep one value of each tie or near-tie, the two extremes among them."""
-    ordered = np.sort(x)
-    distinct = ordered[starts_group(ordered, tie_tolerance(ordered))]
-    if len(distinct) > 1:
-        distinct[-1] = ordered[-1]
-    return distinct
+from nonparam.ordering import distinct_values
+from nonparam.rows import FloatArray, Variable
 
 
 def r_knot_count(distinct: int) -> int:
@@ -63,6 +27,32 @@ def rank_knots(distinct: FloatArray, count: int) -> FloatArray:
     ranks = (1 + np.arange(count) * step).astype(np.intp) - 1
     ranks[-1] = len(distinct) - 1
     return distinct[ranks]
+
+
+def knots_by_need(x: FloatArray, count: int, *, at_quantiles: bool = False) -> FloatArray:
+    """Take about `count` of the distinct x: at their quantiles, or where a spline needs them.
+
+    Then half the knots follow the density of x, and half its fourth root, as a smoothing spline's
+    resolution does. A gap in the data counts for one interval at most, and has a knot on each side.
+    """
+    distinct = distinct_values(x)
+    if len(distinct) <= count:
+        return distinct
+    if at_quantiles:
+        return rank_knots(distinct, count)
+    last, tail = len(distinct) - 1, np.arange(count)
+    ranks = np.unique(
+        np.concatenate((np.arange(0, last, last // (8 * count) + 1), tail, last - tail))
+    )
+    candidates = distinct[ranks]
+    lengths = np.diff(candidates) ** 0.75 * np.diff(ranks) ** 0.25
+    half = count // 2
+    spacing = (np.cumsum(np.sort(lengths))[::-1][:half] / np.arange(half, 0, -1)).min()
+    shares = np.minimum(lengths / spacing, 1)
+    intervals = np.cumsum(shares) + (count - 1 - half) * ranks[1:] / last
+    # The nudges keep evenly spaced x from leaving the choice to rounding.
+    passed = np.diff(np.floor(intervals + 1e-4), prepend=0) > 0
+    return candidates[np.append(True, passed) | np.append(shares > 1 - 1e-4, True)]
 
 
 def fill_gaps(knots: FloatArray, distinct: FloatArray) -> FloatArray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nonparam.bases.blocks import Banded, Block, Indicator, Product, ShortRows
 from nonparam.bases.bspline import BSplines
-from nonparam.bases.knots import distinct_values, rank_knots
+from nonparam.bases.knots import knots_by_need
 from nonparam.rows import Columns, FloatArray
 
 MOST_KNOTS = 400  # where a spline stops growing
@@ -103,7 +103,7 @@ class CubicSpline:
         values = self.wrap(x[self.label])
         if self.periodic:
             values = np.append(values, self.knots[[0, -1]])
-        knots = place_knots(values, count)
+        knots = knots_by_need(values, count)
         if len(knots) <= len(self.knots) or count <= len(self.knots):
             return None
         return CubicSpline(self.label, knots, periodic=self.periodic)
@@ -145,32 +145,6 @@ def join_levels(blocks: Sequence[Block]) -> list[Block]:
             case _:
                 joined.append(block)
     return joined
-
-
-def place_knots(x: FloatArray, count: int, *, at_quantiles: bool = False) -> FloatArray:
-    """Take about `count` of the distinct x: at their quantiles, or where a spline needs them.
-
-    Then half the knots follow the density of x, and half its fourth root, as a smoothing spline's
-    resolution does. A gap in the data counts for one interval at most, and has a knot on each side.
-    """
-    distinct = distinct_values(x)
-    if len(distinct) <= count:
-        return distinct
-    if at_quantiles:
-        return rank_knots(distinct, count)
-    last, tail = len(distinct) - 1, np.arange(count)
-    ranks = np.unique(
-        np.concatenate((np.arange(0, last, last // (8 * count) + 1), tail, last - tail))
-    )
-    candidates = distinct[ranks]
-    lengths = np.diff(candidates) ** 0.75 * np.diff(ranks) ** 0.25
-    half = count // 2
-    spacing = (np.cumsum(np.sort(lengths))[::-1][:half] / np.arange(half, 0, -1)).min()
-    shares = np.minimum(lengths / spacing, 1)
-    intervals = np.cumsum(shares) + (count - 1 - half) * ranks[1:] / last
-    # The nudges keep evenly spaced x from leaving the choice to rounding.
-    passed = np.diff(np.floor(intervals + 1e-4), prepend=0) > 0
-    return candidates[np.append(True, passed) | np.append(shares > 1 - 1e-4, True)]
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from nonparam._numerics.binning import Ring, bin_rings
 from nonparam.densities.spread import Spread
 from nonparam.rows import FloatArray, Rows, Sample, map_rows
 
 _RAREST = 1000  # a common value is held by at least one row in so many
+_RING_NODES = 2**15
 _GRAIN = 2.0**-20  # of the scale: closer values count as tied
 
 
@@ -68,9 +70,14 @@ def _is_irregular(values: FloatArray, counts: FloatArray) -> bool:
 
 def _candidates(label: str, ties: Ties, sample: Sample) -> list[FloatArray]:
     """List the values that are common here: one that is common overall is so somewhere."""
-    keys = ties.keys(sample.x[label])
+    x = sample.x[label]
+    run = math.ceil(len(x) / _RAREST)
+    # A common value puts half its rows or more on one node of a ring, which spares most sorts.
+    ring = Ring(ties.origin, ties.grain, _RING_NODES)
+    if len(x) > _RING_NODES and bin_rings([x], None, [ring]).max() < 0.49 * run:
+        return [np.empty(0)]
+    keys = ties.keys(x)
     keys.sort()
-    run = math.ceil(len(keys) / _RAREST)
     starts = keys[: len(keys) - run + 1]
     return [np.unique(starts[starts == keys[run - 1 :]])]
 

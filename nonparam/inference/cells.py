@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nonparam.bases.knots import sorted_quantiles, tie_tolerance
 from nonparam.bases.pieces import Breaks
+from nonparam.ordering import sorted_quantiles, tie_tolerance
 from nonparam.rows import FloatArray, IntArray
 
 

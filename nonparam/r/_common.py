@@ -26,6 +26,8 @@ def vector(name: str, values: Any, *, finite: bool = True) -> FloatArray:
     The result may share memory with `values`: never write to it, and copy what a result keeps.
     """
     array = values.values if isinstance(values, pd.Series) else values
+    if isinstance(array, float):
+        array = np.array([array])
     if type(array) is not np.ndarray or array.ndim != 1 or array.dtype.kind not in "fiub":
         array = _numbers(name, values)
     array = np.ascontiguousarray(array, dtype=np.float64)

@@ -7,6 +7,7 @@ import numpy as np
 from nonparam import checks, kernels
 from nonparam._numerics.local import ESTIMATE
 from nonparam.errors import NonparamError
+from nonparam.ordering import sort_with_order
 from nonparam.r._binned import matched
 from nonparam.r._common import XY, name_of, vector, xy
 from nonparam.rows import FloatArray
@@ -70,10 +71,9 @@ def ksmooth(
 
     condensed = condense_for_windows(x, y, targets, window)
     if condensed is None:
-        order, values = x.argsort(), np.empty((2, len(x)))
+        (points, order), values = sort_with_order(x), np.empty((2, len(x)))
         values[0] = 1
         y.take(order, out=values[1], mode="clip")
-        points = x[order]
         data = points, values[1]
     else:
         drawn = slice(None, None, len(x) // MOST_DRAWN + 1)

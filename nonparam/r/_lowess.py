@@ -10,6 +10,7 @@ from nonparam import checks
 from nonparam._numerics.local import ESTIMATE
 from nonparam.errors import NonparamError
 from nonparam.kernels import TRICUBE
+from nonparam.ordering import sort_with_order
 from nonparam.r._common import XY, name_of, xy
 from nonparam.rows import FloatArray, IntArray
 from nonparam.solvers.local.robust import bisquare_weights
@@ -46,13 +47,13 @@ def lowess(
     >>> r.lowess([4, 1, 3, 2, 5], [8, 2, 6, 4, 10]).y.round(6)
     array([ 2.,  4.,  6.,  8., 10.])
     """
-    labels, (given_x, given_y) = (name_of(x, "x"), name_of(y, "y")), xy(x, y)
-    if not (n := len(given_x)):
+    labels, (x, y) = (name_of(x, "x"), name_of(y, "y")), xy(x, y)
+    if not (n := len(x)):
         raise NonparamError("No usable rows remain: x is empty.")
     neighbours = min(max(math.floor(checks.positive("f", f) * n + 1e-7), 2), n)
     passes = checks.whole("iter", iter, 0, MAX_PASSES)
-    order = given_x.argsort()
-    x, y = given_x[order], given_y[order]
+    x, order = sort_with_order(x)
+    y = y[order]
     delta = 0.01 * (x[-1] - x[0]) if delta is None else checks.number("delta", delta)
     if delta < 0:
         raise NonparamError(f"delta must not be negative, not {delta:g}.")
@@ -65,7 +66,7 @@ def lowess(
     for remaining in range(passes, -1, -1):
         fits = LineSums(x, values, x).fit(targets, window, line, [ESTIMATE])[0]
         if (rejected := np.isnan(fits)).any():  # a point whose window has no weight keeps its y
-            fits[rejected] = given_y[given_x.argsort(kind="stable")[anchors[rejected]]]
+            fits[rejected] = y[anchors[rejected]]
         smooth = np.interp(x, targets, fits)
         if not remaining or (robustness := bisquare_weights(y - smooth)) is None:
             break

@@ -13,6 +13,7 @@ from nonparam._numerics.brent import fmin
 from nonparam.bases import knots as placing
 from nonparam.bases.pieces import Pieces
 from nonparam.errors import NonparamError, warn
+from nonparam.ordering import tie_tolerance
 from nonparam.r._common import XY, RList, format_number, name_of, vector, xy
 from nonparam.rows import FloatArray, MemoryRows, Sample
 from nonparam.solvers.spline import tuning
@@ -91,7 +92,7 @@ class SmoothSpline(RList):
 
     def fitted(self) -> FloatArray:
         """Give the fitted value of each row, in the caller's order."""
-        return self._merged.expand(self.y)
+        return self.y[self._merged.group]
 
     def residuals(self) -> FloatArray:
         """Give y − fitted for each row."""
@@ -177,7 +178,7 @@ def smooth_spline(
     x, y = (values.copy() for values in xy(x, y))
     w = _scaled_weights(w, len(x))
     require_four(min(len(x), 4), labels[0])
-    tol = placing.tie_tolerance(np.sort(x)) if tol is None else checks.positive("tol", tol)
+    tol = tie_tolerance(np.sort(x)) if tol is None else checks.positive("tol", tol)
     merged = Merged.of(x, y, w, tol)
     points, total = merged.sample.x["x"], float(w.sum())
     require_four(int(np.count_nonzero(merged.sample.weights)), labels[0])
@@ -211,7 +212,7 @@ def smooth_spline(
     fit, lev = curve(points), root.sum_of_squares(points) * merged.sample.weights / unit
     if cv:
         with np.errstate(divide="ignore", invalid="ignore"):
-            errors = (y - merged.expand(fit)) / (1 - _row_leverages(merged, lev, w))
+            errors = (y - fit[merged.group]) / (1 - _row_leverages(merged, lev, w))
     shown = {"df": df, "spar": None if trials or lambda_ else spar, "lambda_": lambda_, "cv": cv}
     given = "".join(f", {name} = {value}" for name, value in shown.items() if value)
     return SmoothSpline(
@@ -292,13 +293,15 @@ def _search(
         return lam, scale.spar(lam), 3.0, trials
 
     at_bound = min(spar - low, high - spar) < 0.01 or edf > 0.9 * system.count
-    scan = tuning.search_lam(system, score, "gcv")
-    best = score(scan.best)
-    if best * 1.01 < crit or (at_bound and abs(system.trial(scan.best).edf - edf) > 1):
-        return scan.best, scale.spar(scan.best), best, trials
-    return found
+    # A rough search shows whether R's has missed, which it seldom has.
+    for tolerance, margin in ((0.5, 1.005), (tuning.TOLERANCE, 1.01)):
+        lam = tuning.search_lam(system, score, "gcv", tolerance).best
+        is_elsewhere = at_bound and abs(system.trial(lam).edf - edf) > 1
+        if not (score(lam) * margin < crit or is_elsewhere):
+            return found
+    return lam, scale.spar(lam), score(lam), trials
 
 
 def _row_leverages(merged: Merged, lev: FloatArray, w: FloatArray) -> FloatArray:
     weights = merged.sample.weights
-    return w * merged.expand(lev / np.where(weights > 0, weights, 1))
+    return w * (lev / np.where(weights > 0, weights, 1))[merged.group]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonparam.bases.knots import sorted_quantiles
 from nonparam.inference.model import FittedModel
 from nonparam.inference.trend import trend_tests
+from nonparam.ordering import sorted_quantiles
 from nonparam.results.model_tables import model_tables
 from nonparam.tables import Summary, Table
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nonparam.bases.knots import sorted_quantiles
+from nonparam.ordering import sorted_quantiles
 from nonparam.rows import FloatArray, Sample, Variable
 
 

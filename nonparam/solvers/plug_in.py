@@ -8,7 +8,8 @@ import numpy as np
 from nonparam._numerics.binning import Grid
 from nonparam._numerics.moments import quartic_sums
 from nonparam.errors import NonparamError
-from nonparam.rows import FloatArray, IntArray
+from nonparam.ordering import sort_with_order
+from nonparam.rows import FloatArray
 from nonparam.solvers.binned_polynomial import Bins, solve_hankel
 
 _FEWEST_ROWS = 6  # a quartic, and one degree of freedom for the noise
@@ -41,8 +42,9 @@ def plug_in_bandwidth(
         raise NonparamError(f"The plug-in rule needs {_FEWEST_ROWS} rows or more, but has {n}.")
     most = max(min(int(n / divisor), blockmax, n // _FEWEST_ROWS), 1)
     partitions = [[*range(0, n // count * count, n // count), n] for count in range(1, most + 1)]
-    order = _order(x, dropped + np.concatenate(partitions))[dropped : dropped + n]
-    x, y = x[order], y[order]
+    x, order = sort_with_order(x)
+    x, order = x[dropped : dropped + n], order[dropped : dropped + n]
+    y = y[order]
     y -= y.mean()
     w = None if w is None else w[order] / w[order].mean()
     if x[0] == x[-1]:
@@ -76,18 +78,6 @@ def plug_in_bandwidth(
     squares = float(y[used] @ (y[used] if w is None else y[used] * w[used]))
     variance = _residual_variance(bins, k, squares, len(y[used])) or variance
     return width(variance, 2 * _ROOT_PI * theta22 * n, 5) or grid.spacing
-
-
-def _order(x: FloatArray, cuts: IntArray) -> IntArray:
-    """Sort x. Only the ties that straddle a cut need the slower, stable order."""
-    order = np.argsort(x)
-    ranked = x[order]
-    values = np.unique(ranked[cuts[cuts < len(x)]])
-    for start, stop in zip(
-        *(ranked.searchsorted(values, s) for s in ("left", "right")), strict=True
-    ):
-        order[start:stop].sort()
-    return order
 
 
 def _blocked_quartics(

@@ -6,8 +6,9 @@ cell is wider than `CELL_WIDTHS` of the kernel's standard deviation.
 
 import numpy as np
 
-from nonparam._numerics.proxies import CELL_NODES, CELL_ORDER, add_moments, locate
+from nonparam._numerics.proxies import CELL_NODES, CELL_ORDER, add_cell_moments
 from nonparam._numerics.threads import map_blocks
+from nonparam.bases.pieces import Breaks
 from nonparam.rows import FloatArray, IntArray, add
 from nonparam.sums.windows import Window
 
@@ -21,34 +22,23 @@ class Cells:
     """Cell i runs from break i - 1 up to, but not including, break i. The outer two are open."""
 
     def __init__(self, breaks: FloatArray) -> None:
-        self._breaks = np.append(breaks, np.inf)
-        buckets = min(8 * len(breaks), 2**16)
-        bucket = ((breaks - breaks[0]) * (buckets / (breaks[-1] - breaks[0]))).astype(np.intp)
-        self._guide = np.append(0, np.bincount(bucket, minlength=buckets + 1).cumsum())
-        self._half = np.concatenate(([np.inf], (breaks[1:] - breaks[:-1]) / 2, [np.inf]))
-        self._frames = np.zeros((len(breaks) + 1, 2))
-        self._frames[1:-1, 0] = breaks[:-1] + self._half[1:-1]
-        self._frames[:, 1] = 1 / np.maximum(self._half, 1e-300)
-
-    def locate(self, x: FloatArray) -> IntArray:
-        """Give each value's cell."""
-        cells = np.empty(len(x), dtype=np.intp)
-        locate(x, self._breaks, self._guide, cells)
-        return cells
+        # The last piece of `Breaks` holds its right end, so it is one that no row needs.
+        self._breaks = Breaks(np.append(breaks, np.nextafter(breaks[-1], np.inf)))
 
     def moments(
-        self, cells: IntArray, x: FloatArray, w: FloatArray | None, y: FloatArray
-    ) -> FloatArray:
-        """Sum the moments of w and of w y in each cell."""
-        moments = np.zeros((len(self._frames), 2, CELL_ORDER))
-        add_moments(x, _UNWEIGHTED if w is None else w, y, cells, self._frames, moments)
-        return moments
+        self, x: FloatArray, w: FloatArray | None, y: FloatArray
+    ) -> tuple[IntArray, FloatArray]:
+        """Give each row's cell, and the moments of w and of w y in each inner cell."""
+        cells, places = self._breaks.locate(x)
+        moments = np.zeros((len(self._breaks.points) + 1, 2, CELL_ORDER))
+        add_cell_moments(cells, places, _UNWEIGHTED if w is None else w, y, moments)
+        moments[0] = moments[-2:] = 0
+        return cells, moments
 
     def proxies(self, moments: FloatArray, cells: IntArray) -> tuple[FloatArray, FloatArray]:
         """Give the places of the proxies of some inner cells, and their w and w y as two rows."""
-        points = self._frames[cells, :1] + self._half[cells, None] * CELL_NODES
-        last = np.nextafter(self._breaks[cells, None], -np.inf)
-        points = points.clip(self._breaks[cells - 1, None], last)
+        low, high = self._breaks.points[cells - 1, None], self._breaks.points[cells, None]
+        points = np.minimum(low + (high - low) * (1 + CELL_NODES) / 2, np.nextafter(high, -np.inf))
         return points.ravel(), (moments[cells].transpose(1, 0, 2) @ _TO_PROXIES).reshape(2, -1)
 
 
@@ -68,9 +58,5 @@ def condense_for_windows(
     if max(-low, high) > 1e4 * window.width or ROWS_A_CELL * (high - low) > step * len(x):
         return None
     cells = Cells(np.unique(np.concatenate([*edges, np.arange(low, high, step)])))
-
-    def moments_of(rows: slice) -> FloatArray:
-        return cells.moments(cells.locate(x[rows]), x[rows], None, y[rows])
-
-    moments = add(map_blocks(moments_of, len(x)))
-    return cells.proxies(moments, 1 + np.flatnonzero(moments[1:-1, 0, 0]))
+    moments = add(map_blocks(lambda rows: cells.moments(x[rows], None, y[rows])[1], len(x)))
+    return cells.proxies(moments, np.flatnonzero(moments[:, 0, 0]))

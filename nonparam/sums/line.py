@@ -15,6 +15,7 @@ from nonparam._numerics import local
 from nonparam._numerics.proxies import ORDER
 from nonparam._numerics.threads import map_blocks
 from nonparam._numerics.windows import START, find_windows, neighbour_distances
+from nonparam.ordering import Distinct
 from nonparam.rows import FloatArray, IntArray
 from nonparam.sums.piecewise import evaluate_piecewise
 from nonparam.sums.windows import NO_WEIGHTS, Polynomial, Window, gaussian_depth, scratch, spread_of
@@ -26,34 +27,8 @@ PIECE_WIDTHS = 2.5  # short enough for most series to converge at the first try
 NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), NO_WEIGHTS)
 
 
-class Line:
-    """The rows of one variable, sorted, with ties merged into distinct points.
-
-    Attributes
-    ----------
-    points
-        The distinct values in increasing order.
-    group
-        The number of each row's point.
-    """
-
-    def __init__(self, x: FloatArray) -> None:
-        order = x.argsort()
-        self.ordered = x[order]
-        fresh = self.ordered[1:] != self.ordered[:-1]
-        self.group = np.empty(len(x), dtype=np.intp)
-        if fresh.all():
-            self.points = self.ordered
-            self.group[order] = np.arange(len(x))
-        else:
-            self.points = self.ordered[np.append(True, fresh)]
-            self.group[order] = np.append(0, fresh.cumsum())
-
-    def merge(self, values: FloatArray | None) -> FloatArray:
-        """Add up the rows' values, or ones, at each point."""
-        if values is None and self.points is self.ordered:
-            return np.ones(len(self.points))
-        return np.bincount(self.group, values).astype(float, copy=False)
+class Line(Distinct):
+    """The distinct points of one variable, which sums can be taken over."""
 
     def sums(self, *values: FloatArray) -> "LineSums":
         """Prepare to sum the points' w, and optionally w y and w² var(y)."""

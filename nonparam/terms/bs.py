@@ -8,7 +8,7 @@ from nonparam import checks
 from nonparam.bases.bspline import BSplines
 from nonparam.bases.expansions import Splines
 from nonparam.protocols import TermCall
-from nonparam.terms.inner_knots import place_knots
+from nonparam.terms.inner_knots import read_knots
 
 
 def bs(
@@ -21,6 +21,6 @@ def bs(
 ) -> Splines:
     """Bind B-splines, which go on as polynomials beyond the boundaries."""
     degree, dropped = checks.whole("degree", degree, 1, 10), 1 - checks.flag("intercept", intercept)
-    places = place_knots(call, df, knots, degree + 1 - dropped, boundary_knots)
+    places = read_knots(call, df, knots, degree + 1 - dropped, boundary_knots)
     splines = BSplines(places, degree, linear=False)
     return Splines(call.label, call.variables, splines, np.eye(splines.size)[:, dropped:])

@@ -7,6 +7,7 @@ import numpy as np
 from nonparam import checks
 from nonparam.bases import knots as placing
 from nonparam.errors import NonparamError, warn
+from nonparam.ordering import sorted_quantiles
 from nonparam.protocols import TermCall
 from nonparam.rows import FloatArray
 
@@ -20,9 +21,7 @@ def basis_size(name: str, value: Any, low: int) -> int:
     return size
 
 
-def place_knots(
-    call: TermCall, df: Any, knots: Any, fixed: int, boundary: Any = None
-) -> FloatArray:
+def read_knots(call: TermCall, df: Any, knots: Any, fixed: int, boundary: Any = None) -> FloatArray:
     """Give the knots, between two boundaries, of a basis with `fixed` columns and one a knot."""
     (variable,) = call.numeric()
     checks.at_most_one(df=df, knots=knots)
@@ -41,7 +40,7 @@ def place_knots(
         basis_size("knots", len(inner), 0)
     else:
         count = 0 if df is None else basis_size("df", df, max(fixed, 1)) - fixed
-        inner = placing.sorted_quantiles(np.sort(x), np.arange(1, count + 1) / (count + 1))
+        inner = sorted_quantiles(np.sort(x), np.arange(1, count + 1) / (count + 1))
         _move_inside(inner, ends, variable.label)
     return np.concatenate((ends[:1], inner, ends[1:]))
 

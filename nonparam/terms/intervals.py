@@ -10,7 +10,7 @@ from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.protocols import TermCall
 from nonparam.rows import Columns, FloatArray, IntArray, Variable
-from nonparam.terms.inner_knots import basis_size, place_knots
+from nonparam.terms.inner_knots import basis_size, read_knots
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ def step(call: TermCall, df: Any = None, knots: Any = None) -> Intervals:
     """Bind a step function that jumps at each knot; `df` puts that many at quantiles."""
     if df is None and knots is None:
         raise NonparamError(f"{call.label} needs knots=, or df= to put them at quantiles.")
-    edges = np.unique([-np.inf, *place_knots(call, df, knots, 0)[1:-1], np.inf])
+    edges = np.unique([-np.inf, *read_knots(call, df, knots, 0)[1:-1], np.inf])
     names = [f"[{low},{high})" for low, high in pairwise(_spell(edges, call.variables[0], 3))]
     return _intervals(call, edges, names)
 
@@ -55,7 +55,7 @@ def cut(
     (variable,) = call.numeric()
     right, lowest = checks.flag("right", right), checks.flag("include.lowest", include_lowest)
     if np.size(breaks) == 1:
-        low, high = place_knots(call, None, None, 1)
+        low, high = read_knots(call, None, None, 1)
         edges = np.linspace(low, high, basis_size("breaks", breaks, 2) + 1)
         edges[[0, -1]] = low - (high - low) / 1000, high + (high - low) / 1000
     else:

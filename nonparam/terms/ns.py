@@ -8,7 +8,7 @@ from nonparam import checks
 from nonparam.bases.bspline import BSplines
 from nonparam.bases.expansions import Splines
 from nonparam.protocols import TermCall
-from nonparam.terms.inner_knots import place_knots
+from nonparam.terms.inner_knots import read_knots
 
 
 def ns(
@@ -20,7 +20,7 @@ def ns(
 ) -> Splines:
     """Bind the cubic splines that are straight at and beyond the boundaries."""
     dropped = 1 - checks.flag("intercept", intercept)
-    splines = BSplines(place_knots(call, df, knots, 2 - dropped, boundary_knots))
+    splines = BSplines(read_knots(call, df, knots, 2 - dropped, boundary_knots))
     bends = splines.matrix(splines.knots[[0, -1]], 2)[:, dropped:]
     # Rounding must not tip the sign of a zero, which steers the rotation.
     bends[np.abs(bends) < 1e-11 * np.abs(bends).max(axis=1, keepdims=True)] = 0

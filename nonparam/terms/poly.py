@@ -7,8 +7,8 @@ import numpy as np
 
 from nonparam import checks
 from nonparam.bases.expansions import Expansion, OrthogonalPolynomials, Powers
-from nonparam.bases.knots import distinct_values
 from nonparam.errors import NonparamError
+from nonparam.ordering import distinct_values
 from nonparam.protocols import TermCall
 from nonparam.rows import FloatArray, Sample
 

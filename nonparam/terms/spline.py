@@ -8,10 +8,11 @@ import numpy as np
 
 from nonparam import checks
 from nonparam.bases import thin_plate
-from nonparam.bases.knots import distinct_values, read_points
-from nonparam.bases.penalised import CubicSpline, place_knots, usual_size
+from nonparam.bases.knots import knots_by_need, read_points
+from nonparam.bases.penalised import CubicSpline, usual_size
 from nonparam.errors import NonparamError, warn
 from nonparam.families import GAUSSIAN
+from nonparam.ordering import distinct_values
 from nonparam.protocols import Solution, TermCall
 from nonparam.rows import Rows, Sample, Variable
 from nonparam.solvers.additive.coordinates import check_columns
@@ -64,11 +65,11 @@ class Spline:
             x = read_points("knots", options.knots, variable)
         elif options.knots is not None:  # a level of a factor need not reach every knot
             everywhere = distinct_values(self.call.rows.pilot.x[variable.label])
-            x = options.place_knots(variable, everywhere)
+            x = options.requested_knots(variable, everywhere)
         if period is not None and len(x):
             x = np.append(x.min() + (x - x.min()) % period, x.min() + period)
         count = (size or options.k or len(x)) + periodic
-        knots = place_knots(x, count, at_quantiles=size is None) if len(x) else x
+        knots = knots_by_need(x, count, at_quantiles=size is None) if len(x) else x
         require_distinct(self.label, variable, knots[periodic:], options.k)
         check_columns(len(knots))
         return CubicSpline(variable.label, knots, periodic=periodic)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nonparam import checks
-from nonparam.bases.penalised import CubicSpline, TensorProduct, place_knots, usual_size
+from nonparam.bases.knots import knots_by_need
+from nonparam.bases.penalised import CubicSpline, TensorProduct, usual_size
 from nonparam.errors import NonparamError
 from nonparam.protocols import TermCall
 from nonparam.rows import Sample, Variable
@@ -40,7 +41,7 @@ class Tensor:
         check_columns(math.prod(sizes))
         margins = []
         for variable, size in zip(variables, sizes, strict=True):
-            knots = place_knots(sample.x[variable.label], size, at_quantiles=bool(self.sizes))
+            knots = knots_by_need(sample.x[variable.label], size, at_quantiles=bool(self.sizes))
             require_distinct(self.label, variable, knots, size if self.sizes else None)
             margins.append(CubicSpline(variable.label, knots))
         grows = self.sizes is None and self.df is None

@@ -9,7 +9,7 @@ from nonparam.bases.bspline import BSplines
 from nonparam.bases.expansions import Powers, Splines
 from nonparam.errors import NonparamError
 from nonparam.protocols import TermCall
-from nonparam.terms.inner_knots import place_knots
+from nonparam.terms.inner_knots import read_knots
 
 
 def tpower(call: TermCall, df: Any = None, knots: Any = None, degree: Any = 3) -> Powers:
@@ -17,7 +17,7 @@ def tpower(call: TermCall, df: Any = None, knots: Any = None, degree: Any = 3) -
     degree = checks.whole("degree", degree, 1, 10)
     if df is None and knots is None:
         raise NonparamError(f"{call.label} needs knots=, or df= to put them at quantiles.")
-    places = place_knots(call, df, knots, degree)
+    places = read_knots(call, df, knots, degree)
     if places[0] == places[1] or places[-2] == places[-1]:
         raise NonparamError(f"A knot of {call.label} is at the edge of the data. Move it inside.")
     splines = BSplines(np.unique(places), degree, linear=False)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from nonparam import checks
+from nonparam.ordering import Distinct
 from nonparam.protocols import Noise
 from nonparam.rows import BoolArray, Columns, FloatArray, Rows, Sample, Variable
 from nonparam.solvers.local.design import Design, sum_of_squares
@@ -45,11 +46,11 @@ class Condenser:
         """Condense one partition's response less `centre`, or else its noise."""
         x = sample.x[self.label] - self.origin
         y, w = noise(sample) if noise else sample.y - centre, sample.w
-        cells = self.cells.locate(x)
+        cells, moments = self.cells.moments(x, w, y)
         outside = np.flatnonzero(~self.inside[cells])
         mass = np.ones(len(outside)) if w is None else w[outside]
         loose = _merged(x[outside], mass, mass * y[outside])
-        return Digest(self.cells.moments(cells, x, w, y), loose, sum_of_squares(y, w))
+        return Digest(moments, loose, sum_of_squares(y, w))
 
     def points(self, digest: Digest) -> FloatArray:
         """Give the proxies and the loose rows in order, as x, w and w y."""
@@ -59,8 +60,8 @@ class Condenser:
 
 
 def _merged(x: FloatArray, *values: FloatArray) -> FloatArray:
-    line = Line(x)
-    return np.array([line.points, *map(line.merge, values)])
+    distinct = Distinct(x)
+    return np.array([distinct.points, *map(distinct.merge, values)])
 
 
 def _condenser(label: str, rows: Rows, width: float) -> Condenser:
@@ -85,7 +86,7 @@ def _condenser(label: str, rows: Rows, width: float) -> Condenser:
         breaks += [np.linspace(low, high, int(count) + 1), low + depths, high - depths]
     edges = np.unique(np.concatenate(breaks))
     inside = np.ravel([lows, highs], "F").searchsorted(edges, "right") % 2 == 1
-    return Condenser(label, origin, Cells(edges), np.append(False, inside))
+    return Condenser(label, origin, Cells(edges), np.r_[False, inside, False])
 
 
 class CondensedDesign(Design):

@@ -108,9 +108,10 @@ def spar_ratio(data: FloatArray, penalty: FloatArray) -> float:
     """Divide the inner diagonal sums of two matrices, given the bands of their roots."""
     size = len(data)
     low, high = (2, size - 3) if size > 5 else (0, size)
+    columns = np.arange(size)[:, None] + np.arange(4)
+    inner = (low <= columns) & (columns < high)
 
     def diagonal_sum(root: FloatArray) -> float:
-        parts = (root[max(low - j, 0) : high - j, j] for j in range(root.shape[1]))
-        return float(sum(part @ part for part in parts))
+        return float(np.vdot(root * inner[: len(root), : root.shape[1]], root))
 
     return diagonal_sum(data) / diagonal_sum(penalty)

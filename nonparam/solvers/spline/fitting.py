@@ -1,8 +1,8 @@
 """Fit ``s(x)``: place the knots, reduce the rows, find λ."""
 
 from nonparam import checks
-from nonparam.bases.knots import distinct_values
 from nonparam.errors import NonparamError, warn
+from nonparam.ordering import distinct_values
 from nonparam.rows import FloatArray, MemoryRows, Rows, Variable
 from nonparam.solvers.spline import tuning
 from nonparam.solvers.spline.banded import BandedSystem
@@ -36,7 +36,7 @@ def fit_spline(
     distinct = distinct_values(sample.x[variable.label])
     require_four(len(distinct), variable.label)
 
-    base = options.place_knots(variable, distinct)
+    base = options.requested_knots(variable, distinct)
     knots = options.enrich(base, distinct, (options.df or 0) / PRESSING)
     while True:
         system = _system(knots, distinct, variable.label, rows)

@@ -37,7 +37,7 @@ class SplineOptions:
         if self.k is not None:
             object.__setattr__(self, "k", checks.whole("k", self.k, 4))
 
-    def place_knots(self, variable: Variable, distinct: FloatArray) -> FloatArray:
+    def requested_knots(self, variable: Variable, distinct: FloatArray) -> FloatArray:
         """Give the knots asked for, or else R's, boundaries included."""
         if self.knots is not None:
             given = placing.read_points("knots", self.knots, variable)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonparam.bases.knots import starts_group
 from nonparam.bases.pieces import Pieces
 from nonparam.errors import NonparamError
+from nonparam.ordering import Distinct
 from nonparam.rows import FloatArray, IntArray, Sample
 
 
@@ -71,7 +71,7 @@ class System(ABC):
         weight = self.count / len(self.knots)
         return float(weight * gaps[0] ** 3 / 48), float(weight * gaps[len(gaps) // 5] ** 3 / 48)
 
-    @property
+    @cached_property
     def limits(self) -> tuple[float, float]:
         """The λ beyond which the fit is unpenalised, or a line, to rounding."""
         return 1e-14 * self._resolving[0], 1e12 * self.count
@@ -94,26 +94,16 @@ class Merged:
 
     sample: Sample
     within: float  # the weighted sum of squares about those means
-    order: IntArray
-    starts: IntArray
+    group: IntArray  # the number of each row's point
 
     @classmethod
     def of(cls, x: FloatArray, y: FloatArray, w: FloatArray, tolerance: float = 0) -> "Merged":
         """Merge the x that are equal, or round to the same multiple of `tolerance`."""
-        order = np.argsort(x)
-        x, y, w = x[order], y[order], w[order]
-        new = starts_group(x, tolerance) if tolerance else np.append(True, x[1:] != x[:-1])
-        starts = np.flatnonzero(new)
-        if len(starts) == len(x):
-            return cls(Sample({"x": x}, y, w), 0.0, order, starts)
-        group = np.cumsum(new) - 1
-        total = np.asarray(np.bincount(group, w), float)
-        mean = np.bincount(group, w * y) / np.where(total > 0, total, 1)
-        within = float(w @ (y - mean[group]) ** 2)
-        return cls(Sample({"x": x[starts]}, mean, total), within, order, starts)
-
-    def expand(self, values: FloatArray) -> FloatArray:
-        """Give each original row the value of its point."""
-        rows = np.empty(len(self.order))
-        rows[self.order] = np.repeat(values, np.diff(self.starts, append=len(rows)))
-        return rows
+        distinct = Distinct(x, tolerance)
+        total = distinct.merge(w)
+        if len(total) == len(x):
+            mean, within = distinct.merge(y), 0.0
+        else:
+            mean = distinct.merge(w * y) / np.where(total > 0, total, 1)
+            within = float(w @ (y - mean[distinct.group]) ** 2)
+        return cls(Sample({"x": distinct.points}, mean, total), within, distinct.group)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from nonparam.rows import FloatArray, Rows
 from nonparam.solvers.spline.system import System, Trial
 
 CRITERIA = ("gcv", "loocv", "aicc", "reml")
+TOLERANCE = 1e-3  # in log λ
 NEARLY_INTERPOLATES = 0.75  # EDF as a share of the rows
 
 
@@ -81,13 +83,16 @@ def scorer(system: System, criterion: str, rows: Rows, label: str) -> Callable[[
     return leave_one_out
 
 
-def search_lam(system: System, score: Callable[[float], float], criterion: str) -> Search:
+def search_lam(
+    system: System, score: Callable[[float], float], criterion: str, tolerance: float = TOLERANCE
+) -> Search:
     """Scan every λ from interpolation to a line, and refine the best dip."""
     # A component shrinks from 90% to 10% while λ grows 81-fold, so dips are wide.
     factor = 4 if system.count < 100 else 8 if len(system.knots) < 2000 else 30
-    search = _scan(system, score, criterion, factor)
+    scan = partial(_scan, system, score, criterion, tolerance)
+    search = scan(factor)
     if system.count < 2000 and _nearly_interpolates(system, search.best):
-        return _scan(system, score, criterion, 1.2)  # even a shallow dip is better than that
+        return scan(1.2)  # even a shallow dip is better than that
     return search
 
 
@@ -95,7 +100,9 @@ def _nearly_interpolates(system: System, lam: float) -> bool:
     return system.trial(lam).edf > NEARLY_INTERPOLATES * system.count
 
 
-def _scan(system: System, score: Callable[[float], float], criterion: str, factor: float) -> Search:
+def _scan(
+    system: System, score: Callable[[float], float], criterion: str, tolerance: float, factor: float
+) -> Search:
     low, high = map(math.log, system.searched)
     steps = int((high - low) / math.log(factor)) + 1
     grid = low + (high - low) / steps * np.arange(steps + 2)
@@ -112,6 +119,6 @@ def _scan(system: System, score: Callable[[float], float], criterion: str, facto
         return min(dips, key=lambda at: reml(system, system.trial(math.exp(grid[at]))))
 
     search = selection.minimise(
-        lambda v: score(math.exp(v)), grid, criterion, "lam", tolerance=1e-3, pick=pick
+        lambda v: score(math.exp(v)), grid, criterion, "lam", tolerance=tolerance, pick=pick
     )
     return Search(criterion, "lam", np.exp(grid), search.scores, math.exp(search.best))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nonparam.api.classify import classify
     from nonparam.api.density import density
     from nonparam.api.regression import fit
+    from nonparam.progress import quiet
     from nonparam.results.anova import anova
     from nonparam.results.classifier import Classifier
     from nonparam.results.comparison import compare
@@ -42,6 +43,7 @@ __all__ = [
     "datasets",
     "density",
     "fit",
+    "quiet",
     "r",
 ]
 
@@ -50,6 +52,7 @@ _HOMES = {
     "fit": "api.regression",
     "density": "api.density",
     "classify": "api.classify",
+    "quiet": "progress",
     "compare": "results.comparison",
     "anova": "results.anova",
     "Fit": "results.fit",

@@ -67,10 +67,13 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
         response = left.strip("`") or _unused("y", columns)
         if response in columns:
             raise NonparamError(f"{response!r} is also a column of X. Drop it, or rename y.")
+        if sample_weight is not None:
+            sample_weight = np.asarray(sample_weight)
+            validation.assert_all_finite(sample_weight, input_name="sample_weight")
         self.model_ = nonparam.fit(
             f"{_quoted(response)} ~ {right.strip()}",
             {**columns, response: y},
-            weights=None if sample_weight is None else np.asarray(sample_weight),
+            weights=sample_weight,
             family=self.family,
             criterion=self.criterion,
         )
@@ -125,7 +128,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
         """Draw rows from the density."""
-        validation.check_is_fitted(self)
+        validation.check_is_fitted(self, "model_")
         seed = validation.check_random_state(random_state).randint(2**31 - 1)
         return np.array(self.model_.sample(n_samples, seed)).reshape(-1, self.n_features_in_)
 
@@ -180,7 +183,7 @@ class KernelBayesClassifier(ClassifierMixin, BaseEstimator):
 def _columns(estimator: Any, X: Any, fitting: bool = False) -> dict[str, Any]:
     """Check X by scikit-learn's rules, and give its columns under the names that were fitted."""
     if not fitting:
-        validation.check_is_fitted(estimator)
+        validation.check_is_fitted(estimator, "model_")
     if hasattr(X, "columns"):
         validation.validate_data(estimator, X, reset=fitting, skip_check_array=True)
         data = Data(X)
@@ -197,7 +200,10 @@ def _columns(estimator: Any, X: Any, fitting: bool = False) -> dict[str, Any]:
 def _target(estimator: Any, y: Any, columns: Mapping[str, Any], dtype: Any) -> Any:
     if y is None:
         raise NonparamError(f"{estimator} requires y to be passed, but the target y is None.")
-    y = validation.column_or_1d(y, dtype=dtype, warn=True)
+    try:
+        y = validation.column_or_1d(y, dtype=dtype, warn=True)
+    except ValueError as error:
+        raise NonparamError(f"y must be one column, of numbers for a regressor: {error}") from None
     validation.assert_all_finite(y, input_name="y")
     validation.check_consistent_length(y, *columns.values())
     return y

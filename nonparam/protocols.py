@@ -146,8 +146,8 @@ class Solution(Smoother, Protocol):
         """Further lines for the summary, such as the kernel's scale or a failure to converge."""
 
     @property
-    def search(self) -> Search | None:
-        """The search that chose the tuning, if there was one."""
+    def chosen_by(self) -> str | None:
+        """The criterion that chose the tuning, if one did."""
 
     @property
     def params(self) -> Mapping[str, float]:

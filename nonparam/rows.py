@@ -1,6 +1,6 @@
 """The clean numeric rows that every solver works on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, Literal, Protocol, TypeVar
@@ -17,6 +17,7 @@ IntArray = NDArray[np.intp]
 BoolArray = NDArray[np.bool_]
 Columns = Mapping[str, FloatArray]
 Sums = TypeVar("Sums")
+NO_WEIGHTS = np.empty(0)  # what compiled loops take for weights that are all one
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,20 @@ class Variable:
         return values
 
 
+def level_name(level: Any) -> str:
+    """Spell a factor's level as R does."""
+    if isinstance(level, bool):
+        return str(level).upper()
+    return f"{level:.15g}" if isinstance(level, float) else str(level)
+
+
+def duration_text(length: float) -> str:
+    """Write a number of seconds as a duration, to about six digits."""
+    if abs(length) > 9e9:  # past what pandas can hold
+        return f"{length:.6g} s"
+    return str(pd.Timedelta(seconds=length).round("s" if abs(length) > 1000 else "us"))
+
+
 def seconds(times: Any) -> FloatArray:
     """Count the seconds in pandas durations, or since 1970 in dates; NaT becomes NaN."""
     times = pd.Index(times)
@@ -115,6 +130,21 @@ class Sample:
             None if self.w is None else self.w[rows],
             None if self.offset is None else self.offset[rows],
         )
+
+
+def points_of(x: Columns, labels: Iterable[str] | None = None) -> FloatArray:
+    """Give some columns, by default all, as a matrix with a row a point."""
+    return np.column_stack([x[label] for label in labels or x])
+
+
+def sum_of_squares(values: FloatArray, w: FloatArray | None, centre: float = 0.0) -> float:
+    """Give Σ w (values − centre)², in blocks small enough for the cache and for one BLAS thread."""
+    total = 0.0
+    for start in range(0, len(values), 10_000):
+        block = slice(start, start + 10_000)
+        deviation = values[block] - centre
+        total += float(deviation.dot(deviation if w is None else deviation * w[block]))
+    return total
 
 
 class Rows(Protocol):

@@ -1,5 +1,6 @@
 """What tests compare against: R's recorded output, and other people's data where it is at hand."""
 
+import io
 import json
 from functools import cache
 from pathlib import Path
@@ -45,3 +46,10 @@ def assert_close(actual, expected, tolerance):
     assert actual.shape == expected.shape
     scale = np.max(np.abs(expected[np.isfinite(expected)]), initial=0)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
+
+
+class Terminal(io.StringIO):
+    """Stands in for standard error, and claims to be a terminal."""
+
+    def isatty(self):
+        return True

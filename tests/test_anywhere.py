@@ -1,6 +1,5 @@
 """Threads, forked and spawned workers, a read-only install, Ctrl-C and progress bars."""
 
-import io
 import multiprocessing
 import os
 import subprocess
@@ -9,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from reference import Terminal
 
 import nonparam
 from nonparam import progress
@@ -93,11 +93,6 @@ def test_any_long_loop_over_blocks_shows_progress(monkeypatch):
     assert "Working" in sys.stderr.getvalue()
 
 
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
 @pytest.mark.parametrize(
     ("wanted", "patience", "shown"), [(True, 0, True), (False, 0, False), (True, 1e9, False)]
 )
@@ -107,3 +102,13 @@ def test_progress_shows_on_long_work_unless_refused(wanted, patience, shown, mon
     fit = nonparam.fit("y ~ s(x)", simulate(500), progress=wanted)
     assert ("Choosing lam" in sys.stderr.getvalue()) == shown
     assert fit.edf == nonparam.fit("y ~ s(x)", simulate(500), progress=False).edf
+
+
+def test_quiet_silences_every_call(monkeypatch):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    data = simulate(30_000)
+    with nonparam.quiet():
+        nonparam.density("~ x", data, kernel="box").pdf(data)
+        nonparam.anova(nonparam.fit("y ~ s(x) + I(x > 1)", data))
+    assert not sys.stderr.getvalue()

@@ -2,18 +2,20 @@
 
 import os
 import pickle
+import sys
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from dask import delayed
 from dask.distributed import Client, LocalCluster
-from reference import assert_close
+from reference import Terminal, assert_close
 
 import nonparam
-from nonparam import NonparamError
+from nonparam import NonparamError, progress
 
 KNOTS = np.linspace(1, 9, 12)
 
@@ -149,3 +151,45 @@ def test_a_fit_survives_the_loss_of_a_worker(client, tmp_path):
     assert len(list(tmp_path.iterdir())) == 3
     assert_close(fit.predict(SMALL), nonparam.fit("y ~ s(x)", SMALL).predict(SMALL), 1e-8)
     client.wait_for_workers(2)
+
+
+def test_a_simultaneous_band_does_not_depend_on_the_partitions():
+    data = SMALL.dropna().sort_values("x").query("w > 0")
+    fit = nonparam.fit("y ~ s(x) + g", data)
+    band = fit.interval(dd.from_pandas(data, 9, sort=False), kind="simultaneous").compute()
+    assert_close(band, fit.interval(kind="simultaneous"), 1e-8)
+
+
+def test_categories_that_differ_between_partitions_are_sorted():
+    data = SMALL.assign(r=np.where(SMALL.on | (SMALL.index < 400), "yes", "no"))
+    frames = dd.from_pandas(data, 4).astype({"r": "category"}), data
+    spread, local = (nonparam.fit("r ~ z", frame, family="binomial") for frame in frames)
+    assert_close(spread.params, local.params, 1e-8)
+
+
+def test_columns_of_objects():
+    data = SMALL.astype({"g": object, "on": object, "z": object})
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = dd.from_pandas(data, 3)
+        spread, local = (nonparam.fit("y ~ I(g == 'a') + z", d, subset="on") for d in (frame, data))
+        assert_close(spread.predict(frame).compute(), local.predict(data), 1e-8)
+
+
+def test_rare_values_and_levels_reach_the_pilot():
+    data = LARGE.dropna().assign(dose=0.0, g="common")
+    rare = data.index[5000::20_000]
+    data.loc[rare, "dose"], data.loc[rare, "g"] = np.arange(1.0, len(rare) + 1), "rare"
+    for formula in ("y ~ poly(dose, 7)", "y ~ s(x, by=g, k=7)"):
+        spread, local = (nonparam.fit(formula, d) for d in (dd.from_pandas(data, 3), data))
+        assert_close(spread.predict(data.loc[rare]), local.predict(data.loc[rare]), 1e-4)
+
+
+@pytest.mark.parametrize("scheduler", ["dask.distributed", "threads"])
+@pytest.mark.parametrize("wanted", [True, False])
+def test_passes_show_progress(scheduler, wanted, monkeypatch):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    with dask.config.set(scheduler=scheduler):
+        fit = nonparam.fit("y ~ s(x)", partition(SMALL, EDGES), progress=wanted)
+    assert ("Reading" in sys.stderr.getvalue()) == wanted
+    assert fit.edf == pytest.approx(nonparam.fit("y ~ s(x)", SMALL).edf, rel=1e-8)

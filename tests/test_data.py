@@ -257,3 +257,15 @@ def test_changing_a_collection_after_the_fit_changes_no_prediction(collection):
     fit = nonparam.fit("y ~ I(g %in% wanted)", DATA)
     wanted.clear()
     assert_close(fit.predict(DATA), DATA.groupby("g").y.transform("mean"), 1e-12)
+
+
+def test_odd_columns_of_other_libraries():
+    x = np.arange(6)
+    with pytest.raises(NonparamError, match="'u' holds values such as"):
+        nonparam.fit("y ~ u", pl.DataFrame({"y": x, "u": np.c_[x, x]}))
+    with pytest.raises(NonparamError, match="share a name"):
+        nonparam.fit("y ~ u", pa.table([x, x, x], names=["y", "u", "u"]))
+    wide = pl.DataFrame({"y": 2 * x, "u": pl.Series(x, dtype=pl.Int128)})
+    assert nonparam.fit("y ~ u", wide).params["u"] == pytest.approx(2)
+    with pytest.raises(NonparamError, match="gives numbers"):
+        nonparam.fit("y ~ ifelse(u > 2, 'a', 'b')", wide)

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy.stats import norm
 from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -90,3 +91,20 @@ def test_estimators_load_in_another_process():
     code = "import pickle, sys; print(*(e.score(*a) for e, a in pickle.load(sys.stdin.buffer)))"
     output = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(jobs))
     assert [float(word) for word in output.split()] == [each.score(*data) for each, data in jobs]
+
+
+def test_the_callers_variables_are_seen_through_scikit_learn():
+    fish, wiggles = nonparam.datasets.fish(), 5
+    scores = [
+        cross_val_score(make_pipeline(FormulaRegressor(formula)), fish[["length"]], fish.luminous)
+        for formula in ("~ s(length, df=wiggles)", "~ s(length, df=5)")
+    ]
+    assert scores[0].tolist() == scores[1].tolist()
+
+
+def test_a_failed_fit_leaves_an_estimator_unfitted():
+    fish, model = nonparam.datasets.fish(), FormulaRegressor()
+    with pytest.raises(ValueError, match="sample_weight"):
+        model.fit(fish[["length"]], fish.luminous, np.r_[np.nan, np.ones(229)])
+    with pytest.raises(NotFittedError):
+        model.predict(fish[["length"]])

@@ -19,6 +19,7 @@ LAYERS = [
     "sums",
     "bases kernels families selection",
     "_numerics",
+    "copies",
     "ordering progress protocols",
     "rows",
     "checks",

@@ -270,7 +270,7 @@ def test_search_warns_on_a_bound():
     with pytest.warns(NonparamWarning, match="upper bound of h.*linear"):
         solve("locpoly", X, 2 * X + 1)
     with pytest.warns(NonparamWarning, match="lower bound of k"):
-        solve("knn", np.repeat(X**2, 2), np.repeat(NOISE, 2))
+        solve("knn", np.repeat(X**2, 2), np.repeat(NOISE, 2) + np.tile([0, 1e-3], len(X)))
 
 
 @pytest.mark.parametrize(

@@ -101,11 +101,14 @@ def solve(
 
 @jit
 def add_moments(
-    piece: IntArray, u: FloatArray, y: FloatArray, w: FloatArray, moments: FloatArray
+    piece: IntArray, u: FloatArray, y: FloatArray, centre: float, w: FloatArray, moments: FloatArray
 ) -> None:
-    """Add w uᵏ for k to 6, then w y uᵏ for k to 3, then w y², to each row's piece."""
+    """Add w uᵏ for k to 6, then w y uᵏ for k to 3, then w y², to each row's piece.
+
+    Here y is taken less `centre`. Empty weights stand for ones.
+    """
     for i in range(len(u)):
-        at, place, response, term = np.uintp(piece[i]), u[i], y[i], w[i]
+        at, place, response, term = np.uintp(piece[i]), u[i], y[i] - centre, w[i] if len(w) else 1.0
         moments[at, 11] += term * response * response
         for k in range(7):
             moments[at, k] += term

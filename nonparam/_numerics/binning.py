@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from nonparam._numerics.compiler import jit_exact
-from nonparam.rows import FloatArray
+from nonparam.rows import NO_WEIGHTS, FloatArray
 
-_NO_WEIGHTS = np.empty(0)
 _BATCH = 256
 _LANES = 4  # copies of a small grid, so that sorted points don't queue for one cell
 _MOST_WITH_LANES = 2**11
@@ -111,7 +110,7 @@ def bin_truncated(x: FloatArray, spacing: float, first: int, size: int) -> Float
 
 
 def _or_ones(w: FloatArray | None) -> FloatArray:
-    return _NO_WEIGHTS if w is None else w
+    return NO_WEIGHTS if w is None else w
 
 
 @jit_exact

@@ -38,12 +38,17 @@ def evaluate_series(
 
 @jit
 def add_cell_moments(
-    cells: IntArray, places: FloatArray, w: FloatArray, y: FloatArray, moments: FloatArray
+    cells: IntArray,
+    places: FloatArray,
+    w: FloatArray,
+    y: FloatArray,
+    centre: float,
+    moments: FloatArray,
 ) -> None:
-    """Add w uᵏ and w y uᵏ to each row's cell, where u = 2 place − 1. Empty w means 1."""
+    """Add w uᵏ and w (y − centre) uᵏ to each row's cell, for u = 2 place − 1. Empty w means 1."""
     for i in range(len(y)):
         cell, u = np.uintp(cells[i]), 2 * places[i] - 1
-        term, response = w[i] if len(w) else 1.0, y[i]
+        term, response = w[i] if len(w) else 1.0, y[i] - centre
         for k in range(CELL_ORDER):
             moments[cell, 0, k] += term
             moments[cell, 1, k] += term * response

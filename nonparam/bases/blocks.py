@@ -9,7 +9,7 @@ import numpy as np
 from nonparam._numerics import short_rows
 from nonparam.bases.bspline import BSplines
 from nonparam.protocols import Basis, FactorTerm
-from nonparam.rows import Columns, FloatArray, IntArray, Variable
+from nonparam.rows import Columns, FloatArray, IntArray
 
 
 class ShortRows(NamedTuple):
@@ -103,17 +103,6 @@ class Levels:
         if unknown.any():
             values[unknown], codes = np.nan, np.where(unknown, 0, codes)
         return ShortRows(codes.astype(np.intp), np.arange(1), values)
-
-
-def level_names(factor: Variable) -> list[str]:
-    """Spell a factor's levels as R does in the names of coefficients."""
-
-    def spell(level: object) -> str:
-        if isinstance(level, bool):
-            return str(level).upper()
-        return f"{level:.15g}" if isinstance(level, float) else str(level)
-
-    return [spell(level) for level in factor.levels]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Piecewise polynomials: the form in which splines are evaluated."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import comb
 
@@ -10,6 +11,7 @@ from nonparam._numerics.threads import map_blocks
 from nonparam.rows import FloatArray, IntArray
 
 _PASCAL = np.array([[comb(n, k) for k in range(11)] for n in range(11)], float)
+_BATCH_ROWS = 2**13
 CACHED_ROWS = 2**15  # a block whose scratch arrays stay in the processor's cache
 
 
@@ -36,6 +38,18 @@ class Breaks:
         piece, u = np.empty(len(x), np.intp), np.empty(len(x))
         pieces.locate(self.points, self._starts, x, piece, u)
         return piece, u
+
+    def batches(self, x: FloatArray) -> Iterator[tuple[slice, IntArray, FloatArray]]:
+        """Locate some rows at a time, into arrays that the next batch overwrites.
+
+        Fresh arrays would cost more than the search, as each new page of memory is a fault.
+        """
+        size = min(len(x), _BATCH_ROWS)
+        piece, u = np.empty(size, np.intp), np.empty(size)
+        for start in range(0, len(x), _BATCH_ROWS):
+            rows, count = slice(start, start + size), min(size, len(x) - start)
+            pieces.locate(self.points, self._starts, x[rows], piece, u)
+            yield rows, piece[:count], u[:count]
 
 
 @dataclass(frozen=True)

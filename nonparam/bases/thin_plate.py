@@ -8,7 +8,7 @@ from nonparam._numerics.radial import fill_radial
 from nonparam.bases.blocks import ShortRows
 from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, Modes
 from nonparam.errors import NonparamError
-from nonparam.rows import Columns, FloatArray
+from nonparam.rows import Columns, FloatArray, points_of
 
 PRESSED = 0.7  # a surface that uses more than this share of its basis needs a larger one
 CANDIDATES = 3000  # the most points that the knots of a low-rank basis are chosen among
@@ -88,11 +88,6 @@ class ThinPlate:
 def plane(points: FloatArray) -> FloatArray:
     """Give the columns 1, x₁ and x₂."""
     return np.column_stack((np.ones(len(points)), points))
-
-
-def points_of(x: Columns, labels: tuple[str, ...]) -> FloatArray:
-    """Give two columns as a row a point."""
-    return np.column_stack([x[label] for label in labels])
 
 
 def distinct_points(x: Columns, labels: tuple[str, ...]) -> FloatArray:

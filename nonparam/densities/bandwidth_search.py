@@ -11,7 +11,7 @@ from nonparam.densities.bandwidth_pairs import OVERSMOOTHED, Pairs
 from nonparam.errors import warn
 from nonparam.kernels import GAUSSIAN
 from nonparam.protocols import Search
-from nonparam.rows import FloatArray, Sample
+from nonparam.rows import FloatArray, Sample, points_of
 from nonparam.selection import minimise
 from nonparam.sums.mixture import Mixture
 
@@ -39,7 +39,7 @@ def cross_validate(rule: str, axis: Axis, pairs: Pairs) -> float:
 
 def likelihood_factor(sample: Sample, labels: Sequence[str], base: FloatArray) -> float:
     """Find the multiple of the bandwidths `base` with the best leave-one-out likelihood."""
-    points = np.column_stack([sample.x[label] for label in labels])
+    points = points_of(sample.x, labels)
     points = (points - np.median(points, axis=0)) / base
     w = sample.weights / sample.weights.sum()
     cell = 0.0 if len(sample) <= _UNMERGED_ROWS else _LOWEST if len(labels) == 1 else 0.25

@@ -8,12 +8,12 @@ import numpy as np
 
 from nonparam import checks
 from nonparam.densities.bounds import Interval
-from nonparam.densities.exact import KernelEstimate, select, weight_of_others
-from nonparam.densities.partition import in_order, points_of
+from nonparam.densities.exact import KernelEstimate, weight_of_others
+from nonparam.densities.partition import in_order
 from nonparam.densities.window import choose_window, is_rule, widths_by_axis
 from nonparam.errors import NonparamError, listing
 from nonparam.kernels import Kernel
-from nonparam.rows import BoolArray, FloatArray, MemoryRows, Sample, Variable
+from nonparam.rows import BoolArray, FloatArray, MemoryRows, Sample, Variable, points_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class BayesRule:
             log_priors = np.log(self.priors)[:, None]
         scores = np.repeat(log_priors, len(sample), axis=1)
         for block in self.blocks:
-            targets = points_of(select(sample, block[0].labels))
+            targets = points_of(sample.x, block[0].labels)
             ordered, back = in_order(targets)  # one sort serves every class
             for code, density in enumerate(block):
                 log_density = density.logpdf(ordered)[back]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from nonparam.densities.bounds import Bounds, images, require_few_images
-from nonparam.densities.partition import LogSum, Partition, points_of
+from nonparam.densities.partition import LogSum, Partition
 from nonparam.densities.window import Window
-from nonparam.rows import FloatArray, Rows, Sample
+from nonparam.rows import FloatArray, Rows, Sample, points_of
 
 _ISOLATED = 1e-4  # where the other rows give less than this share, subtraction loses digits
 _UNDERFLOW = -700.0
@@ -50,7 +50,7 @@ class KernelEstimate:
     @property
     def pilot(self) -> FloatArray:
         """The points, or for partitioned data a selection that has the extremes."""
-        return points_of(select(self.rows.pilot, self.labels))
+        return points_of(self.rows.pilot.x, self.labels)
 
     def adapted(self) -> "KernelEstimate":
         """Give Abramson's estimate: widths go as one over the square root of this density."""
@@ -136,7 +136,7 @@ class KernelEstimate:
         offsets = self.window.draw(n, rng)
         if self.factors is not None:
             offsets *= self.factors[chosen, None]
-        moved = points_of(select(sample, self.labels).take(chosen)) + offsets
+        moved = points_of(sample.take(chosen).x, self.labels) + offsets
         return np.column_stack([i.fold(x) for i, x in zip(self.bounds, moved.T, strict=True)])
 
     def leave_one_out(self) -> FloatArray:

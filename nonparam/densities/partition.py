@@ -10,7 +10,7 @@ from nonparam._numerics.local import LOG_TOTAL
 from nonparam._numerics.threads import map_blocks
 from nonparam.densities.window import Window
 from nonparam.errors import NonparamError
-from nonparam.rows import FloatArray, IntArray, Sample
+from nonparam.rows import FloatArray, IntArray, Sample, points_of
 from nonparam.sums import windows
 from nonparam.sums.line import Line, LineSums
 from nonparam.sums.mixture import Mixture
@@ -86,7 +86,7 @@ class Partition:
         if cumulative not in self._mixtures:
             factors = 1.0 if self._factors is None else self._factors
             weights = self._sample.weights / factors ** cumulative.count(False)
-            points = self._window.standardise(points_of(self._sample) - self._centre)
+            points = self._window.standardise(points_of(self._sample.x) - self._centre)
             kernel = self._window.kernel
             self._mixtures[cumulative] = Mixture(points, weights, kernel, factors, cumulative)
         return self._mixtures[cumulative]
@@ -100,7 +100,7 @@ class Partition:
                 "Give a width for each axis, or take shares of sample()."
             )
         points, weights, rho = (
-            points_of(self._sample),
+            points_of(self._sample.x),
             self._sample.weights,
             window.correlation[0, 1],
         )
@@ -119,11 +119,6 @@ def in_order(targets: FloatArray) -> tuple[FloatArray, IntArray | slice]:
         return targets, slice(None)
     line = Line(targets[:, 0])
     return line.points[:, None], line.group
-
-
-def points_of(sample: Sample) -> FloatArray:
-    """Give the predictors as a matrix, a row a point."""
-    return np.column_stack(list(sample.x.values()))
 
 
 def _logged(sums: FloatArray) -> LogSum:

@@ -7,13 +7,12 @@ from functools import partial
 import numpy as np
 
 from nonparam.errors import NonparamError
-from nonparam.rows import FloatArray, Rows, Sample
+from nonparam.rows import FloatArray, Rows, Sample, sum_of_squares
 
 NORMAL_IQR = 1.349
 MAX_EXTENT = 1e140
 QUARTILES = (0.25, 0.75)
 _ROUNDING = 4 * math.ulp(1.0)
-_BLOCK = 2**15
 _PILOT_ROWS = 2**15
 
 
@@ -56,7 +55,7 @@ def require_varying(label: str, low: float, high: float) -> None:
 
 def standard_deviation(x: FloatArray) -> float:
     """Give the sample standard deviation of two or more values."""
-    return math.sqrt(_squares(x, None, float(x.sum()) / len(x)) / (len(x) - 1))
+    return math.sqrt(sum_of_squares(x, None, float(x.sum()) / len(x)) / (len(x) - 1))
 
 
 def spread_of(x: FloatArray) -> Spread:
@@ -86,15 +85,6 @@ def describe(rows: Rows, label: str) -> Spread:
     return Spread(n, math.sqrt(variance * n / (n - 1)), (low, high))
 
 
-def _squares(x: FloatArray, w: FloatArray | None, mean: float) -> float:
-    total = 0.0
-    for start in range(0, len(x), _BLOCK):  # deviations stay in the cache
-        block = slice(start, start + _BLOCK)
-        deviation = x[block] - mean
-        total += float(deviation @ (deviation if w is None else deviation * w[block]))
-    return total
-
-
 def _first_sums(
     label: str, origin: float, unit: float, sample: Sample
 ) -> tuple[float, float, float]:
@@ -104,7 +94,7 @@ def _first_sums(
 
 
 def _second_sum(label: str, mean: float, sample: Sample) -> float:
-    return _squares(sample.x[label], sample.w, mean)
+    return sum_of_squares(sample.x[label], sample.w, mean)
 
 
 def _quantile(rows: Rows, label: str, p: float, n: float, total: float) -> float:

@@ -36,7 +36,7 @@ class Column:
 class Data:
     """A pandas or polars frame, a pyarrow table or a dict of arrays, read a column at a time.
 
-    Without `copy`, floats may be the caller's own: they serve for a look, not for a model.
+    Without `copy`, floats may be the caller's own: they serve for a sum, not for a model.
     """
 
     def __init__(self, data: Any, *, copy: bool = True) -> None:
@@ -106,10 +106,12 @@ class Data:
 
 
 def _eager_frame(data: Any) -> Any:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     try:
         return nw.from_native(data, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        raise NonparamError(f"Columns share a name. Rename all but one. {error}") from None
     except TypeError:
         if is_partitioned(data):
             raise NonparamError(
@@ -124,11 +126,14 @@ def _eager_frame(data: Any) -> Any:
 
 def _from_narwhals(series: Any) -> Any:
     """Convert to pandas; for polars through numpy, which needs no pyarrow but loses a little."""
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     if series.implementation.is_pyarrow():
         return series.to_native().to_pandas()
-    values, dtype = series.to_numpy(), series.dtype
+    dtype = series.dtype
+    if dtype.is_nested():
+        return pd.Series(series.to_list(), dtype=object)  # refused later, with an example
+    values = (series.cast(nw.Float64) if dtype == nw.Int128 else series).to_numpy()
     if dtype == nw.Datetime and dtype.time_zone:
         return pd.DatetimeIndex(values, tz="UTC").tz_convert(dtype.time_zone)
     if dtype == nw.Enum:
@@ -143,7 +148,7 @@ def is_frame(value: Any) -> bool:
 
 def is_partitioned(value: Any) -> bool:
     """Recognise a Dask frame without importing Dask."""
-    return type(value).__module__.startswith("dask") and hasattr(value, "npartitions")
+    return type(value).__module__.startswith("dask") and hasattr(value, "map_partitions")
 
 
 def as_vector(name: str, values: Any) -> Any:
@@ -155,7 +160,7 @@ def as_vector(name: str, values: Any) -> Any:
     elif isinstance(values, np.ma.MaskedArray):
         values = np.array(values.tolist(), dtype=object)  # masked entries become None
     elif not isinstance(values, np.ndarray | int | float):
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
         series = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
@@ -172,13 +177,18 @@ def read_column(name: str, values: Any, copy: bool = True) -> Column:
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         plain = values if isinstance(values, np.ndarray) else values.to_numpy()
         return Column(plain.astype(np.float64, order="C", copy=copy), Variable(name))
+    if isinstance(dtype, pd.StringDtype):
+        return _text(name, values)
     series = pd.Series(values, copy=False)
     if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "OMm":
         series = series.array.__arrow_array__().to_pandas()
     if isinstance(series.dtype, pd.CategoricalDtype):
-        levels = tuple(series.cat.categories.tolist())
-        return _factor(name, series.cat.codes.to_numpy(), levels, series.cat.ordered)
+        codes, levels = series.array.codes, tuple(series.dtype.categories.tolist())
+        variable = Variable(name, "factor", levels, series.dtype.ordered)
+        return Column(np.where(codes < 0, np.nan, codes), variable)
     if series.dtype == object:
+        if not len(series):  # as Dask describes a column: logicals pass for numbers and for text
+            return Column(np.empty(0), Variable(name, "factor", LOGICAL))
         series = series.where(series.notna(), None)
     kind = types.infer_dtype(series, skipna=True)
     if kind in _NUMBERS or kind == "boolean":
@@ -216,17 +226,15 @@ def _times(name: str, series: pd.Series, kind: str) -> Column:
     return Column(values, Variable(name, "date", zone=series.dt.tz))
 
 
-def _factor(name: str, codes: Any, levels: tuple[Any, ...], ordered: bool = False) -> Column:
-    return Column(np.where(codes < 0, np.nan, codes), Variable(name, "factor", levels, ordered))
-
-
-def _text(name: str, series: pd.Series) -> Column:
-    codes, found = pd.factorize(series)
-    words = found.tolist()
+def _text(name: str, values: Any) -> Column:
+    codes, found = pd.factorize(getattr(values, "array", values))
+    words = np.asarray(found).tolist()
     # R's collation: a, A, b, B.
     order = sorted(range(len(words)), key=lambda i: (words[i].casefold(), words[i].swapcase()))
-    column = _factor(name, np.append(np.argsort(order), -1)[codes], tuple(words[i] for i in order))
-    return Column(column.values, column.variable, _diagnose(name, words))
+    numbers = np.full(len(words) + 1, np.nan)
+    numbers[order] = np.arange(len(words))
+    variable = Variable(name, "factor", tuple(words[i] for i in order))
+    return Column(numbers[codes], variable, _diagnose(name, words))
 
 
 def _diagnose(name: str, words: list[str]) -> str | None:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nonparam.bases.blocks import Banded, Block, Dense, Levels, Number, Product, level_names
+from nonparam.bases.blocks import Banded, Block, Dense, Levels, Number, Product
 from nonparam.bases.expansions import Splines
 from nonparam.errors import NonparamError
 from nonparam.families import Family
 from nonparam.formula.frame import ModelFrame
 from nonparam.protocols import Basis, Solution, SolvingTerm
-from nonparam.rows import FloatArray, Sample, Variable, without_offset
+from nonparam.rows import FloatArray, Sample, Variable, level_name, without_offset
 from nonparam.solvers.additive.coordinates import check_columns
 from nonparam.solvers.additive.model import Linear, Model, Smooth
 from nonparam.solvers.additive.solution import fit_additive
@@ -129,7 +129,7 @@ def _code(factor: Any, contrasts: bool) -> Coded:
             "nothing. Leave it out."
         )
     block = Levels(label if factor is variable else factor, count)
-    names = [label + name for name in level_names(variable)]
+    names = [label + name for name in map(level_name, variable.levels)]
     if not contrasts:
         return Coded(block, np.eye(count), names)
     if not variable.ordered:

@@ -22,6 +22,7 @@ _INSTEAD = {
     "smooth.spline": " Write s(x).",
     "cbind": ' For k successes in n trials, write k/n ~ ... with weights="n".',
 }
+_GO_BETWEENS = ("sklearn.", "joblib.", "nonparam.estimators")  # that fit on the caller's behalf
 _ABSENT = object()
 _WHOLE_COLUMN = "needs a whole column, which Dask holds in parts. Compute it, and use the number."
 
@@ -34,6 +35,8 @@ def python_name(keyword: str) -> str:
 def callers_variables() -> Mapping[str, Any]:
     """Give the variables in sight of the code that called this package."""
     frame, _ = calling_frame()
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_GO_BETWEENS):
+        frame = frame.f_back
     scopes: list[Any] = [frame.f_locals]
     # A comprehension has a frame of its own, which lacks the variables named only inside strings.
     while frame.f_back and frame.f_code.co_name.endswith(("comp>", "<genexpr>")):

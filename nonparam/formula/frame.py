@@ -9,9 +9,10 @@ import numpy as np
 from nonparam.errors import NonparamError
 from nonparam.formula.columns import Data, is_partitioned
 from nonparam.formula.parse import Formula, parse
-from nonparam.formula.partitions import PartitionedRows, survey
+from nonparam.formula.partitions import PartitionedRows
 from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Placement, Schema
+from nonparam.formula.survey import survey
 from nonparam.rows import MemoryRows, Rows, Sample, Variable
 from nonparam.terms import TERMS
 

@@ -13,7 +13,7 @@ import pandas as pd
 from nonparam import checks
 from nonparam.errors import NonparamError, listing
 from nonparam.formula.columns import LOGICAL, Column, read_column
-from nonparam.rows import Variable, seconds
+from nonparam.rows import Variable, level_name, seconds
 
 MAX_SEQUENCE = 1_000_000
 _NUMBER, _LOGICAL = Variable(""), Variable("", "factor", LOGICAL)
@@ -49,11 +49,6 @@ def _listed(values: Any) -> Any:
     return list(values) if isinstance(values, set | frozenset) else values
 
 
-def _spelled(value: Any) -> str:
-    """Write a level as R does when it matches a number with text."""
-    return f"{value:.15g}" if isinstance(value, int | float) else str(value)
-
-
 def is_logical(variable: Variable) -> bool:
     """Tell TRUE and FALSE from the levels 1 and 0."""
     return variable.levels == LOGICAL and variable.levels[0] is False
@@ -77,7 +72,7 @@ def elementwise(function: Callable[..., Any], *args: Any, logical: bool = False)
 def _compare(function: Callable[..., Any], left: Any, right: Any) -> Any:
     column, other = (left, right) if isinstance(left, Column) else (right, left)
     variable = column.variable if isinstance(column, Column) else _NUMBER
-    if variable.kind == "factor" and not is_logical(variable):
+    if variable.kind == "factor" and (isinstance(other, str) or not is_logical(variable)):
         if (
             isinstance(other, Column)
             or np.size(other) > 1
@@ -102,8 +97,8 @@ def _among(x: Column, values: Any) -> Column:
 
 
 def _codes_of(variable: Variable, wanted: list[Any]) -> list[int]:
-    spelled = set(map(_spelled, wanted))
-    return [code for code, level in enumerate(variable.levels) if _spelled(level) in spelled]
+    spelled = set(map(level_name, wanted))
+    return [code for code, level in enumerate(variable.levels) if level_name(level) in spelled]
 
 
 def _either(left: Any, right: Any, decisive: int) -> Any:
@@ -154,6 +149,14 @@ def recode(column: Column, variable: Variable) -> Column:
     number = {level: code for code, level in enumerate(variable.levels)}
     table = [number.get(level, np.nan) for level in column.variable.levels]
     return Column(column.by_level(table), variable)
+
+
+def _ifelse(test: Any, yes: Any, no: Any) -> Any:
+    if isinstance(yes, str) or isinstance(no, str):
+        raise NonparamError("ifelse() gives numbers here. For two groups, use the test as a term.")
+    return elementwise(
+        lambda t, a, b: np.where(np.isnan(t), np.nan, np.where(t, a, b))[()], test, yes, no
+    )
 
 
 def _as_numeric(x: Any) -> Any:
@@ -222,7 +225,6 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "ceiling": lambda x: np.ceil(x),
     "pmin": lambda a, b: np.minimum(a, b),
     "pmax": lambda a, b: np.maximum(a, b),
-    "ifelse": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no))[()],
 }
 _COMPARISONS = {"<": "lt", ">": "gt", "<=": "le", ">=": "ge", "==": "eq", "!=": "ne"}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -241,6 +243,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "is.na": lambda x: Column(np.isnan(x.values).astype(float), _LOGICAL),
     "ordered": partial(_factor, ordered=True),
     "relevel": _relevel,
+    "ifelse": _ifelse,
     "as.numeric": _as_numeric,
     "c": _combine,
 }

@@ -29,21 +29,26 @@ class Placement:
     missing: int = 0
     idle: tuple[Sample, BoolArray] | None = None
 
-    def spread(self, values: FloatArray) -> FloatArray:
-        """Copy values, a row a kept row, into an array with NaN in the other rows."""
+    def spread(self, values: FloatArray, idle: Any = None) -> FloatArray:
+        """Copy values, a row a kept row, into an array with NaN in the other rows.
+
+        `idle` has values for the rows of weight zero.
+        """
         if self.kept is None:
             return values.copy()
         full = np.full((len(self.kept), *values.shape[1:]), np.nan)
         full[self.kept] = values
+        if self.idle and idle is not None:
+            full[self.idle[1]] = idle
         return full
 
-    def series(self, values: FloatArray, name: str | None = None) -> pd.Series:
+    def series(self, values: FloatArray, name: str | None = None, idle: Any = None) -> pd.Series:
         """Put one value a kept row on the caller's index."""
-        return pd.Series(self.spread(values), self.index, name=name, copy=False)
+        return pd.Series(self.spread(values, idle), self.index, name=name, copy=False)
 
-    def frame(self, columns: Mapping[Any, FloatArray]) -> pd.DataFrame:
+    def frame(self, columns: Mapping[Any, FloatArray], idle: Any = None) -> pd.DataFrame:
         """Put several values a kept row on the caller's index."""
-        spread = {name: self.spread(values) for name, values in columns.items()}
+        spread = {key: self.spread(values, idle and idle[key]) for key, values in columns.items()}
         return pd.DataFrame(spread, self.index, copy=False)
 
 

@@ -68,8 +68,12 @@ def interval(
     deriv: int = 0,
     variance: str = "local",
     type: str = "response",
+    across: Columns | None = None,
 ) -> dict[str, FloatArray]:
-    """Give `fit`, `se`, `lower` and `upper`. A band is made on the link scale and carried over."""
+    """Give `fit`, `se`, `lower` and `upper`. A band is made on the link scale and carried over.
+
+    A simultaneous band holds `across` some rows, by default those of the sample.
+    """
     family = model.family
     checks.one_of("kind", kind, KINDS)
     on_link_scale = checks.one_of("type", type, ("response", "link")) == "link"
@@ -89,13 +93,14 @@ def interval(
         return dict.fromkeys(("fit", "se", "lower", "upper"), np.empty(0))
 
     weights = model.totals.weight / model.frame.rows.count if sample.w is None else sample.w
+    across = across or sample.x
     chained = bool(deriv) and not on_link_scale and family.link_name != "identity"
     eta, se, margin = band(
         _MeanSlope(model.solution, family, sample) if chained else model.solution,
         sample.x,
         **settings,
         deriv=deriv,
-        across=_whole_curve(model, sample.x) if kind == "simultaneous" and sample.x else None,
+        across=_whole_curve(model, across) if kind == "simultaneous" and across else None,
         new_variance=settings["noise"](sample) / weights if kind == "prediction" else None,
     )
     eta, se, margin = (np.resize(values, len(sample)) for values in (eta, se, margin))

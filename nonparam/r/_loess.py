@@ -17,8 +17,8 @@ from nonparam.plotting import Curve, Layer, Panel, Points, Surface, draw
 from nonparam.protocols import TermCall
 from nonparam.r._binned import matched
 from nonparam.r._common import RList
-from nonparam.rows import FloatArray, Sample
-from nonparam.solvers.local.design import Design, sum_of_squares
+from nonparam.rows import FloatArray, Sample, sum_of_squares
+from nonparam.solvers.local.design import Design
 from nonparam.solvers.local.robust import reweighted
 from nonparam.solvers.local.smoother import LocalSmoother
 from nonparam.solvers.local.surfaces import DirectSurface, InterpolatedSurface, place_vertices

@@ -12,6 +12,7 @@ from nonparam import checks
 from nonparam._numerics.brent import fmin
 from nonparam.bases import knots as placing
 from nonparam.bases.pieces import Pieces
+from nonparam.copies import merge_copies
 from nonparam.errors import NonparamError, warn
 from nonparam.ordering import tie_tolerance
 from nonparam.r._common import XY, RList, format_number, name_of, vector, xy
@@ -194,7 +195,7 @@ def smooth_spline(
 
     score: Callable[[float], float] = gcv
     if checks.flag("cv", cv):
-        score = tuning.scorer(system, "loocv", MemoryRows(merged.sample), "x")
+        score = tuning.scorer(system, "loocv", "x")
         if len(points) < len(x):
             warn("With tied x, cv=True leaves out each group of ties as a whole, as in R.")
 
@@ -206,7 +207,9 @@ def smooth_spline(
         lam = system.clip(scale.lam(spar := checks.number("spar", spar)))
         crit = score(lam)
     else:
-        lam, spar, crit, trials = _search(scale, score, df, control_spar or {})
+        # Among copied rows the criterion's lowest point is the interpolating fit.
+        copied = len(points) < len(x) and len(merge_copies(Sample({"x": x}, y))) < len(x)
+        lam, spar, crit, trials = _search(scale, score, df, control_spar or {}, not copied)
 
     trial, curve, root = system.curves(lam)
     fit, lev = curve(points), root.sum_of_squares(points) * merged.sample.weights / unit
@@ -264,7 +267,11 @@ def _system(sample: Sample, all_knots: bool, nknots: Any) -> System:
 
 
 def _search(
-    scale: SparScale, score: Callable[[float], float], df: Any, control: Mapping[str, float]
+    scale: SparScale,
+    score: Callable[[float], float],
+    df: Any,
+    control: Mapping[str, float],
+    is_global: bool,
 ) -> tuple[float, float, float, int]:
     """Retrace R's search, and correct it where it fails. Gives λ, spar, crit and the trials."""
     for key, value in control.items():
@@ -292,6 +299,8 @@ def _search(
         lam = tuning.lam_for_df(system, df, " More knots (nknots or all_knots) allow more.")
         return lam, scale.spar(lam), 3.0, trials
 
+    if not is_global:
+        return found
     at_bound = min(spar - low, high - spar) < 0.01 or edf > 0.9 * system.count
     # A rough search shows whether R's has missed, which it seldom has.
     for tolerance, margin in ((0.5, 1.005), (tuning.TOLERANCE, 1.01)):

@@ -9,14 +9,13 @@ import pandas as pd
 from nonparam import checks
 from nonparam.densities.conditional import ConditionalEstimate
 from nonparam.densities.grid import mesh
-from nonparam.densities.partition import points_of
 from nonparam.errors import NonparamError, warn
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Placement
 from nonparam.plotting import Curve, Layer, Points, Surface, draw
 from nonparam.results import density_parts as parts
 from nonparam.results.density_arguments import generator, probabilities, read_grid
-from nonparam.rows import FloatArray, Variable
+from nonparam.rows import FloatArray, Variable, points_of
 from nonparam.tables import Summary
 
 _FAN_NODES = 121
@@ -169,7 +168,7 @@ class ConditionalDensity:
 
     def _read(self, newdata: Any, response: bool = False) -> tuple[FloatArray, Any, Placement]:
         sample, placement = self._frame.schema.read(newdata, response=response)
-        return points_of(sample), sample.y, placement
+        return points_of(sample.x), sample.y, placement
 
     def _responses(self, values: FloatArray, placement: Placement, name: Any) -> pd.Series:
         restored = self._response.restore(placement.spread(values))

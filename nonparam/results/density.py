@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from nonparam import checks
-from nonparam.densities.exact import KernelEstimate, select
+from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.grid import mesh
-from nonparam.densities.partition import points_of
 from nonparam.errors import NonparamError
 from nonparam.formula.columns import is_frame
 from nonparam.formula.frame import ModelFrame
@@ -19,7 +18,7 @@ from nonparam.formula.syntax import Node
 from nonparam.plotting import Curve, Layer, Panel, Points, Rug, Surface, draw, draw_each
 from nonparam.results import density_parts as parts
 from nonparam.results.density_arguments import by_position, generator, probabilities, read_grid
-from nonparam.rows import Variable
+from nonparam.rows import Variable, points_of
 from nonparam.tables import Summary
 
 MAX_DRAWS = 10**9
@@ -176,7 +175,7 @@ class Density:
         if isinstance(named, Mapping | pd.DataFrame) and set(labels) <= set(named):
             schema = _as_they_stand(self._frame.variables)
         sample, placement = schema.read(named)
-        values = function(points_of(select(sample, labels)))
+        values = function(points_of(sample.x, labels))
         if named is newdata or isinstance(newdata, pd.Series):
             return placement.series(values, name)
         return placement.spread(values) if np.ndim(newdata) else placement.spread(values).item()

@@ -12,7 +12,7 @@ from nonparam.densities.grid import mesh
 from nonparam.densities.window import Window
 from nonparam.formula.frame import ModelFrame
 from nonparam.plotting import Layer, Panel, Surface
-from nonparam.rows import FloatArray, Rows, Variable
+from nonparam.rows import FloatArray, Rows, Variable, duration_text
 from nonparam.tables import Table
 
 _BODY_ROWS = 2**14
@@ -30,8 +30,10 @@ def cell(variable: Variable, value: float, width: bool = False) -> Any:
     """Give a place or a width along a variable, for a table."""
     if variable.kind == "number":
         return float(value)
-    time = distance(variable, value) if width else variable.restore(np.array([value]))[0]
-    return str(time.round("s") if abs(value) > 1000 and not getattr(time, "tz", None) else time)
+    if width or variable.kind == "duration":
+        return duration_text(value)
+    time = variable.restore(np.array([value]))[0]
+    return str(time if time.tz else time.round("s"))
 
 
 def bandwidth_of(window: Window, variables: Sequence[Variable]) -> Any:

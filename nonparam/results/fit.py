@@ -11,10 +11,11 @@ import pandas as pd
 from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.formula.columns import is_partitioned
-from nonparam.formula.partitions import map_partitions
 from nonparam.formula.schema import Placement
+from nonparam.formula.tasks import map_partitions
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
+from nonparam.progress import showing
 from nonparam.results.fit_summary import summarise
 from nonparam.rows import FloatArray, Sample
 from nonparam.tables import Summary
@@ -160,7 +161,8 @@ class Fit:
             )
         deriv = intervals.check_derivative(model, deriv, type == "link")
         predictor = intervals.predict_link if type == "link" else intervals.predict_response
-        return self._evaluate(newdata, partial(_prediction, predictor, model, deriv))
+        compute = partial(predictor, model, deriv=deriv)
+        return self._evaluate(newdata, partial(_unless_empty, compute))
 
     def interval(
         self,
@@ -203,6 +205,7 @@ class Fit:
         >>> list(fit.interval([10, 15], kind="simultaneous"))
         ['fit', 'se', 'lower', 'upper']
         """
+        frame = self._model.frame
         compute = partial(
             intervals.interval,
             self._model,
@@ -211,6 +214,7 @@ class Fit:
             deriv=deriv,
             variance=variance,
             type=type,
+            across=frame.rows.pilot.x if self._is_lazy(newdata) else None,
         )
         return self._evaluate(newdata, compute, weights=kind == "prediction")
 
@@ -252,9 +256,7 @@ class Fit:
             raise NonparamError("x0 must give at least one point, with no missing values.")
         weights = self._kernel(targets)
         assert frame.placement
-        spread = frame.placement.spread(weights.T)
-        if frame.placement.idle:
-            spread[frame.placement.idle[1]] = 0
+        spread = frame.placement.spread(weights.T, idle=0.0)
         if len(targets) == 1:
             return pd.Series(spread[:, 0], frame.placement.index, name="weight")
         return pd.DataFrame(spread, frame.placement.index, where.index)
@@ -269,7 +271,8 @@ class Fit:
         >>> list(fit.summary().tables)
         ['model', 'residuals', 'tuning', 'statistics', 'tests']
         """
-        return summarise(self._model)
+        with showing(True):
+            return summarise(self._model)
 
     def plot(self, kind: str | None = None, ax: "Axes | None" = None, **options: Any) -> Any:
         """Draw the fit, and return the axes: an array of them if there are several panels.
@@ -295,7 +298,8 @@ class Fit:
         """
         from nonparam.results.fit_plots import plot
 
-        return plot(self._model, kind, ax, options)
+        with showing(True):
+            return plot(self._model, kind, ax, options)
 
     def __repr__(self) -> str:
         return f"<Fit: {self.formula}, {self.nobs:,} rows, EDF {self.edf:.4g}>"
@@ -311,30 +315,32 @@ class Fit:
         return sample.y - self._model.mean_at(sample)
 
     def _per_row(self, name: str, used: Callable[..., Any], idle: Callable[..., Any]) -> Any:
-        return self._model.frame.per_row(partial(_place_fitted, name, used, idle))
+        return self._model.frame.per_row(partial(_place, name, partial(_unless_empty, used), idle))
+
+    def _is_lazy(self, newdata: Any) -> bool:
+        return self._model.frame.placement is None if newdata is None else is_partitioned(newdata)
 
     def _evaluate(self, newdata: Any, compute: Callable[..., Any], weights: bool = False) -> Any:
         frame = self._model.frame
-        if is_partitioned(newdata) or (newdata is None and frame.placement is None):
+        if self._is_lazy(newdata):
             # Workers cannot pass over the fitted rows, so have the sums that they need made here.
             compute(frame.rows.pilot.take(slice(1)))
         if newdata is None:
-            return frame.per_row(partial(_place, compute))
+            return frame.per_row(partial(_place, "fit", compute, compute))
         if is_partitioned(newdata):
             return map_partitions(
                 newdata, partial(self._evaluate, compute=compute, weights=weights)
             )
-        return _place(compute, *frame.schema.read(newdata, weights=weights))
+        with showing(True):
+            return _place("fit", compute, compute, *frame.schema.read(newdata, weights=weights))
 
 
 def _zeros(sample: Sample) -> FloatArray:
     return np.zeros(len(sample))
 
 
-def _prediction(
-    predictor: Callable[..., FloatArray], model: FittedModel, deriv: int, sample: Sample
-) -> FloatArray:
-    return predictor(model, sample, deriv) if len(sample) else np.empty(0)
+def _unless_empty(compute: Callable[[Sample], FloatArray], sample: Sample) -> FloatArray:
+    return compute(sample) if len(sample) else np.empty(0)
 
 
 def _terms(model: FittedModel, deriv: int, sample: Sample) -> dict[str, FloatArray]:
@@ -344,23 +350,16 @@ def _terms(model: FittedModel, deriv: int, sample: Sample) -> dict[str, FloatArr
     }
 
 
-def _place(compute: Callable[..., Any], sample: Sample, placement: Placement) -> Any:
+def _place(
+    name: str,
+    compute: Callable[..., Any],
+    compute_idle: Callable[..., Any],
+    sample: Sample,
+    placement: Placement,
+) -> Any:
+    """Put values on the caller's rows. Those of weight zero, which were not fitted, go apart."""
     values = compute(sample)
-    result = (
-        placement.frame(values) if isinstance(values, dict) else placement.series(values, "fit")
-    )
-    if placement.idle:
-        values = compute(replace(placement.idle[0], w=None))
-        result[placement.idle[1]] = (
-            np.column_stack([*values.values()]) if result.ndim > 1 else values
-        )
-    return result
-
-
-def _place_fitted(
-    name: str, used: Callable[..., Any], idle: Callable[..., Any], sample: Sample, where: Placement
-) -> pd.Series:
-    values = where.spread(used(sample) if len(sample) else np.empty(0))
-    if where.idle:
-        values[where.idle[1]] = idle(where.idle[0])
-    return pd.Series(values, where.index, name=name, copy=False)
+    idle = compute_idle(replace(placement.idle[0], w=None)) if placement.idle else None
+    if isinstance(values, dict):
+        return placement.frame(values, idle)
+    return placement.series(values, name, idle)

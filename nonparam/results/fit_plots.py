@@ -144,7 +144,7 @@ def _criterion_panels(model: FittedModel) -> list[Panel]:
     low, at_choice = np.nanmin(scores), scores[np.abs(np.log(search.trials / search.best)).argmin()]
     # Near interpolation a criterion can soar, which would flatten the dip.
     top = np.nanmax([scores[-1], at_choice, np.nanmedian(scores)])
-    verb = "chosen" if model.solution.search else "given"
+    verb = "chosen" if model.solution.chosen_by else "given"
     layers: list[Layer] = [
         Curve(search.trials, scores),
         Guide(x=search.best, label=f"{verb}: {search.parameter} = {search.best:.4g}"),

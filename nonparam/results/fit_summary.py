@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from nonparam.copies import count_originals
 from nonparam.inference.model import FittedModel
 from nonparam.inference.trend import trend_tests
 from nonparam.ordering import sorted_quantiles
 from nonparam.results.model_tables import model_tables
+from nonparam.rows import duration_text
 from nonparam.tables import Summary, Table
 
 CRITERION_NAMES = {
@@ -45,8 +46,10 @@ def _description(model: FittedModel) -> Table:
     facts |= {"Rows used": frame.rows.count, "Rows dropped (missing)": frame.dropped}
     if unused := frame.length - frame.rows.count - frame.dropped:
         facts["Rows left out (subset or weight 0)"] = unused
-    if search := model.solution.search:
-        facts["Smoothing chosen by"] = CRITERION_NAMES[search.criterion]
+    if criterion := model.solution.chosen_by:
+        facts["Smoothing chosen by"] = CRITERION_NAMES[criterion]
+        if copies := frame.rows.count - count_originals(frame.rows):
+            facts["Copied rows, not counted in that"] = copies
     return Table.facts("model", "", facts | dict(model.solution.details))
 
 
@@ -66,7 +69,7 @@ def _tuning_values(model: FittedModel) -> dict[str, Any]:
     """Give the tuning of a model with one smooth, with a width along time as a duration."""
     values: dict[str, Any] = dict(*model.solution.tuning.values())
     if isinstance(values.get("h"), float) and model.frame.variables[0].is_time:
-        values["h"] = str(pd.Timedelta(seconds=float(f"{values['h']:.6g}")))
+        values["h"] = duration_text(values["h"])
     return values
 
 

@@ -9,7 +9,7 @@ from nonparam._numerics.binning import Grid
 from nonparam._numerics.moments import quartic_sums
 from nonparam.errors import NonparamError
 from nonparam.ordering import sort_with_order
-from nonparam.rows import FloatArray
+from nonparam.rows import NO_WEIGHTS, FloatArray
 from nonparam.solvers.binned_polynomial import Bins, solve_hankel
 
 _FEWEST_ROWS = 6  # a quartic, and one degree of freedom for the noise
@@ -89,7 +89,7 @@ def _blocked_quartics(
     for block in blocks:
         part, level = x[block], y[(block.start + block.stop) // 2]
         scale = 2 / (part[-1] - part[0] or extent)
-        weights = x[:0] if w is None else w[block]
+        weights = NO_WEIGHTS if w is None else w[block]
         rows.append(quartic_sums(part, y[block], weights, part[len(part) // 2], scale, level))
         scales.append(scale * extent)
     sums = np.array(rows).T

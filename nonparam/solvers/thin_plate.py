@@ -14,10 +14,10 @@ from scipy.linalg import lapack, solve_triangular
 
 from nonparam import selection
 from nonparam._numerics.brent import zeroin
-from nonparam.bases.thin_plate import ThinPlate, plane, points_of
+from nonparam.bases.thin_plate import ThinPlate, plane
 from nonparam.errors import NonparamError
 from nonparam.protocols import Search
-from nonparam.rows import Columns, FloatArray, Sample
+from nonparam.rows import Columns, FloatArray, Sample, points_of
 from nonparam.solvers.additive.criteria import score
 from nonparam.solvers.additive.model import Model
 from nonparam.solvers.additive.scoring import Scored, fit_scoring
@@ -27,8 +27,8 @@ from nonparam.solvers.additive.solution import AdditiveSolution, choose_criterio
 class Reduction:
     """The equations (E + λW⁻¹)α + plane = ȳ on the distinct points, in tridiagonal form."""
 
-    def __init__(self, basis: ThinPlate, sample: Sample) -> None:
-        self.count, self.level = len(sample), float(sample.y.mean())
+    def __init__(self, basis: ThinPlate, sample: Sample, count: int) -> None:
+        self.count, self.level = count, float(sample.y.mean())
         self.point = np.unique(
             points_of(sample.x, basis.labels).view(complex), return_inverse=True
         )[1].ravel()
@@ -89,7 +89,7 @@ class ExactThinPlate(AdditiveSolution):
         (smooth,) = model.smooths
         self.criterion = choose_criterion(model, criterion)
         self.basis = basis = cast(ThinPlate, smooth.basis)
-        reduction = Reduction(basis, model.rows.pilot)
+        reduction = Reduction(basis, model.rows.pilot, model.originals)
         self._softness = reduction.softness
         top = np.log(self._softness[-1])
         grid = np.arange(max(np.log(self._softness[0] + 1e-300) - 8, top - 30), top + 14, 0.5)
@@ -106,7 +106,7 @@ class ExactThinPlate(AdditiveSolution):
         self.edf = reduction.edf(self._lam)
         edfs = np.array([reduction.edf(lam) for lam in np.exp(grid)])
         self._trace = self._curve(edfs, search.scores, self.edf)
-        self.search = self._trace if smooth.lam is None and smooth.df is None else None
+        self._is_tuned = model.is_untuned
         self._radial, self._plane, at_knots = reduction.coefficients(self._lam)
         self._fitted = at_knots[reduction.point]
 
@@ -137,6 +137,10 @@ class ExactThinPlate(AdditiveSolution):
     @property
     def details(self) -> Mapping[str, str]:
         return {}
+
+    @property
+    def chosen_by(self) -> str | None:
+        return self.criterion if self._is_tuned else None
 
     def criterion_curve(self) -> Search:
         return self._trace

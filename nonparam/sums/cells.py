@@ -9,13 +9,12 @@ import numpy as np
 from nonparam._numerics.proxies import CELL_NODES, CELL_ORDER, add_cell_moments
 from nonparam._numerics.threads import map_blocks
 from nonparam.bases.pieces import Breaks
-from nonparam.rows import FloatArray, IntArray, add
+from nonparam.rows import NO_WEIGHTS, FloatArray, IntArray, add
 from nonparam.sums.windows import Window
 
 CELL_WIDTHS = 1 / 8
 ROWS_A_CELL = 16
 _TO_PROXIES = np.linalg.inv(np.vander(CELL_NODES, increasing=True))
-_UNWEIGHTED = np.empty(0)
 
 
 class Cells:
@@ -25,15 +24,20 @@ class Cells:
         # The last piece of `Breaks` holds its right end, so it is one that no row needs.
         self._breaks = Breaks(np.append(breaks, np.nextafter(breaks[-1], np.inf)))
 
+    def locate(self, x: FloatArray) -> IntArray:
+        """Give each value's cell."""
+        return self._breaks.locate(x)[0]
+
     def moments(
-        self, x: FloatArray, w: FloatArray | None, y: FloatArray
-    ) -> tuple[IntArray, FloatArray]:
-        """Give each row's cell, and the moments of w and of w y in each inner cell."""
-        cells, places = self._breaks.locate(x)
+        self, x: FloatArray, w: FloatArray | None, y: FloatArray, centre: float = 0.0
+    ) -> FloatArray:
+        """Sum the moments of w and of w (y − centre) in each cell; an outer one has only totals."""
         moments = np.zeros((len(self._breaks.points) + 1, 2, CELL_ORDER))
-        add_cell_moments(cells, places, _UNWEIGHTED if w is None else w, y, moments)
-        moments[0] = moments[-2:] = 0
-        return cells, moments
+        weights = NO_WEIGHTS if w is None else w
+        for rows, cells, places in self._breaks.batches(x):
+            add_cell_moments(cells, places, weights[rows], y[rows], centre, moments)
+        moments[[0, -2, -1], :, 1:] = 0
+        return moments
 
     def proxies(self, moments: FloatArray, cells: IntArray) -> tuple[FloatArray, FloatArray]:
         """Give the places of the proxies of some inner cells, and their w and w y as two rows."""
@@ -58,5 +62,5 @@ def condense_for_windows(
     if max(-low, high) > 1e4 * window.width or ROWS_A_CELL * (high - low) > step * len(x):
         return None
     cells = Cells(np.unique(np.concatenate([*edges, np.arange(low, high, step)])))
-    moments = add(map_blocks(lambda rows: cells.moments(x[rows], None, y[rows])[1], len(x)))
-    return cells.proxies(moments, np.flatnonzero(moments[:, 0, 0]))
+    moments = add(map_blocks(lambda rows: cells.moments(x[rows], None, y[rows]), len(x)))
+    return cells.proxies(moments, 1 + np.flatnonzero(moments[1:-2, 0, 0]))

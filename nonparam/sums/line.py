@@ -18,13 +18,13 @@ from nonparam._numerics.windows import START, find_windows, neighbour_distances
 from nonparam.ordering import Distinct
 from nonparam.rows import FloatArray, IntArray
 from nonparam.sums.piecewise import evaluate_piecewise
-from nonparam.sums.windows import NO_WEIGHTS, Polynomial, Window, gaussian_depth, scratch, spread_of
+from nonparam.sums.windows import UNRECORDED, Polynomial, Window, gaussian_depth, scratch, spread_of
 
 LEAF_BITS = 6
 FEW_POINTS = FEW_TARGETS = 512
 BLOCK_TARGETS = 2**13
 PIECE_WIDTHS = 2.5  # short enough for most series to converge at the first try
-NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), NO_WEIGHTS)
+NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), UNRECORDED)
 
 
 class Line(Distinct):
@@ -111,7 +111,7 @@ class LineSums:
         targets: FloatArray,
         window: Window,
         polynomial: Polynomial,
-        weights: FloatArray = NO_WEIGHTS,
+        weights: FloatArray = UNRECORDED,
     ) -> FloatArray:
         """Fit at each target from its own window, and give a row a target."""
         tree, out = self._tree(len(targets)), np.empty((len(targets), 4))

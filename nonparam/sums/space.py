@@ -11,7 +11,7 @@ from nonparam._numerics.windows import size_windows
 from nonparam.progress import track
 from nonparam.rows import FloatArray
 from nonparam.sums.mixture import Mixture
-from nonparam.sums.windows import NO_WEIGHTS, Polynomial, Window, gaussian_depth, spread_of
+from nonparam.sums.windows import UNRECORDED, Polynomial, Window, gaussian_depth, spread_of
 
 LEAF = 64
 LATTICE_POINTS = 1500
@@ -91,7 +91,7 @@ class SpaceSums:
         )
         if plain and len(self._axes) == 2 and min(len(targets), len(self.points)) > LATTICE_POINTS:
             return self._gaussian_means(targets, window, outputs)
-        return self._fit(targets, window, polynomial, NO_WEIGHTS).T[list(outputs)]
+        return self._fit(targets, window, polynomial, UNRECORDED).T[list(outputs)]
 
     def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
         """Give each point's weight in each estimate, over its w: a row a target."""

@@ -12,7 +12,7 @@ from nonparam._numerics.windows import RESOLUTION, Rule
 from nonparam.kernels import Kernel
 from nonparam.rows import FloatArray, IntArray
 
-NO_WEIGHTS = np.empty((0, 0))  # tells the loops not to keep each point's weight
+UNRECORDED = np.empty((0, 0))  # tells the loops not to keep each point's weight
 
 
 @dataclass(frozen=True)

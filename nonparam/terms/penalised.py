@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from nonparam import checks
-from nonparam.bases.blocks import Indicator, Number, level_names
+from nonparam.bases.blocks import Indicator, Number
 from nonparam.errors import NonparamError
 from nonparam.protocols import TermCall
-from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.rows import FloatArray, Sample, Variable, level_name
 from nonparam.solvers.additive.model import Smooth
 
 MAX_BY_LEVELS = 200
@@ -27,7 +27,7 @@ def make_smooths(
         )
     checks.within_limit(f"levels of {by.label}", len(by.levels), MAX_BY_LEVELS, "Merge some.")
     smooths = []
-    for code, name in enumerate(level_names(by)):
+    for code, name in enumerate(map(level_name, by.levels)):
         level = pilot.take((pilot.x[by.label] == code).nonzero()[0])
         try:
             smooth = make(level, count * len(level) // len(pilot))

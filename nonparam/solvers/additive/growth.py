@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nonparam.copies import merge_copies
 from nonparam.rows import FloatArray, Sample
 from nonparam.solvers.additive.model import Model, Smooth
 from nonparam.solvers.additive.scoring import Scored, working_values
@@ -23,9 +24,9 @@ def enlarged(fit: Scored) -> tuple[Model, FloatArray | None] | None:
     if exact or fit.trouble or not any(smooth.grows for smooth in model.smooths):
         return None
     pilot = model.rows.pilot
-    checked = pilot
-    if len(pilot) > CHECKED_ROWS:
-        checked = pilot.take(np.random.default_rng(0).choice(len(pilot), CHECKED_ROWS, False))
+    checked = pilot if model.originals == model.rows.count else merge_copies(pilot)
+    if len(checked) > CHECKED_ROWS:
+        checked = checked.take(np.random.default_rng(0).choice(len(checked), CHECKED_ROWS, False))
     eta = coordinates.design.dot(coordinates.transform @ fit.theta, checked)
     w, z, _ = working_values(model.family, checked, eta)
     residuals = np.sqrt(w) * z
@@ -50,7 +51,7 @@ def enlarged(fit: Scored) -> tuple[Model, FloatArray | None] | None:
     added = sum(
         new.basis.size - old.basis.size for new, old in zip(smooths, model.smooths, strict=True)
     )
-    if not added or len(fit.theta) + added > min(MOST_COLUMNS, model.rows.count):
+    if not added or len(fit.theta) + added > min(MOST_COLUMNS, model.originals):
         return None
     return replace(model, smooths=tuple(smooths)), None if has_missed else trial.log_lam
 

@@ -1,11 +1,13 @@
 """What an additive model is made of."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nonparam.bases.blocks import Block, Indicator, Number, Product
 from nonparam.bases.penalised import PenalisedBasis
+from nonparam.copies import count_originals
 from nonparam.families import Family
 from nonparam.rows import FloatArray, IntArray, Rows, Sample, Variable
 
@@ -75,6 +77,11 @@ class Model:
     @property
     def terms(self) -> tuple[Linear | Smooth, ...]:
         return (*self.linear, *self.smooths)
+
+    @cached_property
+    def originals(self) -> int:
+        """The number of rows that a criterion counts."""
+        return count_originals(self.rows) if self.smooths else self.rows.count
 
     @property
     def is_untuned(self) -> bool:

@@ -67,7 +67,7 @@ def fit_scoring(model: Model, criterion: str, guess: FloatArray | None = None) -
     dispersions = _dispersions(model)
 
     def tuner_of(products: FloatArray, base: FloatArray) -> Tuner:
-        working = WorkingModel(products, base, coordinates.penalties, model.rows.count, dispersions)
+        working = WorkingModel(products, base, coordinates.penalties, model.originals, dispersions)
         return Tuner(working, criterion, fixed, targets, guess)
 
     tuner = tuner_of(products, base)

@@ -117,9 +117,9 @@ class AdditiveSolution(SumOfTerms):
     def details(self) -> Mapping[str, str]:
         return self.fit.trouble
 
-    @cached_property
-    def search(self) -> Search | None:
-        return self.criterion_curve() if self.fit.tuned.any() else None
+    @property
+    def chosen_by(self) -> str | None:
+        return self.criterion if self.fit.tuned.any() else None
 
     def criterion_curve(self) -> Search:
         """Trace the criterion against the EDF, as the penalties are all scaled together."""
@@ -132,7 +132,7 @@ class AdditiveSolution(SumOfTerms):
     def _curve(self, edf: FloatArray, scores: FloatArray, best: float) -> Search:
         """Put scores, which are on the scale of a deviance, on their usual one."""
         if self.criterion == "gcv":
-            scores = np.exp(scores / self.model.rows.count)
+            scores = np.exp(scores / self.model.originals)
         return Search(self.criterion, "df", edf, scores, best)
 
     @property

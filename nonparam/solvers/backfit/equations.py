@@ -9,7 +9,7 @@ from nonparam import checks
 from nonparam.errors import NonparamError, listing
 from nonparam.progress import track
 from nonparam.protocols import Noise, Solution
-from nonparam.rows import Columns, FloatArray, Sample
+from nonparam.rows import Columns, FloatArray, Sample, points_of
 from nonparam.solvers.additive.algebra import gram
 from nonparam.solvers.additive.solution import AdditiveSolution
 
@@ -88,8 +88,8 @@ class Equations:
         sample, seen, wanted = self.sample, [], []
         for j, smoother in enumerate(self.smoothers):
             labels = [variable.label for variable in smoother.components[0].variables]
-            rows = np.column_stack([sample.x[label] for label in labels])
-            targets = np.column_stack([x[label] for label in labels]) if j in places else None
+            rows = points_of(sample.x, labels)
+            targets = points_of(x, labels) if j in places else None
             centre, scale = rows.mean(axis=0), rows.std(axis=0) + 1e-300
             rows = _powers((rows - centre) / scale)
             means = np.average(rows, axis=0, weights=sample.w)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nonparam import checks
 from nonparam.errors import NonparamError
-from nonparam.protocols import Component, Search
+from nonparam.protocols import Component, Search, Solution
 from nonparam.rows import Columns, FloatArray, MemoryRows, Rows, Sample, without_offset
 from nonparam.solvers.additive.criteria import CRITERIA
 from nonparam.solvers.additive.estimate import Estimate, SumOfTerms
@@ -59,7 +59,7 @@ def backfit(model: Model, terms: Sequence[KernelTerm], criterion: str | None) ->
             break
         tuning, curves = solution.tuning, np.array([c.values for c in solution.equations.curves])
         rest = solution.fitted(sample) - curves.sum(axis=0)
-    if criterion and not for_bases and not any(smoother.search for smoother in smoothers):
+    if criterion and not for_bases and not any(smoother.chosen_by for smoother in smoothers):
         raise NonparamError(f"No term's smoothness can be chosen by {criterion}: drop criterion.")
     return solution
 
@@ -139,12 +139,17 @@ class Backfit(SumOfTerms):
         }
 
     @property
-    def search(self) -> Search | None:
-        return next((s.search for s in self.smoothers if s.search), None) or self.bases.search
+    def _first_tuned(self) -> Solution:
+        parts: list[Solution] = [*self.smoothers, self.bases]
+        return next((part for part in parts if part.chosen_by), parts[0])
+
+    @property
+    def chosen_by(self) -> str | None:
+        return self._first_tuned.chosen_by
 
     def criterion_curve(self) -> Search:
         """Give the curve of the first term that was tuned, on its partial residuals."""
-        return self.search or self.smoothers[0].criterion_curve()
+        return self._first_tuned.criterion_curve()
 
     @property
     def params(self) -> Mapping[str, float]:

@@ -6,10 +6,20 @@ from functools import partial
 import numpy as np
 
 from nonparam import checks
+from nonparam._numerics.threads import BLOCK_ROWS, map_blocks
 from nonparam.ordering import Distinct
 from nonparam.protocols import Noise
-from nonparam.rows import BoolArray, Columns, FloatArray, Rows, Sample, Variable
-from nonparam.solvers.local.design import Design, sum_of_squares
+from nonparam.rows import (
+    BoolArray,
+    Columns,
+    FloatArray,
+    Rows,
+    Sample,
+    Variable,
+    add,
+    sum_of_squares,
+)
+from nonparam.solvers.local.design import Design
 from nonparam.sums.cells import CELL_WIDTHS, Cells
 from nonparam.sums.line import Line, exact_shift
 
@@ -43,14 +53,21 @@ class Condenser:
     inside: BoolArray
 
     def digest(self, centre: float, noise: Noise | None, sample: Sample) -> Digest:
-        """Condense one partition's response less `centre`, or else its noise."""
-        x = sample.x[self.label] - self.origin
-        y, w = noise(sample) if noise else sample.y - centre, sample.w
-        cells, moments = self.cells.moments(x, w, y)
-        outside = np.flatnonzero(~self.inside[cells])
-        mass = np.ones(len(outside)) if w is None else w[outside]
-        loose = _merged(x[outside], mass, mass * y[outside])
-        return Digest(moments, loose, sum_of_squares(y, w))
+        """Condense one partition's response or else its noise, less `centre`."""
+
+        def block(rows: slice) -> Digest:
+            part = sample.take(rows)
+            x = part.x[self.label] - self.origin if self.origin else part.x[self.label]
+            y, w = noise(part) if noise else part.y, part.w
+            moments, loose = self.cells.moments(x, w, y, centre), np.empty((3, 0))
+            if moments[~self.inside, 0, 0].any():
+                outside = np.flatnonzero(~self.inside[self.cells.locate(x)])
+                mass = np.ones(len(outside)) if w is None else w[outside]
+                loose = _merged(x[outside], mass, mass * (y[outside] - centre))
+            return Digest(moments, loose, sum_of_squares(y, w, centre))
+
+        # Each block has moments of its own, so blocks grow with the cells.
+        return add(map_blocks(block, len(sample), max(2 * BLOCK_ROWS, 64 * len(self.inside))))
 
     def points(self, digest: Digest) -> FloatArray:
         """Give the proxies and the loose rows in order, as x, w and w y."""
@@ -79,7 +96,12 @@ def _condenser(label: str, rows: Rows, width: float) -> Condenser:
     lows, highs = x[firsts[crowded]], np.nextafter(x[lasts[crowded]], np.inf)
     taper = np.append(0.0, (1 + CELL_WIDTHS) ** -np.arange(150.0))
     steps = np.ceil((highs - lows) / (CELL_WIDTHS * width))
-    checks.within_limit("cells of width h/20", (steps + 2 * len(taper)).sum(), MAX_CELLS, _REMEDY)
+    checks.within_limit(
+        "cells, each an eighth of the kernel's σ",
+        (steps + 2 * len(taper)).sum(),
+        MAX_CELLS,
+        _REMEDY,
+    )
     breaks = [np.array([x[0] - width, x[-1] + width])]
     for low, high, count in zip(lows, highs, steps, strict=True):
         depths = min(width, (high - low) / 2) * taper

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from nonparam.protocols import Noise
-from nonparam.rows import Columns, FloatArray, IntArray, Sample, Variable
+from nonparam.rows import Columns, FloatArray, IntArray, Sample, Variable, sum_of_squares
 from nonparam.sums.line import Line, LineSums
 from nonparam.sums.space import Space, SpaceSums
 
@@ -37,7 +37,7 @@ class Design:
         else:
             self.origin = np.median(columns, axis=1)
             self.scale = np.array([*map(trimmed_sd, columns)]) if scale is None else scale
-            self.index = Space(self.locate(sample.x)[0])
+            self.index = Space(self._scaled(columns))
         self._load(sample, None)
 
     def _load(self, sample: Sample, robustness: FloatArray | None) -> None:
@@ -58,11 +58,16 @@ class Design:
 
     def locate(self, x: Columns) -> tuple[FloatArray, IntArray | slice]:
         """Give targets as the sums take them, and the way back to the caller's order."""
+        if self.holds(x):
+            return self.sums.points, self.index.group
         columns = [x[variable.label] for variable in self.variables]
         if len(columns) > 1:
-            return (np.column_stack(columns) - self.origin) / self.scale, slice(None)
+            return self._scaled(columns), slice(None)
         line = Line(columns[0] - self.origin[0])
         return line.points, line.group
+
+    def _scaled(self, columns: list[FloatArray]) -> FloatArray:
+        return np.asarray((np.column_stack(columns) - self.origin) / self.scale)
 
     def holds(self, x: Columns) -> bool:
         """Whether these targets are the fitted rows themselves."""
@@ -89,7 +94,7 @@ class Design:
     def rss(self, estimates: FloatArray) -> float:
         """Give the weighted residual sum of squares for centred estimates at the points."""
         return sum_of_squares(
-            self.sample.y - self.centre - estimates[self.index.group], self.sample.w
+            self.sample.y - estimates[self.index.group], self.sample.w, self.centre
         )
 
     def thinned(self, x: Columns, most: int) -> "Design":
@@ -107,11 +112,6 @@ class Design:
         if self.robustness is None:
             return design
         return design.reloaded(design.sample.y, self.robustness[kept])
-
-
-def sum_of_squares(values: FloatArray, w: FloatArray | None) -> float:
-    """Give Σ w values²."""
-    return float(np.einsum("i,i", values, values if w is None else w * values))
 
 
 def trimmed_sd(x: FloatArray) -> float:

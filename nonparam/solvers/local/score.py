@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from nonparam import selection
-from nonparam.rows import FloatArray, IntArray
-from nonparam.solvers.local.design import Design, sum_of_squares
+from nonparam.copies import merge_copies
+from nonparam.rows import FloatArray, IntArray, Sample, sum_of_squares
+from nonparam.solvers.local.design import Design
 from nonparam.solvers.local.options import LocalOptions
 from nonparam.solvers.local.smoother import LocalSmoother
 
@@ -21,11 +22,14 @@ class Score:
 
     def __init__(self, options: LocalOptions, design: Design, criterion: str) -> None:
         self.options, self.design, self.criterion = options, design, criterion
-        self.scored = None if design.partitioned else design.sample
-        self.remote = self._remote_rows()
-        if len(design.variables) > 1 and design.count > MAX_SCORED_ROWS:
-            spread_out = design.index.group.argsort()[:: design.count // MAX_SCORED_ROWS + 1]
-            self.scored = design.sample.take(np.setdiff1d(spread_out, self.remote))
+        self.count, self.scored, self.remote = design.count, None, np.empty(0, np.intp)
+        if not design.partitioned:
+            self.scored = merge_copies(design.sample)
+            self.count, self.remote = len(self.scored), self._remote_rows(self.scored)
+        if self.scored and len(design.variables) > 1 and self.count > MAX_SCORED_ROWS:
+            by_place = np.lexsort([*self.scored.x.values()])  # so the rows' order does not matter
+            spread_out = by_place[:: self.count // MAX_SCORED_ROWS + 1]
+            self.scored = self.scored.take(np.setdiff1d(spread_out, self.remote))
             self.remote = self.remote[:0]
         # A lower score means a fit that is exact but for rounding.
         self.floor = 1e-20 * design.rss(np.zeros(len(design.sums.points))) / design.count
@@ -34,8 +38,10 @@ class Score:
 
     def __call__(self, value: float, rescaled: Design | None = None) -> float:
         """Score a value, optionally with the same rows on other scales."""
-        design, rows, n = rescaled or self.design, self.scored, self.design.count
-        smoother = LocalSmoother(design, self.options.window(value, n), self.options.degree)
+        design, rows, n = rescaled or self.design, self.scored, self.count
+        smoother = LocalSmoother(
+            design, self.options.window(value, design.count), self.options.degree
+        )
         if rows is not None and self.criterion == "loocv":
             residuals = smoother.left_out(rows)
             residuals[self.remote] = 0.0
@@ -56,11 +62,12 @@ class Score:
         dip = selection.best_dip(scores)
         return dip if self.criterion == "gcv" and scores[lowest] > scores[dip] / 2 else lowest
 
-    def _remote_rows(self) -> IntArray:
+    def _remote_rows(self, rows: Sample) -> IntArray:
         """Find the rows so far from the rest that extrapolating to them would decide the choice."""
         design, sums, neighbour = self.design, self.design.sums, self.options.degree + 2
         if self.criterion != "loocv" or not self.options.degree or design.count < 4 * neighbour:
             return np.empty(0, np.intp)
-        distances = sums.distances(sums.points, neighbour)
+        targets, back = design.locate(rows.x)
+        distances = sums.distances(targets, neighbour)
         remote = distances > max(sums.spread, REMOTE_SPACINGS * np.median(distances))
-        return np.flatnonzero(remote[design.index.group])
+        return np.flatnonzero(remote[back])

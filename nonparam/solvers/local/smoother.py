@@ -9,8 +9,8 @@ from nonparam._numerics.local import ESTIMATE, INFLUENCE, VARIANCE
 from nonparam.errors import NonparamError
 from nonparam.kernels import GAUSSIAN
 from nonparam.protocols import Noise
-from nonparam.rows import Columns, FloatArray, IntArray, Sample
-from nonparam.solvers.local.design import Design, Sums, sum_of_squares
+from nonparam.rows import Columns, FloatArray, IntArray, Sample, sum_of_squares
+from nonparam.solvers.local.design import Design, Sums
 from nonparam.sums.windows import Polynomial, Window
 
 COVARIANCE_ROWS = 3000
@@ -137,8 +137,7 @@ class LocalSmoother:
         return Polynomial(max(self.degree, deriv), deriv)
 
     def _evaluate(self, sums: Sums, x: Columns, deriv: int, outputs: list[int]) -> FloatArray:
-        design = self.design
-        targets, back = (sums.points, design.index.group) if design.holds(x) else design.locate(x)
+        targets, back = self.design.locate(x)
         return sums.fit(targets, self.window, self._polynomial(deriv), outputs)[:, back]
 
     def _weights(self, x: Columns, deriv: int) -> FloatArray:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from nonparam.errors import warn
 from nonparam.protocols import Component, Search
-from nonparam.rows import Columns, FloatArray, Variable
+from nonparam.rows import Columns, FloatArray, duration_text
 from nonparam.solvers.local.options import LocalOptions
 from nonparam.solvers.local.search import search
 from nonparam.solvers.local.smoother import LocalSmoother
@@ -24,6 +23,10 @@ class LocalSolution(LocalSmoother):
     @property
     def method(self) -> str:
         return self.options.method
+
+    @property
+    def chosen_by(self) -> str | None:
+        return self.search.criterion if self.search else None
 
     @property
     def params(self) -> dict[str, float]:
@@ -78,10 +81,4 @@ class LocalSolution(LocalSmoother):
 
     def _widths(self, width: float) -> str:
         scaled = zip(self.design.variables, width * self.design.scale, strict=True)
-        return ", ".join(_distance(variable, value) for variable, value in scaled)
-
-
-def _distance(variable: Variable, value: float) -> str:
-    if variable.kind == "number" or value > 9e9:
-        return f"{value:.6g}"
-    return str(pd.Timedelta(seconds=value).round("s" if value > 100 else "us"))
+        return ", ".join(duration_text(h) if v.is_time else f"{h:.6g}" for v, h in scaled)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nonparam import checks
+from nonparam.copies import merge_copies
 from nonparam.errors import NonparamError
 from nonparam.kernels import GAUSSIAN
 from nonparam.protocols import Search
@@ -108,6 +109,6 @@ class LocalTerm:
                 f"criterion='plugin' chooses h for one predictor and degree 0 or 1, which "
                 f"{options.label} is not. Use 'loocv', 'gcv' or 'aicc'."
             )
-        sample = rows.whole("criterion='plugin'")
+        sample = merge_copies(rows.whole("criterion='plugin'"))
         sd = plug_in_bandwidth(sample.x[options.variables[0].label], sample.y, sample.w)
         return sd * options.kernel.canonical / GAUSSIAN.canonical / options.unit

@@ -21,7 +21,7 @@ class BandedSystem(System):
     def __init__(self, knots: FloatArray, label: str, rows: Rows, third: float = 1 / 3) -> None:
         self.knots, self.count = knots, rows.count
         self.basis = BSplines(knots)
-        self._label, self._rows = label, rows
+        self._label, self.rows = label, rows
         self._noise_roots: dict[Noise, FloatArray] = {}
         self._centre = float(rows.pilot.y[0])  # so that a large offset costs no digits
         triangles = rows.total(partial(reduce_rows, self.basis, label, self._centre, None))
@@ -81,7 +81,7 @@ class BandedSystem(System):
         if noise is None:
             return self._root(self._data) / math.sqrt(self.mean_weight)
         if noise not in self._noise_roots:
-            sums = self._rows.total(partial(reduce_rows, self.basis, self._label, 0.0, noise))
+            sums = self.rows.total(partial(reduce_rows, self.basis, self._label, 0.0, noise))
             self._noise_roots[noise] = self._root(sums.banded(self.basis)[0]) / self.mean_weight
         return self._noise_roots[noise]
 

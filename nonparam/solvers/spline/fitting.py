@@ -40,8 +40,8 @@ def fit_spline(
     knots = options.enrich(base, distinct, (options.df or 0) / PRESSING)
     while True:
         system = _system(knots, distinct, variable.label, rows)
-        scale = SparScale(system, None if knots is base else (base, variable.label, rows))
-        search = None
+        scale = SparScale(system, None if knots is base else (base, variable.label))
+        chosen_by = None
         if options.df is not None:
             remedy = "" if knots is distinct else " Give it more knots."
             lam = tuning.lam_for_df(system, options.df, remedy)
@@ -50,11 +50,10 @@ def fit_spline(
         elif options.spar is not None:
             lam = system.clip(scale.lam(options.spar))
         else:
-            score = tuning.scorer(system, criterion, rows, variable.label)
-            search = tuning.search_lam(system, score, criterion)
-            lam = search.best
-        solution = SplineSolution(label, variable, rows, system, lam, scale, search)
-        if search and solution.edf > 0.97 * rows.count:
+            score = tuning.scorer(system, criterion, variable.label)
+            lam, chosen_by = tuning.search_lam(system, score, criterion).best, criterion
+        solution = SplineSolution(label, variable, system, lam, scale, chosen_by)
+        if chosen_by and solution.edf > 0.97 * system.originals:
             warn(
                 f"{criterion.upper()} has {label} pass through every point. The data may be "
                 "noiseless, or their errors correlated; to smooth more, give df."

@@ -8,7 +8,7 @@ from nonparam._numerics import band
 from nonparam._numerics.threads import BLOCK_ROWS, map_blocks
 from nonparam.bases.bspline import BSplines
 from nonparam.protocols import Noise
-from nonparam.rows import BoolArray, FloatArray, IntArray, Sample, add
+from nonparam.rows import NO_WEIGHTS, BoolArray, FloatArray, Sample, add
 
 _CROWD = 100  # rows a piece, from which moments pay
 # Where each entry of the Gram matrix of 1, u, u², u³ and y stands among the moments.
@@ -50,36 +50,32 @@ def reduce_rows(
     w = sample.w if noise is None else noise(sample) * sample.weights
 
     def block(rows: slice) -> Triangles:
-        piece, u = basis.breaks.locate(x[rows])
-        y, weights = sample.y[rows] - centre, np.ones(len(u)) if w is None else w[rows]
+        at, y, weights = x[rows], sample.y[rows], NO_WEIGHTS if w is None else w[rows]
         factor, rss = np.zeros((4 * len(basis.first) + 4, 5)), 0.0
-        weight = float(len(u) if w is None else weights.sum())
-        if len(u) > _CROWD * len(basis.first):
-            rss, left = _absorb_moments(factor, basis, piece, u, y, weights)
-            if not left.any():
-                return Triangles(factor, rss, weight)
-            if not (chosen := left[piece]).all():
-                piece, u, y, weights = piece[chosen], u[chosen], y[chosen], weights[chosen]
-        rss += band.absorb(factor, 4 * piece, basis.pieces.at(piece, u), y, weights)
+        weight, left = float(len(y) if w is None else weights.sum()), None
+        if len(y) > _CROWD * len(basis.first):
+            moments = np.zeros((len(basis.first), 12))
+            for batch, piece, u in basis.breaks.batches(at):
+                band.add_moments(piece, u, y[batch], centre, weights[batch], moments)
+            rss, left = _absorb_moments(factor, basis, moments)
+        for batch, piece, u in basis.breaks.batches(at) if left is None or left.any() else ():
+            responses, mass = y[batch] - centre, np.ones(len(u)) if w is None else weights[batch]
+            if left is not None and not (chosen := left[piece]).all():
+                piece, u = piece[chosen], u[chosen]
+                responses, mass = responses[chosen], mass[chosen]
+            rss += band.absorb(factor, 4 * piece, basis.pieces.at(piece, u), responses, mass)
         return Triangles(factor, rss, weight)
 
-    return add(map_blocks(block, len(x), max(BLOCK_ROWS, 64 * basis.size)))
+    return add(map_blocks(block, len(x), max(2 * BLOCK_ROWS, 64 * basis.size)))
 
 
 def _absorb_moments(
-    factor: FloatArray,
-    basis: BSplines,
-    piece: IntArray,
-    u: FloatArray,
-    y: FloatArray,
-    w: FloatArray,
+    factor: FloatArray, basis: BSplines, moments: FloatArray
 ) -> tuple[float, BoolArray]:
     """Reduce the pieces whose moments keep ten digits, at a quarter of the cost of rotations.
 
     Returns their RSS, and marks the others: those with ties, wild weights or no noise.
     """
-    moments = np.zeros((len(basis.first), 12))
-    band.add_moments(piece, u, y, w, moments)
     gram, pivots = moments[:, _GRAM], np.empty((len(moments), 5))
     sizes, rows = np.einsum("pjj->pj", gram).copy(), np.empty_like(gram)
     with np.errstate(all="ignore"):

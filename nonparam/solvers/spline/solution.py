@@ -9,7 +9,7 @@ import numpy as np
 from nonparam import checks
 from nonparam.bases import knots as placing
 from nonparam.protocols import Component, Noise, Search, Smoother
-from nonparam.rows import Columns, FloatArray, Rows, Sample, Variable
+from nonparam.rows import Columns, FloatArray, Sample, Variable
 from nonparam.solvers.spline.banded import BandedSystem
 from nonparam.solvers.spline.estimate import SplineEstimate
 from nonparam.solvers.spline.options import MAX_KNOTS
@@ -27,15 +27,13 @@ class SplineSolution:
         self,
         label: str,
         variable: Variable,
-        rows: Rows,
         system: System,
         lam: float,
         scale: SparScale,
-        search: Search | None,
+        chosen_by: str | None,
     ) -> None:
         self._label, self._variable, self._x = label, variable, variable.label
-        self._rows, self._system, self._lam, self.search = rows, system, lam, search
-        self._scale = scale
+        self._system, self._lam, self._scale, self.chosen_by = system, lam, scale, chosen_by
         trial, self._curve, self._leverage_root = system.curves(lam)
         self.edf = trial.edf
 
@@ -64,8 +62,8 @@ class SplineSolution:
         return (Component(self._label, (self._variable,), self.edf, self),)
 
     def criterion_curve(self) -> Search:
-        criterion = self.search.criterion if self.search else "gcv"
-        score = scorer(self._system, criterion, self._rows, self._x)
+        criterion = self.chosen_by or "gcv"
+        score = scorer(self._system, criterion, self._x)
         low, high = self._system.searched
         trials = np.geomspace(low, max(100 * high, self._lam), 80)
         return Search(criterion, "lam", trials, np.array([score(t) for t in trials]), self._lam)
@@ -81,7 +79,7 @@ class SplineSolution:
         return unit if sample.w is None else unit * (sample.w / self._system.mean_weight)
 
     def kernel(self, x: Columns) -> FloatArray:
-        sample = self._rows.whole("The equivalent kernel")
+        sample = self._system.rows.whole("The equivalent kernel")
         influence = self._system.influence(self._lam, x[self._x], sample.x[self._x])
         influence *= sample.weights / self._system.mean_weight
         return influence
@@ -96,7 +94,7 @@ class SplineSolution:
                 knots = placing.fill_gaps(placing.rank_knots(knots, count), knots)
             remedy = "Lower df, or plot with band=False."
             checks.within_limit("knots for standard errors", len(knots), MAX_KNOTS, remedy)
-            system = BandedSystem(knots, self._x, self._rows)
+            system = BandedSystem(knots, self._x, system.rows)
         return SplineEstimate(system, self._lam, self._x)
 
     def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:

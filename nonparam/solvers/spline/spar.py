@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from nonparam.rows import FloatArray, Rows
+from nonparam.rows import FloatArray
 from nonparam.solvers.spline.banded import BandedSystem
 from nonparam.solvers.spline.system import System
 
@@ -14,15 +14,16 @@ class SparScale:
     """λ = ratio · 256^(3 spar − 1).
 
     The ratio depends on the knots. Where `system` has more than R would take, `r_problem` holds
-    R's knots, with the predictor's label and the rows.
+    R's knots and the predictor's label.
     """
 
     system: System
-    r_problem: tuple[FloatArray, str, Rows] | None = None
+    r_problem: tuple[FloatArray, str] | None = None
 
     @cached_property
     def ratio(self) -> float:
-        return (BandedSystem(*self.r_problem) if self.r_problem else self.system).ratio
+        system = self.system
+        return (BandedSystem(*self.r_problem, system.rows) if self.r_problem else system).ratio
 
     def lam(self, spar: float) -> float:
         """Turn `spar` into λ."""

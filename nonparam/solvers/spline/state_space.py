@@ -7,7 +7,7 @@ import numpy as np
 from nonparam._numerics import kalman
 from nonparam.bases.bspline import roughness_rows
 from nonparam.bases.pieces import Breaks, Pieces
-from nonparam.rows import FloatArray, Sample
+from nonparam.rows import FloatArray, MemoryRows, Sample
 from nonparam.solvers.spline.banded import spar_ratio
 from nonparam.solvers.spline.system import Merged, System, Trial
 
@@ -16,7 +16,7 @@ class StateSpaceSystem(System):
     """Every x is a knot. `distinct` leaves out near-ties, and sets only the scales of λ."""
 
     def __init__(self, distinct: FloatArray, label: str, sample: Sample) -> None:
-        self.knots, self.count = distinct, len(sample)
+        self.knots, self.rows, self.count = distinct, MemoryRows(sample), len(sample)
         weights = sample.weights
         self.mean_weight = float(weights.mean())
         self._centre = float(sample.y[0])

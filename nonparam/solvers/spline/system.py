@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nonparam.bases.pieces import Pieces
+from nonparam.copies import count_originals
 from nonparam.errors import NonparamError
 from nonparam.ordering import Distinct
-from nonparam.rows import FloatArray, IntArray, Sample
+from nonparam.rows import FloatArray, IntArray, Rows, Sample
 
 
 class Trial(NamedTuple):
@@ -29,6 +30,7 @@ class System(ABC):
     """
 
     knots: FloatArray
+    rows: Rows
     count: int
     mean_weight: float
     sum_of_squares: float
@@ -36,6 +38,11 @@ class System(ABC):
     @abstractmethod
     def _solve(self, lam: float) -> tuple[Trial, FloatArray]:
         """Score one λ, and give the working array too."""
+
+    @cached_property
+    def originals(self) -> int:
+        """The number of rows that a criterion counts."""
+        return count_originals(self.rows)
 
     @cached_property
     def _trials(self) -> dict[float, Trial]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from nonparam import selection
 from nonparam._numerics.brent import zeroin
+from nonparam.copies import merge_copies
 from nonparam.errors import NonparamError
 from nonparam.protocols import Search
-from nonparam.rows import FloatArray, Rows
+from nonparam.rows import FloatArray
 from nonparam.solvers.spline.system import System, Trial
 
 CRITERIA = ("gcv", "loocv", "aicc", "reml")
@@ -52,11 +53,11 @@ def _rounding(system: System) -> float:
 
 def reml(system: System, trial: Trial) -> float:
     """Give minus twice the restricted log likelihood, up to a constant, for each row."""
-    fit = (system.count - 2) * math.log(max(trial.penalised_rss, _rounding(system)))
-    return (fit + trial.log_det) / system.count
+    fit = (system.originals - 2) * math.log(max(trial.penalised_rss, _rounding(system)))
+    return (fit + trial.log_det) / system.originals
 
 
-def scorer(system: System, criterion: str, rows: Rows, label: str) -> Callable[[float], float]:
+def scorer(system: System, criterion: str, label: str) -> Callable[[float], float]:
     """Give a criterion as a function of λ."""
     if criterion == "reml":
         return lambda lam: reml(system, system.trial(lam))
@@ -65,11 +66,11 @@ def scorer(system: System, criterion: str, rows: Rows, label: str) -> Callable[[
 
         def from_sums(lam: float) -> float:
             rss, edf, _, _ = system.trial(lam)
-            return formula(max(rss, floor) * system.mean_weight, edf, system.count)
+            return formula(max(rss, floor) * system.mean_weight, edf, system.originals)
 
         return from_sums
 
-    sample = rows.whole('criterion="loocv"')
+    sample = merge_copies(system.rows.whole('criterion="loocv"'))
     x, w = sample.x[label], sample.weights / system.mean_weight
 
     def leave_one_out(lam: float) -> float:
@@ -78,7 +79,7 @@ def scorer(system: System, criterion: str, rows: Rows, label: str) -> Callable[[
         if spare.min() <= 0:
             return math.inf
         press = float(w @ ((sample.y - curve(x)) / spare) ** 2)
-        return max(press, _rounding(system)) * system.mean_weight / system.count
+        return max(press, _rounding(system)) * system.mean_weight / len(sample)
 
     return leave_one_out
 
@@ -97,7 +98,7 @@ def search_lam(
 
 
 def _nearly_interpolates(system: System, lam: float) -> bool:
-    return system.trial(lam).edf > NEARLY_INTERPOLATES * system.count
+    return system.trial(lam).edf > NEARLY_INTERPOLATES * system.originals
 
 
 def _scan(

@@ -6,6 +6,7 @@ that passes through every point. So smoothness is chosen with each set of copies
 
 import numpy as np
 
+from nonparam.ordering import lexical_order
 from nonparam.rows import BoolArray, FloatArray, IntArray, Rows, Sample
 
 _FEWEST_SHARE = 0.05  # fewer copies than this do no harm
@@ -63,7 +64,7 @@ def _has_copies(sample: Sample) -> bool:
 def _neighbours(sample: Sample) -> tuple[IntArray, BoolArray, FloatArray]:
     """Order the rows. Mark those whose predictors are the next row's, and give the rise in y."""
     columns = [*sample.x.values(), *([] if sample.offset is None else [sample.offset])]
-    order = np.lexsort([sample.y, *columns])
+    order = lexical_order([*columns, sample.y])
     same_x = np.logical_and.reduce([np.diff(x[order]) == 0 for x in columns])
     return order, same_x, np.diff(sample.y[order])
 

@@ -16,15 +16,15 @@ EPS = float(np.finfo(float).eps)
 
 
 def _exp(eta: FloatArray) -> FloatArray:
-    return np.exp(np.clip(eta, -300, 300))
+    return np.exp(np.minimum(np.maximum(eta, -300), 300))  # np.clip is slow on a few rows
 
 
 def _logistic(eta: FloatArray) -> FloatArray:
-    return 1 / (1 + _exp(-eta))
+    return 1 / (1 + np.exp(np.minimum(-eta, 300)))
 
 
 def _logistic_slope(eta: FloatArray) -> FloatArray:
-    odds = _exp(-np.abs(eta))
+    odds = np.exp(-np.abs(eta))
     return odds / (1 + odds) ** 2
 
 
@@ -149,7 +149,7 @@ class Binomial(Family):
 
     def mean(self, eta: FloatArray) -> FloatArray:
         mu = super().mean(eta)
-        return mu if self.link_name == "log" else np.clip(mu, EPS, 1 - EPS)
+        return mu if self.link_name == "log" else np.minimum(np.maximum(mu, EPS), 1 - EPS)
 
     def slope(self, eta: FloatArray) -> FloatArray:
         return np.maximum(super().slope(eta), EPS)

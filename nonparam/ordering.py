@@ -1,5 +1,6 @@
 """Values in order: sorting, quantiles, and ties merged into distinct points."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,24 @@ def sort_with_order(x: FloatArray) -> tuple[FloatArray, IntArray]:
         mended = ordered.argsort(kind="stable")
         return ordered[mended], order[mended]
     return ordered, order
+
+
+def lexical_order(columns: Sequence[FloatArray]) -> IntArray:
+    """Order rows by their first column, ties by the second, and so on."""
+    ordered, order = sort_with_order(columns[0])
+    if len(columns) == 1 or (ordered[1:] > ordered[:-1]).all():
+        return order
+    by_others = lexical_order(columns[1:])
+    return by_others[sort_with_order(columns[0][by_others])[1]]
+
+
+def distinct_rows(points: FloatArray) -> tuple[FloatArray, IntArray]:
+    """Give the distinct rows of a matrix in lexical order, and each row's number among them."""
+    order = lexical_order(list(points.T))
+    ordered, group = points.take(order, axis=0), np.empty(len(points), np.intp)
+    fresh = np.logical_or.reduce([_starts_group(column, 0) for column in ordered.T])
+    group[order] = fresh.cumsum() - 1
+    return ordered if fresh.all() else ordered[fresh], group
 
 
 class Distinct:

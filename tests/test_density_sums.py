@@ -59,3 +59,15 @@ def test_many_targets_come_back_in_their_order():
     x = 30 * np.random.default_rng(4).standard_cauchy((20_000, 2))
     expected = logsumexp(-((x[::500, None] - x) ** 2).sum(2) / 2, axis=1)
     np.testing.assert_allclose(Mixture(x, 1.0, GAUSSIAN).log_sum(x)[::500], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("cumulative", ["---", "--+", "+++"])
+def test_a_lattice_in_space(cumulative):
+    rng, flags = np.random.default_rng(5), tuple(sign == "+" for sign in cumulative)
+    x = np.r_[rng.normal(0, (1, 2, 3), (9000, 3)), rng.normal(0, 50, (20, 3))]
+    targets, weights = rng.normal(0, 5, (6000, 3)), rng.lognormal(0, 2, len(x))
+    u = targets[::100, None] - x
+    expected = logsumexp(np.where(flags, log_ndtr(u), -(u**2) / 2).sum(2), b=weights, axis=1)
+    mixture = Mixture(x, weights, GAUSSIAN, 1.0, flags)
+    np.testing.assert_allclose(mixture.log_sum(targets)[::100], expected, 1e-13, 1e-9)
+    assert len(mixture._latticed[-1])

@@ -12,6 +12,7 @@ from nonparam._numerics.local import LOG_TOTAL
 from nonparam.errors import NonparamError
 from nonparam.ordering import sort_with_order
 from nonparam.sums.line import Line
+from nonparam.sums.plane import fit_plane
 from nonparam.sums.windows import Polynomial, Window
 
 RNG = np.random.default_rng(1)
@@ -91,3 +92,31 @@ def test_sorting_is_stable_whatever_the_last_bits(seed, n, outlier):
     ordered, order = sort_with_order(x)
     assert order.tolist() == x.argsort(kind="stable").tolist()
     assert ordered.tolist() == sorted(x)
+
+
+@pytest.mark.parametrize("degree", range(4))
+@pytest.mark.parametrize("shape", ["even", "heavy tails", "a ring", "a heavy clump"])
+def test_polynomials_on_the_plane_match_weighted_least_squares(shape, degree):
+    rng, n = np.random.default_rng(degree), 8000
+    angles = rng.uniform(0, 2 * np.pi, n)
+    x = {
+        "even": rng.uniform(0, 12, (n, 2)),
+        "heavy tails": rng.standard_cauchy((n, 2)) / 2,
+        "a ring": np.c_[np.cos(angles), np.sin(angles)] * rng.normal(6, 0.3, (n, 1)),
+        "a heavy clump": np.r_[rng.uniform(0, 15, (500, 2)), rng.normal(0, 0.3, (n - 500, 2))],
+    }[shape]
+    w, y, noise = rng.lognormal(size=n), np.sin(x).sum(1) + rng.normal(size=n), rng.random(n)
+    targets = x + rng.normal(0, 0.3, (n, 2))
+    out = fit_plane(x, np.array([w, w * y, noise]), targets, degree)
+    served = np.flatnonzero(~np.isnan(out[:, 0]))
+    assert len(served) > 0.8 * n
+    hardest = served[out[served, 1].argsort()[-15:]]
+    for j in [*served[:15], *hardest]:
+        u = x - targets[j]
+        kernel = np.exp(-(u**2).sum(1) / 2)
+        columns = [u[:, 0] ** a * u[:, 1] ** b for a in range(4) for b in range(degree + 1 - a)]
+        root = np.sqrt(w * kernel)
+        inverse = np.linalg.pinv(np.array(columns).T * root[:, None])[0]
+        share = inverse * root
+        expected = share @ y, inverse @ inverse, (share / w) ** 2 @ noise
+        np.testing.assert_allclose(out[j, :3], expected, 1e-8, 1e-9)

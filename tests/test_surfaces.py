@@ -9,6 +9,7 @@ from reference import assert_close, floats, recorded, shared
 
 import nonparam
 from nonparam import NonparamError
+from nonparam.bases import thin_plate
 
 R = recorded("additive")
 DATA = pd.DataFrame(R["data"])
@@ -133,3 +134,21 @@ def test_a_thin_plate_warns_of_predictors_in_very_different_units():
     u, v, y = np.random.default_rng(0).uniform(size=(3, 60))
     with pytest.warns(nonparam.NonparamWarning, match=r"Use te\(\)"):
         nonparam.fit("y ~ s(u, v)", {"u": u, "v": 1e4 * v, "y": y})
+
+
+@pytest.mark.parametrize("spread", ["even", "skewed", "tied"])
+def test_patches_give_the_fit_of_the_plain_columns(spread, monkeypatch):
+    rng, n = np.random.default_rng(3), 6000
+    a, b, c = rng.uniform(size=(3, n))
+    a = {"even": a, "skewed": np.exp(3 * a) / 9, "tied": np.maximum(a, 0.5)}[spread]
+    b = np.where(a == 0.5, 0.5, b)
+    data = {"a": a, "b": b, "c": c, "y": rng.poisson(np.exp(np.sin(9 * a) * b + c))}
+    results = []
+    for rows in (n, 100):
+        monkeypatch.setattr(thin_plate, "PATCH_ROWS", rows)
+        fit = nonparam.fit(
+            "y ~ c + s(a, b, k=200) + s(c, k=6) + I(c > 0.5)", data, family="poisson"
+        )
+        results.append(fit.interval().assign(leverage=fit.leverage))
+    assert not results[0].equals(results[1])
+    assert_close(*results, 1e-8)

@@ -88,7 +88,7 @@ def cases():
     for n, target, peers in ((200, 1, LOESS), (10**4, 2, LOESS), (10**6, 2, R_QUICK_LOESS)):
         yield Case("r.loess", n, curve_data, r_loess, peers, target)
     for n, target in ((200, 1), (10**4, 2), (300_000, 5)):
-        yield Case("r.lowess", n, curve_data, r_lowess, LOWESS, target)
+        yield Case("r.lowess", n, curve_data, r_lowess, LOWESS, target, arrays)
     for n, target in ((500, 50), (10**4, None), (10**6, None)):
         peers = {"statsmodels": kernel_reg} if target else {}
         yield Case("y ~ locpoly(x)", n, curve_data, fit("y ~ locpoly(x)"), peers, target)
@@ -104,5 +104,5 @@ def cases():
     for shape in SHAPES[1:]:
         data = partial(curve_data, shape=shape)
         yield Case(f"{KSMOOTH}, {shape}", 10**4, data, fit(KSMOOTH), R_KSMOOTH_ALL, 2)
-        yield Case(f"r.ksmooth, {shape}", 10**4, data, r_ksmooth, R_KSMOOTH, 2)
-        yield Case(f"r.lowess, {shape}", 10**4, data, r_lowess, LOWESS, 2)
+        yield Case(f"r.ksmooth, {shape}", 10**4, data, r_ksmooth, R_KSMOOTH, 2, arrays)
+        yield Case(f"r.lowess, {shape}", 10**4, data, r_lowess, LOWESS, 2, arrays)

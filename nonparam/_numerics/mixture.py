@@ -1,6 +1,6 @@
 """Sums of product kernels over a tree of boxes, in logarithms and right in relative terms.
 
-A box too far away to matter is passed over. In one and two dimensions a crowded box of Gaussians
+A box too far away to matter is passed over. In up to three dimensions a crowded box of Gaussians
 is replaced by a lattice: a Gaussian is the convolution of two narrower ones, and the trapezoid
 rule gives that integral to rounding, so points are spread onto the lattice with one and targets
 gather from it with the other. All terms are positive. A target whose sum is too small to trust
@@ -18,7 +18,8 @@ from nonparam.rows import BoolArray, FloatArray, IntArray
 STEP = 0.4  # a lattice's spacing, in units of the least width in its box
 WINDOW = 32  # nodes that a target gathers from, along each axis
 WIDE_WINDOW = 64  # nodes that a point spreads to, if it is up to WIDTH_RATIO times wider
-NODES_A_POINT = 24  # a lattice with more nodes than this is no faster than the points
+NODES_A_POINT = (24, 24, 64)  # by the axes: a lattice with more is no faster, or too large
+FEWEST_IN_SPACE = 6000  # points, for a lattice of three axes
 TRUSTED = math.log(1e-8)  # windows lose 1e-17 of a box's mass, which is 1e-9 of this share
 NEGLIGIBLE = math.log(1e-12)
 PASSED = 8.5  # widths beyond a point, where its distribution function is 1 to rounding
@@ -32,11 +33,19 @@ def _window(low: FloatArray, high: FloatArray, node: int) -> int:
 
 @jit
 def _side(low: FloatArray, high: FloatArray, node: int, axis: int) -> float:
-    """Count a lattice's nodes along an axis. One dimension is a single row, whose axis is -1."""
+    """Count a lattice's nodes along an axis. Missing axes are negative, and have one."""
     if axis < 0:
         return 1.0
     steps = (high[node, axis] - low[node, axis]) / (STEP * low[node, -1])
     return np.floor(steps) + _window(low, high, node) + 1
+
+
+@jit
+def _sides(low: FloatArray, high: FloatArray, node: int) -> tuple[int, int, int]:
+    """Count a lattice's planes, rows and columns."""
+    last = low.shape[1] - 2
+    planes, rows = _side(low, high, node, last - 2), _side(low, high, node, last - 1)
+    return int(planes), int(rows), int(_side(low, high, node, last))
 
 
 @jit
@@ -61,8 +70,10 @@ def plan_lattices(links: IntArray, low: FloatArray, high: FloatArray, covered: B
     """Give a lattice to each largest box that is crowded enough. Count the nodes in all."""
     last, size = low.shape[1] - 2, 0
     for node in range(len(links)):
-        nodes = _side(low, high, node, last - 1) * _side(low, high, node, last)
-        crowded = nodes <= NODES_A_POINT * (links[node, STOP] - links[node, START])
+        nodes, points = 1.0, links[node, STOP] - links[node, START]
+        for axis in range(last + 1):
+            nodes *= _side(low, high, node, axis)
+        crowded = nodes <= NODES_A_POINT[last] * points and (last < 2 or points > FEWEST_IN_SPACE)
         alike = high[node, -1] <= WIDTH_RATIO * low[node, -1]
         child = links[node, CHILD]
         if child and crowded and alike and not covered[node]:
@@ -85,13 +96,12 @@ def spread(
 ) -> None:
     """Spread the points onto the lattices, then take running sums along the cumulative axes."""
     axes = len(cumulative)
-    down, across = bells[0], bells[1]
+    deep, down, across = bells[0], bells[1], bells[2]
     for node in range(len(links)):
         origin = links[node, LATTICE]
         if origin < 0:
             continue
-        rows = int(_side(low, high, node, axes - 2))
-        columns = int(_side(low, high, node, axes - 1))
+        sides = planes, rows, columns = _sides(low, high, node)
         window = _window(low, high, node)
         for i in range(links[node, START], links[node, STOP]):
             width = table[axes, i] / low[node, axes]
@@ -99,22 +109,26 @@ def spread(
             for axis in range(axes):
                 place = _place(low, high, node, axis, table[axis, i])
                 first = int(place) - window // 2 + 1
-                first = max(min(first, (columns if axis == axes - 1 else rows) - window), 0)
-                _bell(bells[axis + 2 - axes], window, place - first, (width**2 - 0.5) / STEP**2)
-                corner = corner * columns + first
+                side = sides[axis + 3 - axes]
+                first = max(min(first, side - window), 0)
+                _bell(bells[axis + 3 - axes], window, place - first, (width**2 - 0.5) / STEP**2)
+                corner = corner * side + first
                 if not cumulative[axis]:  # from unit area to unit height
                     weight *= math.sqrt(2 * math.pi) * width / STEP
-            for j in range(window if axes == 2 else 1):
-                share = weight * down[j] if axes == 2 else weight
-                at = np.uintp(origin + corner + j * columns)
-                for k in range(window):
-                    lattices[at + np.uintp(k)] += share * across[k]
-        for at_node in range(rows * columns):
-            if cumulative[axes - 1] and at_node % columns:
-                lattices[origin + at_node] += lattices[origin + at_node - 1]
-        if axes == 2 and cumulative[0]:
-            for at_node in range(columns, rows * columns):
-                lattices[origin + at_node] += lattices[origin + at_node - columns]
+            for plane in range(window if axes == 3 else 1):
+                part = weight * deep[plane] if axes == 3 else weight
+                for j in range(window if axes > 1 else 1):
+                    share = part * down[j] if axes > 1 else part
+                    at = np.uintp(origin + corner + (plane * rows + j) * columns)
+                    for k in range(window):
+                        lattices[at + np.uintp(k)] += share * across[k]
+        stride = 1
+        for axis in range(axes - 1, -1, -1):
+            run = stride * sides[axis + 3 - axes]
+            for start in range(origin, origin + planes * rows * columns * cumulative[axis], run):
+                for at_node in range(start + stride, start + run):
+                    lattices[at_node] += lattices[at_node - stride]
+            stride = run
 
 
 @jit_vector
@@ -130,12 +144,13 @@ def _gather(
 ) -> float:
     """Give the log of a box's sum from its lattice."""
     axes = len(cumulative)
-    columns, corner = int(_side(low, high, node, axes - 1)), 0
+    sides = _, rows, columns = _sides(low, high, node)
+    corner = 0
     for axis in range(axes):
         place = _place(low, high, node, axis, target[axis])
-        first = int(max(min(place - WINDOW // 2 + 1, _side(low, high, node, axis) - WINDOW), 0.0))
-        corner = corner * columns + first
-        bell = bells[axis + 2 - axes]
+        side, bell = sides[axis + 3 - axes], bells[axis + 3 - axes]
+        first = int(max(min(place - WINDOW // 2 + 1, side - WINDOW), 0.0))
+        corner = corner * side + first
         if cumulative[axis]:  # summation by parts, as the lattice holds running sums
             beyond = 0.0
             for k in range(WINDOW - 1, -1, -1):
@@ -145,18 +160,20 @@ def _gather(
             return -np.inf
         else:
             _bell(bell, WINDOW, place - first, 0.5 / STEP**2)
-    total, down, across = 0.0, bells[0], bells[1]
+    total, deep, down, across = 0.0, bells[0], bells[1], bells[2]
     step, count = np.uintp(columns), min(WINDOW, columns)  # a constant count is not vectorised
     if axes == 1:
         for k in range(count):
             total += across[k] * lattices[np.uintp(origin + corner + k)]
-    for j in range(0, WINDOW if axes == 2 else 0, 4):
-        a, b, c, d = down[j], down[j + 1], down[j + 2], down[j + 3]
-        for k in range(count):
-            at = np.uintp(origin + corner + j * columns + k)
-            upper = a * lattices[at] + b * lattices[at + step]
-            lower = c * lattices[at + step + step] + d * lattices[at + step + step + step]
-            total += across[k] * (upper + lower)
+    for plane in range((0, 1, WINDOW)[axes - 1]):
+        part = deep[plane] if axes == 3 else 1.0
+        for j in range(0, WINDOW, 4):
+            a, b, c, d = part * down[j], part * down[j + 1], part * down[j + 2], part * down[j + 3]
+            for k in range(count):
+                at = np.uintp(origin + corner + (plane * rows + j) * columns + k)
+                upper = a * lattices[at] + b * lattices[at + step]
+                lower = c * lattices[at + step + step] + d * lattices[at + step + step + step]
+                total += across[k] * (upper + lower)
     return np.log(max(total, 0.0))
 
 
@@ -256,8 +273,8 @@ def log_sums(
     links: IntArray,
     low: FloatArray,
     high: FloatArray,
-    log_mass: FloatArray,
     lattices: FloatArray,
+    log_mass: FloatArray,
     weights: FloatArray,
     cumulative: BoolArray,
     polynomials: FloatArray,

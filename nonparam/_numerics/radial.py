@@ -5,6 +5,7 @@ import numpy as np
 from nonparam._numerics.compiler import jit
 from nonparam.rows import FloatArray
 
+POWERS = 18
 _ONE, _ROOT_HALF, _TWO_52 = np.array([1, 0.5**0.5, 2**52]).view(np.uint64)
 _FRACTION_BITS = np.uint64(52)
 
@@ -27,3 +28,16 @@ def fill_radial(points: FloatArray, across: FloatArray, up: FloatArray, out: Flo
             for k in range(17, 0, -4):  # two short chains run faster than one long one
                 even, odd = even * (s2 * s2) + 2 / k, odd * (s2 * s2) + 2 / (k + 2)
             out[i, j] = square * (power * np.log(2.0) + s * (even + s2 * odd)) * (1 / (16 * np.pi))
+
+
+@jit
+def fill_powers(points: FloatArray, out: FloatArray) -> None:
+    """Write the real and imaginary parts of zᵏ and of |z|² zᵏ, for k < `POWERS`, at the right."""
+    first = out.shape[1] - 4 * POWERS
+    for i in range(len(points)):
+        z, power = complex(points[i, 0], points[i, 1]), 1 + 0j
+        square = z.real**2 + z.imag**2
+        for at in range(first, first + 4 * POWERS, 4):
+            out[i, at], out[i, at + 1] = power.real, power.imag
+            out[i, at + 2], out[i, at + 3] = square * power.real, square * power.imag
+            power *= z

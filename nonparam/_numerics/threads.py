@@ -1,9 +1,13 @@
 """Run compiled loops over blocks of rows, on threads when there are several blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import cache
+from itertools import pairwise
+from threading import Lock
+from typing import Any, TypeVar
 
 import numba
 
@@ -15,6 +19,30 @@ Result = TypeVar("Result")
 BLOCK_ROWS = 2**17
 # Set inside a task of a scheduler that already keeps every core busy.
 ALONE = ContextVar("alone", default=False)
+_limiting = Lock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from starting threads, which are many times slower than one if the cores are busy.
+
+    The limit is the whole process's, so of concurrent callers the first alone sets and lifts it.
+    """
+    if not _limiting.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _limiting.release()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -28,8 +56,9 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         return [work(item) for item in track(items, "Working")]
     pool = ThreadPoolExecutor(threads)
     try:
-        futures = [pool.submit(work, item) for item in items]
-        return [future.result() for future in track(futures, "Working")]
+        with one_blas_thread():
+            futures = [pool.submit(work, item) for item in items]
+            return [future.result() for future in track(futures, "Working")]
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -41,5 +70,10 @@ def map_blocks(work: Callable[[slice], Result], n: int, size: int = BLOCK_ROWS) 
     """
     if n <= size:
         return [work(slice(0, n))]
-    count = -(-n // size)
-    return map_threads(work, [slice(n * i // count, n * (i + 1) // count) for i in range(count)])
+    return map_threads(work, even_slices(slice(0, n), -(-n // size)))
+
+
+def even_slices(whole: slice, count: int) -> list[slice]:
+    """Cut a slice into `count` of near-equal length."""
+    edges = [whole.start + (whole.stop - whole.start) * i // count for i in range(count + 1)]
+    return [slice(*ends) for ends in pairwise(edges)]

@@ -50,7 +50,7 @@ class BSplines:
 def spread(first: IntArray, values: FloatArray, size: int) -> FloatArray:
     """Write short rows, which start in the columns `first`, into a full matrix."""
     matrix = np.zeros((len(first), size))
-    np.put_along_axis(matrix, first[:, None] + np.arange(values.shape[1]), values, axis=1)
+    matrix[np.arange(len(first))[:, None], first[:, None] + np.arange(values.shape[1])] = values
     return matrix
 
 

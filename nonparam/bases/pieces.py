@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import comb
+from math import comb, factorial
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Breaks:
     @property
     def widths(self) -> FloatArray:
         """The length of u's unit in each piece."""
-        return np.concatenate(([self.span], np.diff(self.points), [self.span]))
+        return np.concatenate(([self.span], self.points[1:] - self.points[:-1], [self.span]))
 
     def locate(self, x: FloatArray) -> tuple[IntArray, FloatArray]:
         """Give the piece and the u of each x."""
@@ -87,11 +87,13 @@ class Pieces:
 
     def derivative(self, order: int) -> "Pieces":
         """Differentiate with respect to x."""
-        table = self.table
-        for _ in range(order):
-            lowered = np.zeros_like(table)
-            lowered[..., :-1] = table[..., 1:] * np.arange(1, table.shape[2])
-            table = lowered / self.breaks.widths[:, None, None]
+        if not order:
+            return self
+        table, kept = np.zeros(self.table.shape), max(self.table.shape[2] - order, 0)
+        factors = _PASCAL[order : order + kept, order] * factorial(order)
+        table[..., :kept] = self.table[..., order:] * factors
+        for _ in range(order):  # a power of a width could overflow
+            table /= self.breaks.widths[:, None, None]
         return Pieces(self.breaks, table)
 
 

@@ -6,11 +6,15 @@ import numpy as np
 
 from nonparam._numerics.radial import fill_radial
 from nonparam.bases.blocks import ShortRows
+from nonparam.bases.patches import factor_patch, split_into_patches
 from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, Modes
 from nonparam.errors import NonparamError
-from nonparam.rows import Columns, FloatArray, points_of
+from nonparam.ordering import distinct_rows
+from nonparam.rows import Columns, FloatArray, IntArray, points_of
 
 PRESSED = 0.7  # a surface that uses more than this share of its basis needs a larger one
+FEW_KNOTS = 100
+PATCH_ROWS = 2**13
 CANDIDATES = 3000  # the most points that the knots of a low-rank basis are chosen among
 
 
@@ -69,6 +73,17 @@ class ThinPlate:
     def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
         return ShortRows.full(self._radial_and_plane(self.standardise(x)) @ self._eigenfunctions[0])
 
+    def patches(self, x: Columns) -> list[IntArray]:
+        """Group rows that are close together, if they are so many that `factors` pays."""
+        points = self.standardise(x)
+        pays = len(self.knots) > FEW_KNOTS and len(points) > 8 * PATCH_ROWS
+        return split_into_patches(points, PATCH_ROWS) if pays else []
+
+    def factors(self, x: Columns) -> tuple[FloatArray, FloatArray] | None:
+        """Give the columns as a product of two matrices, if the rows are close together."""
+        found = factor_patch(self.standardise(x), self.knots)
+        return found and (found[0], found[1] @ self._eigenfunctions[0])
+
     def dot(self, x: Columns, coefficients: FloatArray) -> FloatArray:
         weights = self._eigenfunctions[0] @ coefficients
         return np.asarray(np.einsum("ij,j", self._radial_and_plane(self.standardise(x)), weights))
@@ -92,7 +107,7 @@ def plane(points: FloatArray) -> FloatArray:
 
 def distinct_points(x: Columns, labels: tuple[str, ...]) -> FloatArray:
     """Give the distinct points, in lexical order."""
-    return np.unique(points_of(x, labels).view(complex)).view(float).reshape(-1, 2)
+    return distinct_rows(points_of(x, labels))[0]
 
 
 def spread_knots(points: FloatArray, count: int) -> FloatArray:

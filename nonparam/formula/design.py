@@ -151,13 +151,14 @@ def _multiply(fast: Coded, slow: Coded) -> Coded:
     block = Product(fast.block, slow.block)
     check_columns(block.size)
     names = [f"{first}:{second}" for second in slow.names for first in fast.names]
-    return Coded(block, np.asarray(np.kron(slow.coding, fast.coding), float), names)
+    coding = slow.coding[:, None, :, None] * fast.coding[:, None]  # their Kronecker product
+    return Coded(block, coding.reshape(block.size, -1), names)
 
 
 def _conditioned(term: Linear, factor: Any, pilot: Sample) -> Linear:
     """Put better-conditioned columns for a main effect's, with the way back to its coefficients."""
     if isinstance(term.block, Number):
-        centre = float(pilot.x[term.label].mean())
+        centre = float(pilot.x[term.label].sum()) / len(pilot)
         restore = np.array([[1, -centre], [0, 1]])
         return replace(term, block=Number(term.label, centre), restore=restore)
     if hasattr(factor, "conditioned") and (better := factor.conditioned()):

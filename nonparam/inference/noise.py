@@ -96,7 +96,8 @@ def estimate_noise(
             if factors[j]:
                 heights = np.log((sums + _PRIOR_ROWS) / (counts + _PRIOR_ROWS))
             else:
-                heights = _shrunk(_log_smooth(sums + 1e-8 * counts, counts, df), counts, df)
+                heights = _log_smooth(sums + 1e-8 * counts, counts, df, old.heights)
+                heights = _shrunk(heights, counts, df)
             profiles[j] = replace(old, heights=heights)
             ratios /= np.exp(profiles[j].at(*placed))
     known = total / (1 + (df - 1) * len(profiles))
@@ -122,13 +123,15 @@ def _shrunk(heights: FloatArray, counts: FloatArray, df: float) -> FloatArray:
     return np.asarray(level + (heights - level) * (1 - (df - 1) / max(evidence, df - 1)))
 
 
-def _log_smooth(squares: FloatArray, counts: FloatArray, df: float) -> FloatArray:
+def _log_smooth(
+    squares: FloatArray, counts: FloatArray, df: float, start: FloatArray
+) -> FloatArray:
     """Fit a gamma model with log link and a second-difference penalty worth about `df`."""
     size = len(counts)
     lam = counts.mean() * (size / (8**0.5 * (df - 1))) ** 4
     bend, stencil = np.array([1.0, -2, 1]), ([1.0, 4, 1], [-2.0, -2, 0], [1.0, 0, 0])
     penalty = np.array([np.convolve(np.full(size - 2, lam), band) for band in stencil])
-    heights = np.zeros(size)
+    heights = start.copy()
     for _ in range(60):  # Newton's method, on the lower bands of the Hessian
         ratios, hessian = squares * np.exp(-heights), penalty.copy()
         hessian[0] += ratios + 1e-6 + 1e-12 * lam
@@ -136,6 +139,6 @@ def _log_smooth(squares: FloatArray, counts: FloatArray, df: float) -> FloatArra
         step = dpbsv(hessian, ratios - counts - pull, lower=1)[1]
         largest = np.abs(step).max()
         heights += step / max(largest, 1)
-        if largest < 1e-6:
+        if largest < 1e-5:
             break
     return heights

@@ -16,6 +16,7 @@ from nonparam import selection
 from nonparam._numerics.brent import zeroin
 from nonparam.bases.thin_plate import ThinPlate, plane
 from nonparam.errors import NonparamError
+from nonparam.ordering import distinct_rows
 from nonparam.protocols import Search
 from nonparam.rows import Columns, FloatArray, Sample, points_of
 from nonparam.solvers.additive.criteria import score
@@ -29,9 +30,7 @@ class Reduction:
 
     def __init__(self, basis: ThinPlate, sample: Sample, count: int) -> None:
         self.count, self.level = count, float(sample.y.mean())
-        self.point = np.unique(
-            points_of(sample.x, basis.labels).view(complex), return_inverse=True
-        )[1].ravel()
+        self.point = distinct_rows(points_of(sample.x, basis.labels))[1]
         w, y = sample.weights / sample.weights.mean(), sample.y - self.level
         totals = np.bincount(self.point, w)
         self.root_weights, self.means = np.sqrt(totals), np.bincount(self.point, w * y) / totals

@@ -1,5 +1,7 @@
 """Sums of product kernels along any number of axes, where each point may have its own width."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.polynomial import polynomial
 
@@ -16,7 +18,7 @@ class Mixture:
     """Σ wᵢ Πₖ K((tₖ − xᵢₖ) / λᵢ), prepared once for any targets t.
 
     K is the kernel's shape, or its distribution function along the `cumulative` axes. Sums are
-    right to about 1e-9 of their own size. With a Gaussian kernel and one or two axes, the time is
+    right to about 1e-9 of their own size. With a Gaussian kernel and up to three axes, the time is
     about linear in the points and the targets.
     """
 
@@ -30,18 +32,29 @@ class Mixture:
     ) -> None:
         axes = points.shape[1]
         integrated = np.array(cumulative or [False] * axes)
-        latticed = axes <= 2 and not kernel.compact
-        table, links, low, high, mass = _grow(points, weights, widths, 64 if latticed else 256)
+        leaf = 256 if axes > 2 or kernel.compact else 64
+        table, links, low, high, mass = _grow(points, weights, widths, leaf)
         leaves = links[links[:, boxes.CHILD] == 0]
         longest = (leaves[:, boxes.STOP] - leaves[:, boxes.START]).max()
         self._work = (3, max(longest, mixture.WIDE_WINDOW))
-        lattices = np.empty(0)
-        if latticed:
-            lattices = np.zeros(mixture.plan_lattices(links, low, high, np.zeros(len(links), bool)))
-            mixture.spread(table, links, low, high, integrated, lattices, np.empty(self._work))
+        self._fewest_targets = np.inf  # for which lattices pay
+        if not kernel.compact and axes < 3:
+            self._fewest_targets = 0
+        elif not kernel.compact and axes == 3 and not np.ndim(widths):
+            self._fewest_targets = mixture.FEWEST_IN_SPACE
         terms = table[boxes.WEIGHT] if kernel.compact else np.log(table[boxes.WEIGHT])
         log_mass, polynomials = np.log(mass), _polynomials(kernel)
-        self._tree = (table, links, low, high, log_mass, lattices, terms, integrated, polynomials)
+        self._boxes, self._integrated = (table, links, low, high), integrated
+        self._terms = (log_mass, terms, integrated, polynomials)
+
+    @cached_property
+    def _latticed(self) -> tuple[FloatArray, IntArray, FloatArray, FloatArray, FloatArray]:
+        """The boxes, with lattices for the crowded ones."""
+        table, links, low, high = self._boxes
+        links = links.copy()
+        lattices = np.zeros(mixture.plan_lattices(links, low, high, np.zeros(len(links), bool)))
+        mixture.spread(table, links, low, high, self._integrated, lattices, np.empty(self._work))
+        return table, links, low, high, lattices
 
     def log_sum(
         self,
@@ -54,7 +67,8 @@ class Mixture:
         A `floor` saves time in the tails: errors are then small beside the sum plus exp(floor).
         """
         m = len(targets)
-        table, links = self._tree[:2]
+        tree = self._latticed if m >= self._fewest_targets else (*self._boxes, np.empty(0))
+        table, links = tree[:2]
         floors, out = np.full(m, floor), np.empty(m)
         left_out = np.full(m, -1)
         if leave_out is not None:
@@ -62,14 +76,15 @@ class Mixture:
             places[table[boxes.ROW].astype(np.intp)] = np.arange(len(places))
             left_out = places[leave_out]
         order = np.arange(m)
-        if min(m, table.shape[1]) > _CACHED_POINTS and links[0, boxes.LATTICE] < 0:
+        is_one_plane = links[0, boxes.LATTICE] >= 0 and len(self._integrated) < 3
+        if min(m, table.shape[1]) > _CACHED_POINTS and not is_one_plane:
             order = _grow(targets, 1.0, 1.0, 1024)[0][boxes.ROW].astype(np.intp)
 
         def work(block: slice) -> None:
             at = order[block]
             sums, stack = np.empty(len(at)), np.empty(len(links), np.intp)
             mixture.log_sums(
-                *self._tree, targets.take(at, axis=0), left_out[at], floors[at], stack,
+                *tree, *self._terms, targets.take(at, axis=0), left_out[at], floors[at], stack,
                 np.empty(self._work), sums,
             )  # fmt: skip
             out[at] = sums

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from nonparam._numerics import local
-from nonparam._numerics.threads import map_threads
+from nonparam._numerics.threads import map_blocks
 from nonparam._numerics.windows import size_windows
-from nonparam.progress import track
+from nonparam.ordering import distinct_rows
 from nonparam.rows import FloatArray
 from nonparam.sums.mixture import Mixture
+from nonparam.sums.plane import fit_plane
 from nonparam.sums.windows import UNRECORDED, Polynomial, Window, gaussian_depth, spread_of
 
 LEAF = 64
-LATTICE_POINTS = 1500
+MEANS_POINTS = {2: 1500, 3: 30_000}  # by the number of axes: from here `Mixture` is the quicker
 BLOCK_PAIRS = 2**22  # pairs of a target and a point that one thread takes at a time
-BLOCKS_A_STEP = 32  # of the progress bar
+FEWEST_IN_BLOCK = 512
 
 
 def _kd_tree(x: FloatArray) -> Any:
@@ -38,15 +39,8 @@ class Space:
 
     def __init__(self, x: FloatArray) -> None:
         self.tree = _kd_tree(x)
-        order = self.tree.indices
-        if len(np.unique(x[:, 0])) < len(x):
-            by_value = np.lexsort(x.T)
-            fresh = np.append(True, (np.diff(x[by_value], axis=0) != 0).any(axis=1))
-            distinct, number = x[by_value[fresh]], np.empty(len(x), dtype=np.intp)
-            number[by_value] = fresh.cumsum() - 1
-            order = _kd_tree(distinct).indices
-        else:
-            distinct, number = x, np.arange(len(x))
+        order, (distinct, number) = self.tree.indices, distinct_rows(x)
+        order = number[order] if len(distinct) == len(x) else _kd_tree(distinct).indices
         self.points, self.group = distinct[order], order.argsort()[number]
         self.spread = max(spread_of(np.unique(axis)) for axis in self.points.T)
 
@@ -86,12 +80,18 @@ class SpaceSums:
         self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
-        plain = not (
-            window.kernel.compact or window.neighbours or window.hollow or polynomial.degree
-        )
-        if plain and len(self._axes) == 2 and min(len(targets), len(self.points)) > LATTICE_POINTS:
+        is_smooth = not (window.kernel.compact or window.neighbours or window.hollow)
+        axes, fewest = len(self._axes), min(len(targets), len(self.points))
+        if is_smooth and not polynomial.degree and fewest > MEANS_POINTS.get(axes, np.inf):
             return self._gaussian_means(targets, window, outputs)
-        return self._fit(targets, window, polynomial, UNRECORDED).T[list(outputs)]
+        if is_smooth and axes == 2:
+            unit = window.width
+            out = fit_plane(self.points / unit, self.values, targets / unit, polynomial.degree)
+            rest = np.flatnonzero(np.isnan(out[:, local.ESTIMATE]))
+            out[rest] = self._fit(targets[rest], window, polynomial, UNRECORDED)
+        else:
+            out = self._fit(targets, window, polynomial, UNRECORDED)
+        return out.T[list(outputs)]
 
     def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
         """Give each point's weight in each estimate, over its w: a row a target."""
@@ -158,8 +158,5 @@ class SpaceSums:
                 work, np.empty(count + 1, dtype=np.intp), out[block], weights[block],
             )  # fmt: skip
 
-        size = max(BLOCK_PAIRS // count, 32)
-        blocks = [slice(start, start + size) for start in range(0, len(targets), size)]
-        for first in track(range(0, len(blocks), BLOCKS_A_STEP), "Fitting"):
-            map_threads(fit_block, blocks[first : first + BLOCKS_A_STEP])
+        map_blocks(fit_block, len(targets), max(BLOCK_PAIRS // count, FEWEST_IN_BLOCK))
         return out

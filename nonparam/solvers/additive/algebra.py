@@ -5,13 +5,18 @@ matrices is several times slower than either. So large matrices go to numpy alon
 """
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from nonparam.rows import BoolArray, FloatArray
+
+SMALL = 100
 
 
 def inverse_root(matrix: FloatArray) -> FloatArray | None:
     """Give the upper triangle R with RRᵀ = `matrix`⁻¹, unless that is not positive definite."""
+    if len(matrix) <= SMALL:
+        upper, failed = dpotrf(matrix)
+        return None if failed else invert_triangle(upper)
     try:
         return invert_triangle(np.asarray(np.linalg.cholesky(matrix).T, float))
     except np.linalg.LinAlgError:
@@ -20,7 +25,7 @@ def inverse_root(matrix: FloatArray) -> FloatArray | None:
 
 def invert_triangle(upper: FloatArray) -> FloatArray:
     """Invert an upper triangle, by halves."""
-    if len(upper) <= 100:
+    if len(upper) <= SMALL:
         return np.asarray(dtrtri(upper)[0]) if len(upper) else upper
     half = len(upper) // 2
     top, bottom = invert_triangle(upper[:half, :half]), invert_triangle(upper[half:, half:])

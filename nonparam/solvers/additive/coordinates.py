@@ -17,7 +17,7 @@ from nonparam.solvers.additive.algebra import (
     square_root,
     unit_diagonal,
 )
-from nonparam.solvers.additive.matrix import Design, Weigh
+from nonparam.solvers.additive.matrix import DesignMatrix, Weigh
 from nonparam.solvers.additive.model import Model
 
 MAX_COLUMNS = 5000
@@ -35,7 +35,7 @@ class Coordinates:
     span of the rows of `penalties`.
     """
 
-    design: Design
+    design: DesignMatrix
     transform: FloatArray
     means: FloatArray
     total_weight: float
@@ -65,7 +65,7 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
     """Centre the smooths and drop aliased columns. Give also the sums, which need prior weights."""
     blocks = [term.block for term in model.terms]
     check_columns(sum(block.size for block in blocks))
-    design = Design(blocks, model.rows.pilot)
+    design = DesignMatrix(blocks, model.rows.pilot)
     products, _ = _sums(model.rows, design, weigher)
     if not np.isfinite(products).all():
         raise NonparamError("The model's columns overflow when squared. Rescale the variables.")
@@ -144,7 +144,7 @@ def without_aliased_stand_ins(model: Model, estimable: BoolArray) -> Model:
 
 
 def _linear_part(
-    model: Model, design: Design, weigher: Weigher, products: FloatArray
+    model: Model, design: DesignMatrix, weigher: Weigher, products: FloatArray
 ) -> tuple[FloatArray, BoolArray, FloatArray, bool]:
     """Give the transform of the unpenalised terms, `estimable`, `naming` and `collinear`."""
     count = model.intercept + sum(len(term.names) for term in model.linear)
@@ -173,13 +173,13 @@ def _linear_part(
 
 
 def _sums(
-    rows: Rows, design: Design, weigher: Weigher, transform: FloatArray | None = None
+    rows: Rows, design: DesignMatrix, weigher: Weigher, transform: FloatArray | None = None
 ) -> tuple[FloatArray, float]:
     return rows.total(partial(_partition_sums, design, weigher, transform))
 
 
 def _partition_sums(
-    design: Design, weigher: Weigher, transform: FloatArray | None, sample: Sample
+    design: DesignMatrix, weigher: Weigher, transform: FloatArray | None, sample: Sample
 ) -> tuple[FloatArray, float]:
     return design.sums(sample, weigher(sample), transform)
 

@@ -11,7 +11,8 @@ from nonparam.errors import NonparamError
 from nonparam.protocols import Noise, Smoother
 from nonparam.rows import Columns, FloatArray, Sample
 from nonparam.solvers.additive.algebra import square_root, unit_diagonal
-from nonparam.solvers.additive.matrix import Chunk, Design, Weigh
+from nonparam.solvers.additive.chunk import Chunk
+from nonparam.solvers.additive.matrix import DesignMatrix, Weigh
 from nonparam.solvers.additive.model import Linear, Smooth
 from nonparam.solvers.additive.scoring import Scored
 
@@ -59,7 +60,7 @@ class Estimate:
 
     sampling: Sampling
     terms: tuple[Linear | Smooth, ...]
-    design: Design
+    design: DesignMatrix
     transform: FloatArray
     is_rougher: bool = False
 

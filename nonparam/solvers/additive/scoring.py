@@ -10,12 +10,13 @@ from nonparam.errors import NonparamError, listing
 from nonparam.families import Binomial, Family
 from nonparam.progress import track
 from nonparam.rows import BoolArray, FloatArray, Sample
+from nonparam.solvers.additive.chunk import Chunk
 from nonparam.solvers.additive.coordinates import (
     Coordinates,
     find_coordinates,
     without_aliased_stand_ins,
 )
-from nonparam.solvers.additive.matrix import Chunk, Design, Weigh
+from nonparam.solvers.additive.matrix import DesignMatrix, Part, Weigh
 from nonparam.solvers.additive.model import Model
 from nonparam.solvers.additive.monotone import constrain
 from nonparam.solvers.additive.smoothness import Target, Tuner
@@ -132,7 +133,7 @@ def _dispersions(model: Model) -> tuple[float, float]:
 
 
 def _working_weights(
-    family: Family, design: Design, coefficients: FloatArray, sample: Sample
+    family: Family, design: DesignMatrix, coefficients: FloatArray, sample: Sample
 ) -> FloatArray:
     if family.is_least_squares:
         return sample.weights
@@ -152,7 +153,7 @@ def _first_weights(family: Family, level: float, sample: Sample) -> Weigh:
 
 
 def _weights(family: Family, coefficients: FloatArray, sample: Sample) -> Weigh:
-    def weigh(chunk: Chunk, rows: slice) -> tuple[FloatArray, FloatArray, float]:
+    def weigh(chunk: Chunk, rows: Part) -> tuple[FloatArray, FloatArray, float]:
         part = sample.take(rows)
         with np.errstate(all="ignore"):  # a step too far shows as a deviance that isn't finite
             w, z, mu = working_values(family, part, chunk.dot(coefficients))

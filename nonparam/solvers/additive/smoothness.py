@@ -39,6 +39,9 @@ class Tuner:
         self.free = np.isnan(fixed)
         for target in targets:
             self.free[target.penalties] = False
+        self.lowest = self.highest = self.start = fixed
+        if not len(fixed):
+            return
         halves = model.halving
         self.lowest = np.log([1e-8 * half[0] for half in halves])
         self.highest = np.log([1e7 * half.sum() for half in halves])
@@ -60,6 +63,8 @@ class Tuner:
 
     def tune(self, previous: FloatArray | None = None) -> Trial:
         """Solve at the best penalties, searching from `previous` ones if there are any."""
+        if not (self.targets or self.free.any()):
+            return self.at(self.start)
         if previous is None:
             trial = self._first_trial()
         else:

@@ -1,12 +1,14 @@
 """A fitted linear, generalised linear or additive model."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from nonparam import checks
+from nonparam._numerics.threads import one_blas_thread
 from nonparam.bases.penalised import TensorProduct
 from nonparam.errors import NonparamError, warn
 from nonparam.protocols import Component, Search
@@ -15,18 +17,25 @@ from nonparam.solvers.additive.coordinates import named_spans
 from nonparam.solvers.additive.criteria import CRITERIA, profile
 from nonparam.solvers.additive.estimate import Estimate, Sampling, SumOfTerms
 from nonparam.solvers.additive.growth import enlarged
-from nonparam.solvers.additive.matrix import Design
+from nonparam.solvers.additive.matrix import DesignMatrix
 from nonparam.solvers.additive.model import Linear, Model, Smooth
 from nonparam.solvers.additive.scoring import Scored, fit_scoring
+
+# BLAS leaves tiny designs to one thread by itself, and only wide ones gain from more.
+TINY, WIDE = 10_000, 600
 
 
 def fit_additive(model: Model, criterion: str | None = None) -> "AdditiveSolution":
     """Fit a model, enlarging its bases until the fit no longer presses against them."""
     criterion = choose_criterion(model, criterion)
-    fit = fit_scoring(model, criterion)
-    while larger := enlarged(fit):
-        model, guess = larger
-        fit = fit_scoring(model, criterion, guess)
+    step: tuple[Model, FloatArray | None] | None = model, None
+    while step:
+        model, guess = step
+        columns = sum(term.block.size for term in model.terms)
+        is_middling = columns * model.rows.count > TINY and columns < WIDE
+        with one_blas_thread() if is_middling else nullcontext():
+            fit = fit_scoring(model, criterion, guess)
+            step = enlarged(fit)
     for name, advice in fit.trouble.items():
         warn(f"{name}. {advice}")
     return AdditiveSolution(fit, criterion)
@@ -169,7 +178,7 @@ class AdditiveSolution(SumOfTerms):
             own = coordinates.transform[span]
             centre = coordinates.means[span] @ own * (model.intercept and place < len(model.linear))
             estimate = Estimate(
-                self.whole.sampling, (term,), Design([term.block]), np.vstack((-centre, own))
+                self.whole.sampling, (term,), DesignMatrix([term.block]), np.vstack((-centre, own))
             )
             components.append(
                 TermComponent(term.label, term.variables, edfs[place], estimate, term)

@@ -44,10 +44,10 @@ class WorkingModel:
     def solve(self, log_lam: FloatArray) -> "Trial | None":
         """Solve at these penalties, unless they leave the problem singular."""
         weights = np.exp(log_lam)[:, None] * self.penalties
-        hessian = self.gram.copy()
-        # A ridge at the level of rounding holds modes that neither data nor penalty can see.
-        ridge = 1e-13 * self.gram.diagonal() if len(weights) else 0
-        hessian.flat[:: len(hessian) + 1] += weights.sum(axis=0) + ridge
+        hessian = self.gram
+        if len(weights):
+            # A ridge at the level of rounding holds modes that neither data nor penalty can see.
+            hessian = hessian + np.diag(weights.sum(axis=0) + 1e-13 * hessian.diagonal())
         root = inverse_root(hessian)
         return None if root is None else Trial(self, log_lam, weights, root)
 
@@ -60,15 +60,40 @@ class Trial:
     ) -> None:
         self.model, self.log_lam, self.weights, self.root = model, log_lam, weights, root
         self.penalty: FloatArray = weights.sum(axis=0)
-        self.log_determinant = -2 * float(np.log(root.diagonal()).sum())
-        self.inverse: FloatArray = self.root @ self.root.T
-        cross, square = model.products[-1, :-1], model.products[-1, -1]
-        step = self.root @ ((cross - self.penalty * model.base) @ self.root)
-        self.theta: FloatArray = model.base + step
-        self.rss = max(float(square - step @ (2 * cross - model.gram @ step)), 0) + model.rounding
-        self.roughness = float(self.penalty @ self.theta**2)
-        self.mode_edf: FloatArray = 1 - self.penalty * self.inverse.diagonal()
-        self.edf = float(self.mode_edf.sum())
+        self._step = self.root @ ((model.products[-1, :-1] - self.penalty * model.base) @ self.root)
+        self.theta: FloatArray = model.base + self._step
+
+    @cached_property
+    def inverse(self) -> FloatArray:
+        """K."""
+        return self.root @ self.root.T
+
+    @property
+    def log_determinant(self) -> float:
+        """log |XᵀWX + S|."""
+        return -2 * float(np.log(self.root.diagonal()).sum())
+
+    @cached_property
+    def rss(self) -> float:
+        """The residual sum of squares."""
+        products, step = self.model.products, self._step
+        rss = products[-1, -1] - step @ (2 * products[-1, :-1] - self.model.gram @ step)
+        return max(float(rss), 0) + self.model.rounding
+
+    @property
+    def roughness(self) -> float:
+        """θᵀSθ."""
+        return float(self.penalty @ self.theta**2)
+
+    @cached_property
+    def mode_edf(self) -> FloatArray:
+        """Each coefficient's share of `edf`."""
+        return 1 - self.penalty * self.inverse.diagonal()
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom."""
+        return float(self.mode_edf.sum())
 
     @cached_property
     def shares(self) -> FloatArray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from nonparam import selection
 from nonparam.copies import merge_copies
+from nonparam.ordering import lexical_order
 from nonparam.rows import FloatArray, IntArray, Sample, sum_of_squares
 from nonparam.solvers.local.design import Design
 from nonparam.solvers.local.options import LocalOptions
@@ -27,7 +28,7 @@ class Score:
             self.scored = merge_copies(design.sample)
             self.count, self.remote = len(self.scored), self._remote_rows(self.scored)
         if self.scored and len(design.variables) > 1 and self.count > MAX_SCORED_ROWS:
-            by_place = np.lexsort([*self.scored.x.values()])  # so the rows' order does not matter
+            by_place = lexical_order([*self.scored.x.values()])  # whatever the caller's order
             spread_out = by_place[:: self.count // MAX_SCORED_ROWS + 1]
             self.scored = self.scored.take(np.setdiff1d(spread_out, self.remote))
             self.remote = self.remote[:0]

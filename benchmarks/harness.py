@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -60,6 +61,12 @@ def curve_data(n, shape="uniform"):
     return pd.DataFrame({"x": x, "y": y, "w": rng.uniform(0.5, 2, n)})
 
 
+def surface_data(n):
+    """Add two idle predictors, z and u, to `curve_data`."""
+    z, u = np.random.default_rng(0).uniform(0, 10, (2, n))
+    return curve_data(n).assign(z=z, u=u)
+
+
 def arrays(frame):
     """Take the columns out of the frame untimed, as they are for R."""
     columns = {name: frame[name].to_numpy(copy=True) for name in ("x", "y")}
@@ -68,16 +75,23 @@ def arrays(frame):
 
 def time_python(function, argument):
     """Give the best time in seconds. A first call, which may compile, counts only if it is long."""
-    times = []
+    times, spent = [], 0.0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        while len(times) < 2 or sum(times[1:]) < BUDGET:
+        while len(times) < 2 or spent < BUDGET:
             start = time.perf_counter()
             function(argument)
             times.append(time.perf_counter() - start)
+            spent += times[-1] * (len(times) > 1)
             if times[-1] > 10:
                 break
     return min(times)
+
+
+@cache
+def sort_time(n):
+    """Give the floor: the time of one sort of n numbers, in seconds."""
+    return time_python(np.sort, np.random.default_rng(0).random(n))
 
 
 def run_r(code, frame=None):

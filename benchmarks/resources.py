@@ -14,28 +14,29 @@ for term in ("s(length, df=5)", "ksmooth(length, h=0.5)"):
 """
 MEASURE = """
 import re, sys, numpy as np, nonparam
-from harness import curve_data, time_python
+from harness import surface_data, time_python
 
 def megabytes(field):
     return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 
 def data(n):
     rng = np.random.default_rng(0)
-    return curve_data(n).assign(**{f"z{j}": rng.uniform(size=n) for j in range(COLUMNS)})
+    return surface_data(n).assign(**{f"z{j}": rng.uniform(size=n) for j in range(COLUMNS)})
 
 def job(d):
     JOB
 
-small = time_python(job, data(10**5))
-large = data(10**6)
+job(data(10**4))
+d = data(ROWS)
 open("/proc/self/clear_refs", "w").write("5")
 before = megabytes("VmRSS")
-job(large)
-print(megabytes("VmHWM") - before, small, time_python(job, large))
+job(d)
+print(megabytes("VmHWM") - before, time_python(job, d))
 """
 TEN_TERMS = " + ".join(["s(x)", *(f"s(z{j})" for j in range(9))])
 SMOOTHERS = ["s(x)", "s(x, all_knots=True)", "ksmooth(x, h=0.5)", "locpoly(x, h=0.2)"]
 SMOOTHERS += ["loess(x, span=0.3)", "knn(x, k=100)"]
+SURFACES = ["te(x, z)", "s(x, z)", "ksmooth(x, z, h=1)", "locpoly(x, z, h=0.5)", "knn(x, z, k=30)"]
 JOBS = {
     **{term: (f"nonparam.fit('y ~ {term}', d).fitted", 0, 250) for term in SMOOTHERS},
     **{
@@ -44,10 +45,20 @@ JOBS = {
         )
         for term in SMOOTHERS
     },
+    **{term: (f"nonparam.fit('y ~ {term}', d).fitted", 0, None) for term in SURFACES},
     "ten smooth terms": (f"nonparam.fit('y ~ {TEN_TERMS}', d).fitted", 9, 1000),
     "density, pdf at all rows": ("nonparam.density('~ x', d).pdf(d)", 0, None),
     "the same, two variables": ("nonparam.density('~ x + y', d).pdf(d)", 0, None),
+    "the same, three": ("nonparam.density('~ x + y + z', d).pdf(d)", 0, None),
 }  # fmt: skip
+# A window of several predictors with an edge, or of over three, is summed point by point.
+DENSE_JOBS = {
+    "loess(x, z, span=0.3)": "nonparam.fit('y ~ loess(x, z, span=0.3)', d).fitted",
+    "ksmooth(x, z, h=1), box": "nonparam.fit('y ~ ksmooth(x, z, h=1, kernel=\"box\")', d).fitted",
+    "locpoly(x, z, u, h=1)": "nonparam.fit('y ~ locpoly(x, z, u, h=1)', d).fitted",
+    "density of two, Epanechnikov": "nonparam.density('~ x + y', d, kernel='epanech').pdf(d)",
+    "density of four": "nonparam.density('~ x + y + z + u', d).pdf(d)",
+}
 
 
 def python(script, **variables):
@@ -60,6 +71,28 @@ def against(value, limit, digits=0):
     return f"{value:.{digits}f}{target}"
 
 
+def table(title, rows, jobs):
+    print(f"\n### {title}\n")
+    print(
+        "| Job | Seconds | Times that of a tenth | Peak MB above the data | Times that of a tenth |"
+    )
+    print("|---|--:|--:|--:|--:|")
+    for name, (job, columns, limit) in jobs.items():
+        script = MEASURE.replace("JOB", job).replace("COLUMNS", str(columns))
+        (little, small), (memory, large) = (
+            map(float, python(script.replace("ROWS", str(n))).split()) for n in (rows // 10, rows)
+        )
+        growth = f"{memory / little:.1f}" if little > 5 else ""  # less is lost in reused pages
+        cells = [
+            name,
+            f"{large:.3f}",
+            against(large / small, 15, 1),
+            against(memory, limit),
+            growth,
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def main():
     print("\n### A new process: two fits and their summaries\n\n| Run | Seconds |\n|---|--:|")
     with tempfile.TemporaryDirectory() as cache:
@@ -67,15 +100,8 @@ def main():
             start = time.perf_counter()
             python(START, NUMBA_CACHE_DIR=cache)
             print(f"| {name} | {against(time.perf_counter() - start, limit, 2)} |")
-    print(
-        "\n### A million rows\n\n| Job | Seconds | Times its time at 10⁵ | Peak MB above the data |"
-    )
-    print("|---|--:|--:|--:|")
-    for name, (job, columns, limit) in JOBS.items():
-        script = MEASURE.replace("JOB", job).replace("COLUMNS", str(columns))
-        memory, small, large = map(float, python(script).split())
-        growth = against(large / small, 15, 1)
-        print(f"| {name} | {large:.3f} | {growth} | {against(memory, limit)} |", flush=True)
+    table("A million rows", 10**6, JOBS)
+    table("30,000 rows", 30_000, {name: (job, 0, None) for name, job in DENSE_JOBS.items()})
 
 
 if __name__ == "__main__":

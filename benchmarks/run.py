@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import matplotlib as mpl
-from harness import RSCRIPT, run
+from harness import RSCRIPT, run, sort_time
 
 AREAS = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
 
@@ -21,14 +21,16 @@ def milliseconds(seconds):
 def row(case, ours, theirs):
     """Format one case, and say whether it missed its target."""
     timed = {name: time for name, time in theirs.items() if isinstance(time, float)}
-    cells = [case.name, f"{case.n:,}", milliseconds(ours), "", "", "", ""]
+    sorts = ours / sort_time(case.n)
+    floors = f"{sorts:,.0f}" if sorts >= 10 else f"{sorts:.2g}"
+    cells = [case.name, f"{case.n:,}", milliseconds(ours), floors, "", "", "", ""]
     missed = False
     if timed:
         fastest = min(timed, key=timed.get)
         ratio = timed[fastest] / ours
         missed = case.target is not None and ratio < case.target
         target = "" if case.target is None else f"{case.target:g}" + " **missed**" * missed
-        cells[3:] = [fastest, milliseconds(timed[fastest]), f"{ratio:,.1f}", target]
+        cells[4:] = [fastest, milliseconds(timed[fastest]), f"{ratio:,.1f}", target]
     return f"| {' | '.join(cells)} |", missed
 
 
@@ -44,8 +46,9 @@ def main():
     mpl.use("Agg")
     misses = 0
     for area in options.areas:
-        print(f"\n### {area}\n\n| Call | n | ms | Fastest peer | ms | Times faster | Target |")
-        print("|---|--:|--:|---|--:|--:|--:|")
+        print(f"\n### {area}\n")
+        print("| Call | n | ms | Sorts | Fastest peer | ms | Times faster | Target |")
+        print("|---|--:|--:|--:|---|--:|--:|--:|")
         for case in import_module(f"cases.{area}").cases():
             if options.match in case.name and options.n in (None, case.n):
                 ours, theirs = run(case, peers=not options.alone)

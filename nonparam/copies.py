@@ -43,7 +43,8 @@ def _middle(sample: Sample) -> Sample:
 def _has_copies(sample: Sample) -> bool:
     """Tell whether rows agree far more often than rounding and common values would make them."""
     least = _FEWEST_SHARE * len(sample)
-    steps = np.diff(np.sort(sample.y))
+    ordered = np.sort(sample.y)
+    steps = ordered[1:] - ordered[:-1]
     if not _FEWEST_VALUES <= np.count_nonzero(steps) < len(steps) - least:
         return False
     if any(np.count_nonzero(np.diff(np.sort(x))) >= len(steps) - least for x in sample.x.values()):

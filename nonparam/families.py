@@ -9,7 +9,8 @@ from scipy import special
 
 from nonparam import checks
 from nonparam.errors import NonparamError, listing
-from nonparam.rows import BoolArray, FloatArray, Variable
+from nonparam.rows import BoolArray, FloatArray
+from nonparam.variables import Variable
 
 Map = Callable[[FloatArray], FloatArray]
 EPS = float(np.finfo(float).eps)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 from nonparam.errors import NonparamError
-from nonparam.rows import Columns, FloatArray, Rows, Sample, Variable
+from nonparam.rows import Columns, FloatArray, Rows, Sample
+from nonparam.variables import Variable
 
 # Gives each row's dispersion φ, where var(y) = φ V(μ) / w. It pickles, and is hashed by identity.
 Noise = Callable[[Sample], FloatArray]
@@ -170,9 +171,31 @@ class Solution(Smoother, Protocol):
         """Give the weights lᵢ(x): a row a target, a column a fitted row."""
 
 
-@runtime_checkable
 class SolvingTerm(Protocol):
     """A term that fits a Gaussian response by itself, constant included."""
 
     def solve(self, rows: Rows, criterion: str | None) -> Solution:
         """Fit `rows`, whose offset is already taken from the response."""
+
+
+class PenalisedTerm(Protocol):
+    """A term of penalised columns, which the additive solver fits beside any others."""
+
+    def smooths(self) -> tuple[Any, ...]:
+        """Give its `Smooth`, or one for each level of a factor."""
+
+
+# These stand in for isinstance, which is slow on a protocol.
+def is_factor_term(term: object) -> TypeGuard[FactorTerm]:
+    """Tell whether a term turns a number into levels."""
+    return hasattr(term, "codes")
+
+
+def is_solving(term: object) -> TypeGuard[SolvingTerm]:
+    """Tell whether a term can fit a response by itself."""
+    return hasattr(term, "solve")
+
+
+def is_penalised(term: object) -> TypeGuard[PenalisedTerm]:
+    """Tell whether a term has penalised columns."""
+    return hasattr(term, "smooths")

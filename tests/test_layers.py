@@ -21,6 +21,7 @@ LAYERS = [
     "_numerics",
     "copies",
     "ordering progress protocols",
+    "variables",
     "rows",
     "checks",
     "errors",

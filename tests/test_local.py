@@ -14,8 +14,9 @@ from reference import assert_close, sample
 from nonparam import kernels
 from nonparam.errors import NonparamError, NonparamWarning
 from nonparam.protocols import TermCall
-from nonparam.rows import MemoryRows, Sample, Variable, add
+from nonparam.rows import MemoryRows, Sample, add
 from nonparam.terms import constructor
+from nonparam.variables import Variable
 
 INDEX = np.arange(40)
 X = INDEX / 39

@@ -146,6 +146,7 @@ def test_files_and_encodings(tmp_path):
     path = tmp_path / "table.txt"
     with pytest.raises(NonparamError, match=r"Cannot read .*table\.txt"):
         r.read_table(path)
+    path = path.with_suffix(".gz")
     path.write_bytes(gzip.compress("年份\ty\n1952\t7.5\n".encode("gbk")))
     with pytest.raises(NonparamError, match=r"Line 1 .*file_encoding"):
         r.read_table(path, header=True)

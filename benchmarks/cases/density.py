@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from harness import Case
+from scipy.stats import gaussian_kde
 
 import nonparam
 
@@ -36,8 +37,6 @@ def classes(n):
 
 
 def with_scipy(names, data, weights=None):
-    from scipy.stats import gaussian_kde
-
     return gaussian_kde(data[names].T, weights=weights and data[weights])(data[names].T)
 
 
@@ -67,8 +66,6 @@ def conditional_with_statsmodels(data):
 
 
 def bayes_with_scipy(data):
-    from scipy.stats import gaussian_kde
-
     groups = data.groupby("label", observed=True)[["a", "b"]]
     return [len(rows) * gaussian_kde(rows.T)(data[["a", "b"]].T) for _, rows in groups]
 
@@ -111,9 +108,32 @@ def pdf_cases(names, headline):
     yield Case(f"{name}, epanechnikov", 10**4, points, compact, tree, 2)
 
 
+def other_methods():
+    def scipy_cdf(data):
+        estimate = gaussian_kde(data.x)
+        return [estimate.integrate_box_1d(-np.inf, x) for x in data.x]
+
+    line, space = partial(nonparam.density, "~ x"), ["x", "y", "w"]
+    for name, job, peer, largest in [
+        ("~ x).cdf", lambda d: line(d).cdf(d), scipy_cdf, 10**4),
+        (
+            "~ x, bw='scott').sample",
+            lambda d: line(d, bw="scott").sample(len(d)),
+            lambda d: gaussian_kde(d.x).resample(),
+            10**6,
+        ),
+        ("~ x).quantile", lambda d: line(d).quantile([0.05, 0.5, 0.95]), None, 0),
+        ("~ x + y + w).pdf", partial(pdf, "~ x + y + w"), partial(with_scipy, space), 10**4),
+    ]:
+        for n, target in zip(SIZES, (1, 2, 2), strict=True):
+            rivals = ({"scipy": peer}, target) if n <= largest else ()
+            yield Case(f"density({name}", n, points, job, *rivals)
+
+
 def cases():
     yield from pdf_cases(["x"], 200)
     yield from pdf_cases(["x", "y"], 10)
+    yield from other_methods()
     naive = partial(posterior, "label ~ .", naive=True)
     yield Case("naive Bayes", 10**5, classes, naive, {"R naivebayes": NAIVE_BAYES}, 2)
     for n, target in zip(SIZES, (1, 2, 2), strict=True):

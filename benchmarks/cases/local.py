@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import SHAPES, Case, arrays, curve_data
+from harness import SHAPES, Case, arrays, curve_data, surface_data
 
 import nonparam
 from nonparam import r
@@ -11,6 +11,12 @@ from nonparam import r
 
 def fit(formula, **options):
     return lambda d: nonparam.fit(formula, d, **options).fitted
+
+
+def fixed_kernel_reg(names, d):
+    from statsmodels.nonparametric.kernel_regression import KernelReg
+
+    return KernelReg(d.y, d[names], "c" * len(names), bw=[0.5] * len(names)).fit()
 
 
 def kernel_reg(d):
@@ -45,15 +51,11 @@ def skmisc_loess(d):
     return loess(d.x.to_numpy(copy=True), d.y.to_numpy(copy=True)).fit()
 
 
-def neighbours(d):
+def neighbours(d, names=("x",)):
     from sklearn.neighbors import KNeighborsRegressor
 
-    return KNeighborsRegressor(30).fit(d[["x"]].to_numpy(), d.y).predict(d[["x"]].to_numpy())
-
-
-def surface_data(n):
-    d = curve_data(n)
-    return d.assign(z=np.random.default_rng(0).uniform(0, 10, n))
+    points = d[list(names)].to_numpy()
+    return KNeighborsRegressor(30).fit(points, d.y).predict(points)
 
 
 def r_ksmooth(d):
@@ -75,6 +77,40 @@ LOWESS = {"R": "lowess(x, y)", "statsmodels": statsmodels_lowess, "fastlowess": 
 LOESS = {"R": "loess(y ~ x, d)", "scikit-misc": skmisc_loess, "fastloess": fast_loess}
 R_QUICK_LOESS = {"R": 'loess(y ~ x, d, statistics = "none")'}
 KSMOOTH, DIRECT = "y ~ ksmooth(x, h=0.5)", "y ~ loess(x, span=0.3)"
+
+
+def uses():
+    """A fit keeps what it has computed, so these time the fit as well."""
+    model, in_r = partial(nonparam.fit, DIRECT), R_DIRECT["R"]
+    kernel, other = partial(nonparam.fit, KSMOOTH), R_KSMOOTH_ALL["R"]
+    for name, job, peer in [
+        ("loess and predict", lambda d: model(d).predict(d), f"predict({in_r}, d)"),
+        ("loess and interval", lambda d: model(d).interval(d), f"predict({in_r}, d, se = TRUE)"),
+        ("loess and summary", lambda d: str(model(d).summary()), f"summary({in_r})"),
+        (
+            "compare loess and ksmooth",
+            lambda d: str(nonparam.compare(model(d), kernel(d))),
+            f"{in_r}; {other}",
+        ),
+    ]:
+        for n, target in ((200, 1), (10**4, 2), (10**6, None)):
+            yield Case(name, n, curve_data, job, {"R": peer} if target else {}, target)
+
+
+def shapes():
+    for h in (0.005, 100):
+        formula, peer = f"y ~ ksmooth(x, h={h})", f'ksmooth(x, y, "normal", {h}, x.points = x)'
+        yield Case(formula, 10**4, curve_data, fit(formula), {"R": peer}, 2)
+        yield Case(formula, 10**6, curve_data, fit(formula))
+    peer = {"R": 'loess(y ~ x, d, w, span = 0.3, surface = "direct")'}
+    yield Case(f"{DIRECT}, weights", 10**4, curve_data, fit(DIRECT, weights="w"), peer, 2)
+    for formula, peers, largest in [
+        ("y ~ knn(x, z, k=30)", {"scikit-learn": partial(neighbours, names="xz")}, 10**6),
+        ("y ~ locpoly(x, z, h=0.5)", {"statsmodels": partial(fixed_kernel_reg, ["x", "z"])}, 10**4),
+    ]:
+        for n, target in ((200, 1), (10**4, 2), (10**6, 2)):
+            rivals = (peers, target) if n <= largest else ()
+            yield Case(formula, n, surface_data, fit(formula), *rivals)
 
 
 def cases():
@@ -106,3 +142,5 @@ def cases():
         yield Case(f"{KSMOOTH}, {shape}", 10**4, data, fit(KSMOOTH), R_KSMOOTH_ALL, 2)
         yield Case(f"r.ksmooth, {shape}", 10**4, data, r_ksmooth, R_KSMOOTH, 2, arrays)
         yield Case(f"r.lowess, {shape}", 10**4, data, r_lowess, LOWESS, 2, arrays)
+    yield from shapes()
+    yield from uses()

@@ -83,6 +83,3 @@ def uses():
 def cases():
     yield from fits()
     yield from uses()
-    for n in SIZES:
-        yield Case("floor: one sort", n, curve_data, lambda d: np.sort(d.x.to_numpy()))
-        yield Case("floor: one pass", n, curve_data, lambda d: d.x.to_numpy() @ d.y.to_numpy())

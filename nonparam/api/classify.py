@@ -10,7 +10,8 @@ from nonparam.densities.bayes import fit_bayes
 from nonparam.errors import NonparamError
 from nonparam.formula.frame import model_frame
 from nonparam.results.classifier import Classifier
-from nonparam.rows import Sample, Variable
+from nonparam.rows import Sample
+from nonparam.variables import Variable
 
 MAX_CLASSES = 1_000
 

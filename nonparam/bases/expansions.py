@@ -9,7 +9,8 @@ from scipy.linalg import solve_triangular
 
 from nonparam.bases.bspline import BSplines
 from nonparam.protocols import Basis
-from nonparam.rows import Columns, FloatArray, Variable
+from nonparam.rows import Columns, FloatArray
+from nonparam.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ import numpy as np
 
 from nonparam.errors import NonparamError
 from nonparam.ordering import distinct_values
-from nonparam.rows import FloatArray, Variable
+from nonparam.rows import FloatArray
+from nonparam.variables import Variable
 
 
 def r_knot_count(distinct: int) -> int:

@@ -60,8 +60,9 @@ class Pairs:
 def lag_shares(counts: FloatArray, size: int) -> FloatArray:
     """Give the share of the ordered pairs at each lag on a ring of `size` nodes."""
     spectrum = np.fft.rfft(counts / counts.sum(), size)
-    shares = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[: size // 2]
-    shares[1:] *= 2
+    spectrum *= spectrum.conj()
+    shares = np.fft.irfft(spectrum, size)[: size // 2] * 2
+    shares[0] /= 2
     return shares
 
 

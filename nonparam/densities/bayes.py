@@ -13,7 +13,8 @@ from nonparam.densities.partition import in_order
 from nonparam.densities.window import choose_window, is_rule, widths_by_axis
 from nonparam.errors import NonparamError, listing
 from nonparam.kernels import Kernel
-from nonparam.rows import BoolArray, FloatArray, MemoryRows, Sample, Variable, points_of
+from nonparam.rows import BoolArray, FloatArray, MemoryRows, Sample, points_of
+from nonparam.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ import numpy as np
 from nonparam import checks
 from nonparam.errors import NonparamError, listing
 from nonparam.kernels import Kernel
-from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.rows import FloatArray, Sample
+from nonparam.variables import Variable
 
 MAX_REFLECTIONS = 10_000
 

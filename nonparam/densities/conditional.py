@@ -8,7 +8,7 @@ import numpy as np
 from nonparam.densities.bounds import Interval
 from nonparam.densities.exact import KernelEstimate, select
 from nonparam.densities.partition import LogSum, Partition
-from nonparam.densities.window import Window
+from nonparam.densities.window import DensityWindow
 from nonparam.rows import FloatArray, Rows, Sample, map_rows
 
 # A log density at about 45,000 bandwidths. Beyond it, differences of logs keep under six digits.
@@ -74,7 +74,7 @@ class ConditionalEstimate:
 
 def _deviation_sums(
     labels: tuple[str, ...],
-    window: Window,
+    window: DensityWindow,
     interval: Interval,
     factors: FloatArray | None,
     level: float,
@@ -84,7 +84,7 @@ def _deviation_sums(
     """Sum the kernels' means above `level` and those below it apart, so that both have logs."""
     widths = np.full(len(sample), window.widths[-1]) * (1 if factors is None else factors)
     deviations = (interval.folded_mean(sample.y, widths, window.kernel) - level) * sample.weights
-    predictors, across = select(sample, labels).x, Window(window.kernel, window.sd[:-1])
+    predictors, across = select(sample, labels).x, DensityWindow(window.kernel, window.sd[:-1])
     sums = []
     for weights in (deviations, -deviations):
         kept = weights > 0

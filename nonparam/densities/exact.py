@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nonparam.densities.bounds import Bounds, images, require_few_images
+from nonparam.densities.bounds import Bounds, Interval, images, require_few_images
 from nonparam.densities.partition import LogSum, Partition
-from nonparam.densities.window import Window
+from nonparam.densities.window import DensityWindow
 from nonparam.rows import FloatArray, Rows, Sample, points_of
 
 _ISOLATED = 1e-4  # where the other rows give less than this share, subtraction loses digits
@@ -26,16 +26,21 @@ class KernelEstimate:
 
     rows: Rows
     labels: tuple[str, ...]
-    window: Window
+    window: DensityWindow
     bounds: Bounds
     factors: FloatArray | None = None
 
     def __post_init__(self) -> None:
-        require_few_images(self.bounds, self.reach)
+        if self._is_bounded:
+            require_few_images(self.bounds, self.reach)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle without the caches."""
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def _is_bounded(self) -> bool:
+        return any(interval != Interval() for interval in self.bounds)
 
     @cached_property
     def weight(self) -> float:
@@ -165,8 +170,9 @@ class KernelEstimate:
         return self.rows.total(work).values
 
     def _clip(self, targets: FloatArray) -> FloatArray:
-        low, high = np.array([(interval.low, interval.high) for interval in self.bounds]).T
-        return np.clip(targets, low, high) if np.isfinite([low, high]).any() else targets
+        if not self._is_bounded:
+            return targets
+        return np.clip(targets, [i.low for i in self.bounds], [i.high for i in self.bounds])
 
 
 def select(sample: Sample, labels: tuple[str, ...]) -> Sample:
@@ -185,6 +191,6 @@ def _weight(sample: Sample) -> float:
 
 
 def _partition_sum(
-    labels: tuple[str, ...], window: Window, request: tuple[Any, ...], sample: Sample
+    labels: tuple[str, ...], window: DensityWindow, request: tuple[Any, ...], sample: Sample
 ) -> LogSum:
     return Partition(select(sample, labels), window).log_sum(*request)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nonparam._numerics.local import LOG_TOTAL
 from nonparam._numerics.threads import map_blocks
-from nonparam.densities.window import Window
+from nonparam.densities.window import DensityWindow
 from nonparam.errors import NonparamError
 from nonparam.rows import FloatArray, IntArray, Sample, points_of
 from nonparam.sums import windows
@@ -33,7 +33,9 @@ class LogSum:
 class Partition:
     """Rows under a window, which `factors` may widen row by row. It keeps the trees it builds."""
 
-    def __init__(self, sample: Sample, window: Window, factors: FloatArray | None = None) -> None:
+    def __init__(
+        self, sample: Sample, window: DensityWindow, factors: FloatArray | None = None
+    ) -> None:
         self._sample, self._window, self._factors = sample, window, factors
         self._mixtures: dict[tuple[bool, ...], Mixture] = {}
         # Offsets from the body of the data keep their digits, whatever the outliers.
@@ -55,7 +57,7 @@ class Partition:
         """
         window = self._window
         far = _FAR * np.minimum(window.widths, 1e150)
-        targets = np.clip(targets, self._centre - far, self._centre + far)
+        targets = np.minimum(np.maximum(targets, self._centre - far), self._centre + far)
         if window.correlation is not None and any(cumulative):
             return _logged(self._sheared_cdf(targets))
         if len(cumulative) == 1 and self._factors is None and leave_out is None:

@@ -38,9 +38,10 @@ class Ties:
 def find_ties(rows: Rows, label: str, spread: Spread) -> Ties:
     """Count the common values exactly, whatever the partitioning, and say what they show."""
     none = Ties(spread.centre, _GRAIN * spread.scale())
-    values = np.unique(np.concatenate(rows.total(partial(_candidates, label, none))))
+    values = np.concatenate(rows.total(partial(_candidates, label, none, rows.count)))
     if not len(values):
         return none
+    values = np.unique(values)
     counts = rows.total(partial(_counts, label, none, values))
     common = counts >= max(2, rows.count / _RAREST)
     values, counts = values[common], counts[common]
@@ -68,10 +69,10 @@ def _is_irregular(values: FloatArray, counts: FloatArray) -> bool:
     return len(values) >= 10 and bool(counts[1:-1] @ alike < counts[1:-1].sum() / 2)
 
 
-def _candidates(label: str, ties: Ties, sample: Sample) -> list[FloatArray]:
+def _candidates(label: str, ties: Ties, count: int, sample: Sample) -> list[FloatArray]:
     """List the values that are common here: one that is common overall is so somewhere."""
     x = sample.x[label]
-    run = math.ceil(len(x) / _RAREST)
+    run = max(math.ceil(len(x) / _RAREST), 2 if len(x) == count else 1)
     # A common value puts half its rows or more on one node of a ring, which spares most sorts.
     ring = Ring(ties.origin, ties.grain, _RING_NODES)
     if len(x) > _RING_NODES and bin_rings([x], None, [ring]).max() < 0.49 * run:
@@ -79,7 +80,8 @@ def _candidates(label: str, ties: Ties, sample: Sample) -> list[FloatArray]:
     keys = ties.keys(x)
     keys.sort()
     starts = keys[: len(keys) - run + 1]
-    return [np.unique(starts[starts == keys[run - 1 :]])]
+    common = starts[starts == keys[run - 1 :]]
+    return [np.unique(common) if len(common) else common]
 
 
 def _counts(label: str, ties: Ties, values: FloatArray, sample: Sample) -> FloatArray:

@@ -10,14 +10,15 @@ from nonparam import checks
 from nonparam.densities.bandwidth import default_rule, select_bandwidth
 from nonparam.errors import NonparamError, listing
 from nonparam.kernels import Kernel
-from nonparam.rows import FloatArray, Rows, Variable
+from nonparam.rows import FloatArray, Rows
+from nonparam.variables import Variable
 
 GAUSSIAN_REACH = 10.0  # standard deviations, beyond which lies 1e-23 of the mass
 MAX_SPAN = 1e100  # bandwidths across the data
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
+class DensityWindow:
     """A product kernel with the standard deviations `sd`, sheared if it has a `correlation`.
 
     `rule` names what chose the bandwidth, and is None if the caller did.
@@ -67,18 +68,20 @@ class Window:
         return vectors * values**power @ vectors.T
 
 
-def choose_window(bw: Any, kernel: Kernel, variables: Sequence[Variable], rows: Rows) -> Window:
+def choose_window(
+    bw: Any, kernel: Kernel, variables: Sequence[Variable], rows: Rows
+) -> DensityWindow:
     """Read `bw`: None, a rule's name, one width, a width an axis or a covariance matrix."""
     labels = [variable.label for variable in variables]
     if is_rule(bw):
         rule = default_rule(len(labels)) if bw is None else bw.lower()
-        return Window(kernel, select_bandwidth(rule, rows, labels), rule=rule)
+        return DensityWindow(kernel, select_bandwidth(rule, rows, labels), rule=rule)
     widths = widths_by_axis(bw, labels)
     if widths.ndim == 2:
         window = _from_matrix(widths, kernel)
     else:
         sd = [v.width("bw", width) for v, width in zip(variables, widths, strict=True)]
-        window = Window(kernel, np.array(sd))
+        window = DensityWindow(kernel, np.array(sd))
     for label, width in zip(labels, window.sd, strict=True):
         span = float(np.ptp(rows.pilot.x[label])) / float(width)
         if span > MAX_SPAN:
@@ -108,13 +111,13 @@ def widths_by_axis(bw: Any, labels: Sequence[str]) -> Any:
     return widths
 
 
-def _from_matrix(entries: Any, kernel: Kernel) -> Window:
+def _from_matrix(entries: Any, kernel: Kernel) -> DensityWindow:
     matrix = np.array([[checks.number("Each entry of bw", e) for e in row] for row in entries])
     if (np.diag(matrix) > 0).all():
         sd = np.sqrt(np.diag(matrix))
         correlation = matrix / np.outer(sd, sd)
         if np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 1e-12:
-            return Window(kernel, sd, correlation if np.triu(correlation, 1).any() else None)
+            return DensityWindow(kernel, sd, correlation if np.triu(correlation, 1).any() else None)
     raise NonparamError(
         "A bw matrix is the kernel's covariance, so it must be symmetric and positive definite, "
         f"not {matrix.tolist()}."

@@ -12,7 +12,8 @@ from nonparam.formula.columns import Column
 from nonparam.formula.evaluate import Evaluator, python_name
 from nonparam.formula.syntax import Node, deparse, point_at
 from nonparam.protocols import TermCall
-from nonparam.rows import Rows, Variable
+from nonparam.rows import Rows
+from nonparam.variables import Variable
 
 # R's names for options that go by another name here.
 _RENAMED = {"bandwidth": "h", "nknots": "k"}

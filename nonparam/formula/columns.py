@@ -9,7 +9,8 @@ import pandas as pd
 from pandas.api import types
 
 from nonparam.errors import NonparamError, listing, suggestion
-from nonparam.rows import FloatArray, Variable, seconds
+from nonparam.rows import FloatArray
+from nonparam.variables import Variable, seconds
 
 LOGICAL = (False, True)
 _FEW_LEVELS = 12  # this many whole numbers held as text are taken for labels

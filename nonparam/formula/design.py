@@ -11,12 +11,13 @@ from nonparam.bases.expansions import Splines
 from nonparam.errors import NonparamError
 from nonparam.families import Family
 from nonparam.formula.frame import ModelFrame
-from nonparam.protocols import Basis, Solution, SolvingTerm
-from nonparam.rows import FloatArray, Sample, Variable, level_name, without_offset
+from nonparam.protocols import Basis, Solution, is_penalised, is_solving
+from nonparam.rows import FloatArray, Sample, without_offset
 from nonparam.solvers.additive.coordinates import check_columns
 from nonparam.solvers.additive.model import Linear, Model, Smooth
 from nonparam.solvers.additive.solution import fit_additive
 from nonparam.solvers.backfit.solution import backfit
+from nonparam.variables import Variable, level_name
 
 
 class Coded(NamedTuple):
@@ -31,8 +32,7 @@ def solve_model(frame: ModelFrame, family: Family, criterion: str | None) -> Sol
     """Fit a model frame: a lone smoother by itself, and anything else as an additive model."""
     factors = [factor for term in frame.terms for factor in term]
     is_plain = family.is_least_squares and frame.intercept
-    if is_plain and len(factors) == 1 and hasattr(factors[0], "solve"):
-        lone: SolvingTerm = factors[0]
+    if is_plain and len(factors) == 1 and is_solving(lone := factors[0]):
         return lone.solve(without_offset(frame.rows), criterion)
     kernel_terms = [factor for factor in factors if _is_kernel(factor)]
     if kernel_terms and not is_plain:
@@ -51,7 +51,7 @@ def build_model(frame: ModelFrame, family: Family) -> Model:
     products: list[tuple[Any, ...]] = []
     smooths: list[Smooth] = []
     for term in frame.terms:
-        smoothers = [f for f in term if hasattr(f, "smooths") or _is_kernel(f)]
+        smoothers: list[Any] = [f for f in term if is_penalised(f) or is_solving(f)]
         if not smoothers:
             products.append(term)
         elif len(term) > 1:
@@ -59,7 +59,7 @@ def build_model(frame: ModelFrame, family: Family) -> Model:
                 f"{smoothers[0].label} cannot be part of an interaction. Use s(x, by=g) for a "
                 "curve for each level, te(x1, x2) for a surface, or a basis such as ns(x, 4)."
             )
-        elif not _is_kernel(term[0]):
+        elif is_penalised(term[0]):
             smooths += term[0].smooths()
     # Each level's curve is centred, so the factor itself must carry their heights.
     for smooth in smooths:
@@ -76,7 +76,7 @@ def build_model(frame: ModelFrame, family: Family) -> Model:
 
 
 def _is_kernel(factor: Any) -> bool:
-    return hasattr(factor, "solve") and not hasattr(factor, "smooths")
+    return is_solving(factor) and not is_penalised(factor)
 
 
 def _levels_of(factor: Any) -> Variable | None:

@@ -13,8 +13,10 @@ from nonparam.formula.partitions import PartitionedRows
 from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Placement, Schema
 from nonparam.formula.survey import survey
-from nonparam.rows import MemoryRows, Rows, Sample, Variable
+from nonparam.protocols import is_factor_term
+from nonparam.rows import MemoryRows, Rows, Sample
 from nonparam.terms import TERMS
+from nonparam.variables import Variable
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def model_frame(
 
     frame = bind()
     # cut() gives no level to a row beyond its breaks, which R then drops as missing.
-    screens = tuple(factor for term in frame.terms for factor in term if hasattr(factor, "codes"))
+    screens = tuple(factor for term in frame.terms for factor in term if is_factor_term(factor))
     if any(np.isnan(screen.codes(frame.rows.pilot.x)).any() for screen in screens):
         return bind(screens)
     return replace(frame, schema=replace(frame.schema, screens=screens)) if screens else frame

@@ -13,7 +13,7 @@ import pandas as pd
 from nonparam import checks
 from nonparam.errors import NonparamError, listing
 from nonparam.formula.columns import LOGICAL, Column, read_column
-from nonparam.rows import Variable, level_name, seconds
+from nonparam.variables import Variable, level_name, seconds
 
 MAX_SEQUENCE = 1_000_000
 _NUMBER, _LOGICAL = Variable(""), Variable("", "factor", LOGICAL)

@@ -14,8 +14,9 @@ from nonparam.formula.functions import is_logical, numbers, recode
 from nonparam.formula.parse import Formula
 from nonparam.formula.schema import Placement, Schema, Source
 from nonparam.formula.syntax import Node, parse_expression
-from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.rows import FloatArray, Sample
 from nonparam.terms import TERMS
+from nonparam.variables import Variable
 
 
 class Reading:

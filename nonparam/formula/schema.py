@@ -13,7 +13,8 @@ from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.functions import FUNCTIONS, numbers, recode
 from nonparam.formula.syntax import Node, names_in
 from nonparam.protocols import FactorTerm
-from nonparam.rows import BoolArray, FloatArray, Sample, Variable
+from nonparam.rows import BoolArray, FloatArray, Sample
+from nonparam.variables import Variable
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from nonparam.rows import FloatArray, IntArray
 
 
 @dataclass(frozen=True)
-class Cells:
+class QuantileCells:
     """Nodes at quantiles of a variable, which don't depend on its units or its outliers."""
 
     breaks: Breaks
 
     @classmethod
-    def of(cls, values: FloatArray, count: int) -> "Cells | None":
+    def of(cls, values: FloatArray, count: int) -> "QuantileCells | None":
         """Place up to `count` + 1 nodes; a constant has none."""
         ordered = np.sort(values)
         nodes = sorted_quantiles(ordered, np.linspace(0, 1, count + 1))

@@ -10,7 +10,7 @@ from nonparam import selection
 from nonparam.families import Family
 from nonparam.formula.frame import ModelFrame
 from nonparam.inference.noise import ConstantNoise, LocalNoise, estimate_noise
-from nonparam.protocols import Solution
+from nonparam.protocols import Solution, is_penalised, is_solving
 from nonparam.rows import FloatArray, Sample
 
 
@@ -95,9 +95,7 @@ class FittedModel:
     @cached_property
     def is_smoothed(self) -> bool:
         """Whether any term is a smoother, and so has a bias."""
-        return any(
-            hasattr(f, "solve") or hasattr(f, "smooths") for t in self.frame.terms for f in t
-        )
+        return any(is_solving(f) or is_penalised(f) for t in self.frame.terms for f in t)
 
     @property
     def df_residual(self) -> float:

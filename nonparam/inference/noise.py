@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy.linalg.lapack import dpbsv
 
-from nonparam.inference.cells import Cells
-from nonparam.rows import FloatArray, IntArray, Sample, Variable
+from nonparam.inference.cells import QuantileCells
+from nonparam.rows import FloatArray, IntArray, Sample
+from nonparam.variables import Variable
 
 RowValues = Callable[[Sample], FloatArray]
 _SWEEPS = 3
+_KEPT_PLACES = 2**21
 _PRIOR_ROWS = 4  # a level's variance is drawn toward the overall one by this many rows
 
 
@@ -31,12 +33,12 @@ class Profile:
     """The log of the relative variance along one direction: linear between nodes."""
 
     direction: RowValues
-    cells: Cells
+    cells: QuantileCells
     heights: FloatArray
 
     def at(self, left: IntArray, share: FloatArray) -> FloatArray:
         """Evaluate at rows that are already placed."""
-        return self.heights[left] + share * (self.heights[1:] - self.heights[:-1])[left]
+        return self.heights.take(left) + share * (self.heights[1:] - self.heights[:-1]).take(left)
 
     def __call__(self, sample: Sample) -> FloatArray:
         return self.at(*self.cells.place(self.direction(sample)))
@@ -75,7 +77,7 @@ def estimate_noise(
     profiles, factors = [], []
     for direction, levels in directions:
         values = np.arange(float(levels)) if levels else direction(sample)
-        if cells := Cells.of(values, levels - 1 if levels else count):
+        if cells := QuantileCells.of(values, levels - 1 if levels else count):
             profiles.append(Profile(direction, cells, np.zeros(cells.size)))
             factors.append(bool(levels) or cells.size < 4)
     if not profiles or not squares.any():
@@ -84,22 +86,30 @@ def estimate_noise(
     total = float(worth.sum())
     df = max(1.2 * (total / len(profiles) ** 1.5) ** 0.25, 2.0)
     ratios = squares * (total / squares.sum())
-    worths = []
+    worths, logs = [], np.zeros(len(sample))  # the sum of the profiles at each row
+
+    def place(j: int) -> tuple[IntArray, FloatArray]:
+        return profiles[j].cells.place(profiles[j].direction(sample))
+
+    if len(sample) * len(profiles) <= _KEPT_PLACES:
+        place = cache(place)
     for sweep in range(1 if len(profiles) == 1 else _SWEEPS):
         for j, old in enumerate(profiles):
-            placed = old.cells.place(old.direction(sample))
+            placed = place(j)
             if sweep:
-                ratios *= np.exp(old.at(*placed))
+                logs -= old.at(*placed)
             else:
                 worths.append(_share_out(worth, *placed, old.cells.size))
-            sums, counts = _share_out(ratios, *placed, old.cells.size), worths[j]
+            left = ratios * np.exp(-logs) if sweep or j else ratios
+            sums, counts = _share_out(left, *placed, old.cells.size), worths[j]
             if factors[j]:
                 heights = np.log((sums + _PRIOR_ROWS) / (counts + _PRIOR_ROWS))
             else:
                 heights = _log_smooth(sums + 1e-8 * counts, counts, df, old.heights)
                 heights = _shrunk(heights, counts, df)
             profiles[j] = replace(old, heights=heights)
-            ratios /= np.exp(profiles[j].at(*placed))
+            if len(profiles) > 1:
+                logs += profiles[j].at(*placed)
     known = total / (1 + (df - 1) * len(profiles))
     return LocalNoise(overall.dispersion, max(min(known, overall.df), 1.0), profiles)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from nonparam.inference.cells import Cells
+from nonparam.inference.cells import QuantileCells
 from nonparam.rows import FloatArray, Rows, Sample, without_offset
 
 _MOST_CELLS = 256
@@ -32,7 +32,7 @@ def trend_tests(rows: Rows, labels: Sequence[str]) -> tuple[ChiSquared, ChiSquar
     rows = without_offset(rows)
     pilot = rows.pilot
     per_axis = max(round(min(_MOST_CELLS * len(labels), rows.count / 3) ** (1 / len(labels))), 2)
-    cells = {label: c for label in labels if (c := Cells.of(pilot.x[label], per_axis - 1))}
+    cells = {label: c for label in labels if (c := QuantileCells.of(pilot.x[label], per_axis - 1))}
     design = partial(_design, cells, float(pilot.y[0]))
     gram = rows.total(partial(_cross_products, design))
     line = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-14)[0]
@@ -59,7 +59,7 @@ def trend_tests(rows: Rows, labels: Sequence[str]) -> tuple[ChiSquared, ChiSquar
     return tests[0], tests[1]
 
 
-def _design(cells: dict[str, Cells], level: float, sample: Sample) -> FloatArray:
+def _design(cells: dict[str, QuantileCells], level: float, sample: Sample) -> FloatArray:
     """Stack 1, the standardised predictors and the response, a column a row of the data."""
     design = np.ones((len(cells) + 2, len(sample)))
     for row, (label, c) in zip(design[1:], cells.items(), strict=False):
@@ -74,7 +74,7 @@ def _cross_products(design: partial[FloatArray], sample: Sample) -> FloatArray:
 
 
 def _cell_sums(
-    cells: dict[str, Cells], design: partial[FloatArray], nulls: FloatArray, sample: Sample
+    cells: dict[str, QuantileCells], design: partial[FloatArray], nulls: FloatArray, sample: Sample
 ) -> tuple[FloatArray, FloatArray]:
     """Sum, by cell, the weighted design, and the powers 1, 2 and 4 of each null's residuals."""
     cell, size = np.zeros(len(sample), np.intp), 1

@@ -7,7 +7,8 @@ import numpy as np
 
 from nonparam.plotting.records import Curve, Guide, Points, Rug
 from nonparam.plotting.style import COLORS, DASHES, GREY, MARKERS, Style
-from nonparam.rows import FloatArray, IntArray, Variable
+from nonparam.rows import FloatArray, IntArray
+from nonparam.variables import Variable
 
 MOST_POINTS = 20_000
 _CURVE = "curve"

@@ -6,7 +6,8 @@ A layer with a `label` appears in the legend. Layers with the same `series` numb
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nonparam.rows import FloatArray, IntArray, Variable
+from nonparam.rows import FloatArray, IntArray
+from nonparam.variables import Variable
 
 
 @dataclass(frozen=True)

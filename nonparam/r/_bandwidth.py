@@ -20,8 +20,7 @@ from nonparam.densities.bandwidth_pairs import (
 from nonparam.densities.binned import MAX_GRID_NODES
 from nonparam.densities.spread import NORMAL_IQR, is_point, require_varying, spread_of
 from nonparam.errors import NonparamError, warn
-from nonparam.r._binned import KERNSMOOTH_KERNELS, data_range, matched, read_grid
-from nonparam.r._common import vector
+from nonparam.r._arguments import KERNSMOOTH_KERNELS, data_range, matched, read_grid, vector
 from nonparam.rows import FloatArray, MemoryRows, Sample
 
 _GROSS_RATIO = 1.5

@@ -8,8 +8,15 @@ from nonparam import checks, kernels
 from nonparam._numerics.binning import Grid, bin_line
 from nonparam.densities.binned import KernelSum, convolve, sample_kernel
 from nonparam.densities.spread import require_varying, standard_deviation
-from nonparam.r._binned import KERNSMOOTH_KERNELS, data_range, matched, read_grid
-from nonparam.r._common import XY, name_of, vector
+from nonparam.r._arguments import (
+    KERNSMOOTH_KERNELS,
+    data_range,
+    matched,
+    name_of,
+    read_grid,
+    vector,
+)
+from nonparam.r._lists import XY
 from nonparam.rows import FloatArray
 
 _GRIDSIZE = 401

@@ -12,9 +12,9 @@ from nonparam.densities.spread import require_varying
 from nonparam.errors import NonparamError
 from nonparam.kernels import GAUSSIAN
 from nonparam.plotting import Panel, Surface, draw
+from nonparam.r._arguments import columns, data_range, read_grid, vector
 from nonparam.r._bandwidth import dpik
-from nonparam.r._binned import data_range, read_grid
-from nonparam.r._common import RList, columns, vector
+from nonparam.r._lists import RList
 from nonparam.rows import FloatArray
 
 if TYPE_CHECKING:

@@ -12,9 +12,10 @@ from nonparam.densities.binned import KernelSum, convolve, sample_kernel
 from nonparam.errors import NonparamError, warn
 from nonparam.plotting import Curve, Guide, Panel, draw
 from nonparam.r import _bandwidth
-from nonparam.r._binned import data_range, matched, read_grid
-from nonparam.r._common import RList, format_number, format_numbers, name_of, vector
+from nonparam.r._arguments import data_range, matched, name_of, read_grid, vector
+from nonparam.r._lists import RList
 from nonparam.rows import FloatArray
+from nonparam.tables.numbers import format_number, format_numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

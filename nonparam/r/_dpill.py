@@ -5,8 +5,7 @@ from typing import Any
 from nonparam import checks
 from nonparam.densities.spread import require_varying
 from nonparam.errors import NonparamError
-from nonparam.r._binned import data_range, read_grid
-from nonparam.r._common import xy
+from nonparam.r._arguments import data_range, read_grid, xy
 from nonparam.solvers.plug_in import plug_in_bandwidth
 
 

@@ -8,8 +8,8 @@ from nonparam import checks, kernels
 from nonparam._numerics.local import ESTIMATE
 from nonparam.errors import NonparamError
 from nonparam.ordering import sort_with_order
-from nonparam.r._binned import matched
-from nonparam.r._common import XY, name_of, vector, xy
+from nonparam.r._arguments import matched, name_of, vector, xy
+from nonparam.r._lists import XY
 from nonparam.rows import FloatArray
 from nonparam.sums.cells import condense_for_windows
 from nonparam.sums.line import LineSums

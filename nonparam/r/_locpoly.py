@@ -9,8 +9,8 @@ from nonparam import checks
 from nonparam._numerics.binning import Grid, bin_line
 from nonparam.densities.binned import MAX_GRID_NODES
 from nonparam.errors import NonparamError, warn
-from nonparam.r._binned import data_range, read_grid
-from nonparam.r._common import XY, name_of, vector, xy
+from nonparam.r._arguments import data_range, name_of, read_grid, vector, xy
+from nonparam.r._lists import XY
 from nonparam.rows import FloatArray
 from nonparam.solvers.binned_polynomial import REACH, Bins
 

@@ -15,10 +15,10 @@ from nonparam.formula.frame import ModelFrame, model_frame
 from nonparam.formula.schema import Placement
 from nonparam.plotting import Curve, Layer, Panel, Points, Surface, draw
 from nonparam.protocols import TermCall
-from nonparam.r._binned import matched
-from nonparam.r._common import RList
+from nonparam.r._arguments import matched
+from nonparam.r._lists import RList
 from nonparam.rows import FloatArray, Sample, sum_of_squares
-from nonparam.solvers.local.design import Design
+from nonparam.solvers.local.design import LocalDesign
 from nonparam.solvers.local.robust import reweighted
 from nonparam.solvers.local.smoother import LocalSmoother
 from nonparam.solvers.local.surfaces import DirectSurface, InterpolatedSurface, place_vertices
@@ -277,7 +277,7 @@ def loess(
     if enp_target is not None:
         span = 1.2 * options.coefficients / checks.positive("enp_target", enp_target)
     span = term.DEFAULT_SPAN if span is None else float(span)
-    design = Design(
+    design = LocalDesign(
         variables, sample, None if checks.flag("normalize", normalize) else np.ones(len(variables))
     )
     smoother = LocalSmoother(design, options.window(span, len(sample)), options.degree)
@@ -295,6 +295,6 @@ def loess(
 
 
 def _on(
-    surface: DirectSurface | InterpolatedSurface, design: Design
+    surface: DirectSurface | InterpolatedSurface, design: LocalDesign
 ) -> DirectSurface | InterpolatedSurface:
     return replace(surface, smoother=replace(surface.smoother, design=design))

@@ -11,7 +11,8 @@ from nonparam._numerics.local import ESTIMATE
 from nonparam.errors import NonparamError
 from nonparam.kernels import TRICUBE
 from nonparam.ordering import sort_with_order
-from nonparam.r._common import XY, name_of, xy
+from nonparam.r._arguments import name_of, xy
+from nonparam.r._lists import XY
 from nonparam.rows import FloatArray, IntArray
 from nonparam.solvers.local.robust import bisquare_weights
 from nonparam.sums.line import LineSums

@@ -50,7 +50,7 @@ def read_table(
     Parameters
     ----------
     file
-        A path or an open file, which may be compressed with gzip.
+        A path, which ends in ``.gz`` if the file is compressed, or an open file.
     header
         Whether the first row holds names. By default it does if it is one field short.
     sep
@@ -168,13 +168,12 @@ def _contents(file: Any, text: Any, encoding: str) -> str:
     checks.at_most_one(file=file, text=text)
     try:
         if isinstance(file, str | os.PathLike):
-            text = Path(file).expanduser().read_bytes()
+            path = Path(file).expanduser()
+            text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         elif hasattr(file, "read"):
             text = file.read()
         if isinstance(text, bytes):
-            text = (gzip.decompress(text) if text.startswith(b"\x1f\x8b") else text).decode(
-                encoding
-            )
+            text = text.decode(encoding)
     except UnicodeError as error:
         line = getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n") + 1
         raise NonparamError(

@@ -15,7 +15,8 @@ from nonparam.bases.pieces import Pieces
 from nonparam.copies import merge_copies
 from nonparam.errors import NonparamError, warn
 from nonparam.ordering import tie_tolerance
-from nonparam.r._common import XY, RList, format_number, name_of, vector, xy
+from nonparam.r._arguments import name_of, vector, xy
+from nonparam.r._lists import XY, RList
 from nonparam.rows import FloatArray, MemoryRows, Sample
 from nonparam.solvers.spline import tuning
 from nonparam.solvers.spline.banded import BandedSystem
@@ -24,6 +25,7 @@ from nonparam.solvers.spline.options import MAX_KNOTS
 from nonparam.solvers.spline.spar import SparScale
 from nonparam.solvers.spline.state_space import StateSpaceSystem
 from nonparam.solvers.spline.system import Merged, System
+from nonparam.tables.numbers import format_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

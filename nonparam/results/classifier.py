@@ -16,10 +16,11 @@ from nonparam.formula.columns import is_frame
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Placement
 from nonparam.plotting import Curve, Layer, Panel, Points, Regions, Rug, draw, draw_each
-from nonparam.results import density_parts as parts
+from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import by_position
-from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.rows import FloatArray, Sample
 from nonparam.tables import Summary, Table
+from nonparam.variables import Variable
 
 _REGION_NODES = 301
 
@@ -67,7 +68,9 @@ class Classifier:
     def bandwidth(self) -> pd.DataFrame:
         """The kernels' standard deviations: a row a class, a column a numeric predictor."""
         columns = {
-            variable.label: [parts.distance(variable, each.window.sd[0]) for each in densities]
+            variable.label: [
+                density_tables.distance(variable, each.window.sd[0]) for each in densities
+            ]
             for variable, densities in self._numeric()
         }
         return pd.DataFrame(columns, self.classes)
@@ -100,10 +103,14 @@ class Classifier:
         guess = self._rule.posterior(sample, leave_out=True)[0].argmax(axis=0)
         confusion = np.bincount(truth * count + guess, sample.w, count**2).reshape(count, count)
         numeric = self._numeric()
-        facts = parts.model_facts(self._frame, numeric[0][1][0].window if numeric else None)
+        facts = density_tables.model_facts(
+            self._frame, numeric[0][1][0].window if numeric else None
+        )
         facts["Leave-one-out error rate"] = float(np.average(guess != truth, weights=sample.w))
         widths = {
-            variable.label: [parts.cell(variable, d.window.sd[0], width=True) for d in densities]
+            variable.label: [
+                density_tables.cell(variable, d.window.sd[0], width=True) for d in densities
+            ]
             for variable, densities in numeric
         }
         contents: list[tuple[str, str, Mapping[str, Any]]] = [
@@ -171,12 +178,14 @@ class Classifier:
         x = np.arange(len(variable.levels), dtype=float)
         limits = (-0.5, len(x) - 0.5)
         if numeric:
-            (x,) = parts.picture_nodes(numeric, [variable], style)
-            limits = parts.extent(x)
-            layers += [Rug(parts.within(x, d.pilot[:, 0]), code) for code, d in enumerate(numeric)]
+            (x,) = density_plots.picture_nodes(numeric, [variable], style)
+            limits = density_plots.extent(x)
+            layers += [
+                Rug(density_plots.within(x, d.pilot[:, 0]), code) for code, d in enumerate(numeric)
+            ]
         if kind == "density":
             curves = np.exp([density.logpdf(x[:, None]) for density in densities])
-            height = parts.height_label(variable) if numeric else "probability in the class"
+            height = density_plots.height_label(variable) if numeric else "probability in the class"
         else:
             curves = rule.posterior(Sample({variable.label: x}, np.empty(0)))[0]
             height = "posterior probability"
@@ -184,13 +193,16 @@ class Classifier:
             Curve(x, curve, label=str(name), series=code)
             for code, (name, curve) in enumerate(zip(self.classes, curves, strict=True))
         ]
-        return parts.panel(
+        return density_plots.panel(
             variable, height, layers, self._frame.rows, [limits], self._response.label
         )
 
     def _regions(self, style: Mapping[str, Any]) -> Panel:
         (first, across), (second, up) = self._numeric()
-        limits = parts.shown("xlim", style, first, across), parts.shown("ylim", style, second, up)
+        limits = (
+            density_plots.shown("xlim", style, first, across),
+            density_plots.shown("ylim", style, second, up),
+        )
         x, y = (np.linspace(*ends, _REGION_NODES) for ends in limits)
         columns = dict(zip((first.label, second.label), mesh([x, y]).T, strict=True))
         posterior, unreached = self._rule.posterior(Sample(columns, np.empty(0)))
@@ -198,7 +210,9 @@ class Classifier:
         layers: list[Layer] = [Regions(x, y, winners)]
         for code, name in enumerate(self.classes):
             layers.append(Points(across[code].pilot[:, 0], up[code].pilot[:, 0], str(name), code))
-        return parts.panel(first, second, layers, self._frame.rows, limits, self._response.label)
+        return density_plots.panel(
+            first, second, layers, self._frame.rows, limits, self._response.label
+        )
 
 
 def _without_legend(panel: Panel) -> Panel:

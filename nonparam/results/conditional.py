@@ -13,10 +13,11 @@ from nonparam.errors import NonparamError, warn
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Placement
 from nonparam.plotting import Curve, Layer, Points, Surface, draw
-from nonparam.results import density_parts as parts
+from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import generator, probabilities, read_grid
-from nonparam.rows import FloatArray, Variable, points_of
+from nonparam.rows import FloatArray, points_of
 from nonparam.tables import Summary
+from nonparam.variables import Variable
 
 _FAN_NODES = 121
 
@@ -51,7 +52,7 @@ class ConditionalDensity:
     @property
     def bandwidth(self) -> Any:
         """The kernels' standard deviations (h, g): each predictor's, then the response's."""
-        return parts.bandwidth_of(self._estimate.joint.window, self._variables)
+        return density_tables.bandwidth_of(self._estimate.joint.window, self._variables)
 
     @property
     def nobs(self) -> int:
@@ -98,11 +99,11 @@ class ConditionalDensity:
         """Tabulate the density as `Density.grid` does: the predictors, then the response."""
         nodes = mesh(read_grid(self._estimate.joint, self._variables, points, limits))
         values = np.exp(self._estimate.logpdf(nodes[:, :-1], nodes[:, -1], tails=False))
-        return parts.grid_frame(self._variables, nodes, _checked(values))
+        return density_tables.grid_frame(self._variables, nodes, _checked(values))
 
     def summary(self) -> Summary:
         """Give the rows used, the kernel, and each variable's bandwidth and range."""
-        tables = parts.estimate_tables(self._frame, self._estimate.joint, self._variables)
+        tables = density_tables.estimate_tables(self._frame, self._estimate.joint, self._variables)
         return Summary("Conditional kernel density estimate", tables)
 
     def plot(self, kind: str = "fan", ax: Any = None, *, p: Any = None, **style: Any) -> Any:
@@ -129,8 +130,8 @@ class ConditionalDensity:
         if p is not None and kind != "fan":
             raise NonparamError('p sets the bands of a fan: use kind="fan".')
         joint, (predictor, response) = self._estimate.joint, self._variables
-        x, y = parts.picture_nodes([joint], self._variables, style)
-        across = parts.shown("xlim", style, predictor, [joint], margin=0)
+        x, y = density_plots.picture_nodes([joint], self._variables, style)
+        across = density_plots.shown("xlim", style, predictor, [joint], margin=0)
         layers: list[Layer] = [Points(*joint.pilot.T)] if style.get("points", kind == "fan") else []
         if kind == "fan":
             masses = probabilities("p", (0.5, 0.9) if p is None else p)
@@ -141,7 +142,9 @@ class ConditionalDensity:
             z = np.exp(self._estimate.logpdf(nodes[:, :1], nodes[:, 1], tails=False))
             layers.append(Surface(x, y, z.reshape(len(x), -1), "conditional density", kind))
         return draw(
-            parts.panel(predictor, response, layers, joint.rows, [across, parts.extent(y)]),
+            density_plots.panel(
+                predictor, response, layers, joint.rows, [across, density_plots.extent(y)]
+            ),
             ax,
             **style,
         )

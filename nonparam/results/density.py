@@ -16,10 +16,11 @@ from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Schema, Source
 from nonparam.formula.syntax import Node
 from nonparam.plotting import Curve, Layer, Panel, Points, Rug, Surface, draw, draw_each
-from nonparam.results import density_parts as parts
+from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import by_position, generator, probabilities, read_grid
-from nonparam.rows import Variable, points_of
+from nonparam.rows import points_of
 from nonparam.tables import Summary
+from nonparam.variables import Variable
 
 MAX_DRAWS = 10**9
 
@@ -50,7 +51,7 @@ class Density:
     @property
     def bandwidth(self) -> Any:
         """The kernel's standard deviation: a number, one an axis, or its covariance matrix."""
-        return parts.bandwidth_of(self._estimate.window, self._frame.variables)
+        return density_tables.bandwidth_of(self._estimate.window, self._frame.variables)
 
     @property
     def nobs(self) -> int:
@@ -86,7 +87,7 @@ class Density:
         `rng` is a seed or a numpy Generator.
         """
         checks.within_limit("draws", checks.whole("n", n), MAX_DRAWS, "Draw them in batches.")
-        columns = parts.restored(
+        columns = density_tables.restored(
             self._frame.variables, self._estimate.sample(int(n), generator(rng))
         )
         return pd.DataFrame(columns) if len(columns) > 1 else columns.popitem()[1]
@@ -104,13 +105,13 @@ class Density:
         """
         variables = self._frame.variables
         nodes = read_grid(self._estimate, variables, points, limits)
-        return parts.grid_frame(
-            variables, mesh(nodes), parts.heights(self._estimate, nodes).ravel()
+        return density_tables.grid_frame(
+            variables, mesh(nodes), density_plots.heights(self._estimate, nodes).ravel()
         )
 
     def summary(self) -> Summary:
         """Give the rows used, the kernel, and each variable's bandwidth and range."""
-        tables = parts.estimate_tables(self._frame, self._estimate, self._frame.variables)
+        tables = density_tables.estimate_tables(self._frame, self._estimate, self._frame.variables)
         return Summary("Kernel density estimate", tables)
 
     def plot(
@@ -147,25 +148,29 @@ class Density:
     def _curve(self, axis: int, style: Mapping[str, Any]) -> Panel:
         variable, estimate = self._frame.variables[axis], self._estimate
         estimate = estimate.marginal(slice(axis, axis + 1))
-        (x,) = parts.picture_nodes([estimate], [variable], style)
-        rug = Rug(parts.within(x, estimate.rows.pilot.x[variable.label]))
-        layers: list[Layer] = [Curve(x, parts.heights(estimate, [x])), rug]
-        return parts.panel(
-            variable, parts.height_label(variable), layers, estimate.rows, [parts.extent(x)]
+        (x,) = density_plots.picture_nodes([estimate], [variable], style)
+        rug = Rug(density_plots.within(x, estimate.rows.pilot.x[variable.label]))
+        layers: list[Layer] = [Curve(x, density_plots.heights(estimate, [x])), rug]
+        return density_plots.panel(
+            variable,
+            density_plots.height_label(variable),
+            layers,
+            estimate.rows,
+            [density_plots.extent(x)],
         )
 
     def _surface(self, kind: str, hdr: Any, style: Mapping[str, Any]) -> Panel:
         first, second = variables = self._frame.variables
-        x, y = parts.picture_nodes([self._estimate], variables, style)
-        z = parts.heights(self._estimate, [x, y])
-        surface = Surface(x, y, z, parts.height_label(*variables), kind)
+        x, y = density_plots.picture_nodes([self._estimate], variables, style)
+        z = density_plots.heights(self._estimate, [x, y])
+        surface = Surface(x, y, z, density_plots.height_label(*variables), kind)
         if hdr is not None:
-            surface = parts.highest_density(x, y, z, probabilities("hdr", hdr))
+            surface = density_plots.highest_density(x, y, z, probabilities("hdr", hdr))
         layers: list[Layer] = [surface]
         if style.get("points"):
             layers.append(Points(*self._estimate.pilot.T))
-        limits = [parts.extent(x), parts.extent(y)]
-        return parts.panel(first, second, layers, self._frame.rows, limits)
+        limits = [density_plots.extent(x), density_plots.extent(y)]
+        return density_plots.panel(first, second, layers, self._frame.rows, limits)
 
     def _evaluate(self, newdata: Any, name: str, function: Any) -> Any:
         schema, labels = self._frame.schema, self._estimate.labels

@@ -11,7 +11,8 @@ from nonparam.densities.bounds import read_intervals
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.grid import grid_nodes
 from nonparam.errors import NonparamError, listing
-from nonparam.rows import FloatArray, Variable
+from nonparam.rows import FloatArray
+from nonparam.variables import Variable
 
 
 def by_position(values: Any, names: Sequence[str]) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from scipy import special
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
 from nonparam.plotting import Curve, Guide, Panel, Points
-from nonparam.rows import FloatArray, MemoryRows, Sample, Variable
+from nonparam.rows import FloatArray, MemoryRows, Sample
 from nonparam.solvers.spline import SplineOptions, fit_spline
+from nonparam.variables import Variable
 
 
 def diagnostic_panels(model: FittedModel) -> list[Panel]:

@@ -18,7 +18,8 @@ from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.fit_summary import CRITERION_NAMES
 from nonparam.results.grids import grid_across, grid_along
 from nonparam.results.term_plots import term_panels
-from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.rows import FloatArray, Sample
+from nonparam.variables import Variable
 
 _SURFACE_NODES = 60
 

@@ -9,8 +9,8 @@ from nonparam.inference.model import FittedModel
 from nonparam.inference.trend import trend_tests
 from nonparam.ordering import sorted_quantiles
 from nonparam.results.model_tables import model_tables
-from nonparam.rows import duration_text
 from nonparam.tables import Summary, Table
+from nonparam.variables import duration_text
 
 CRITERION_NAMES = {
     "gcv": "GCV",

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nonparam.ordering import sorted_quantiles
-from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.rows import FloatArray, Sample
+from nonparam.variables import Variable
 
 
 def grid_along(variable: Variable, values: FloatArray, edf: float = 0) -> FloatArray:

@@ -15,8 +15,9 @@ from nonparam.plotting import Curve, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
 from nonparam.protocols import Component
 from nonparam.results.grids import grid_across, grid_along
-from nonparam.rows import FloatArray, Sample, Variable
+from nonparam.rows import FloatArray, Sample
 from nonparam.solvers.additive.scoring import working_values
+from nonparam.variables import Variable
 
 SURFACE_NODES = 50
 

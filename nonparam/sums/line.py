@@ -18,7 +18,14 @@ from nonparam._numerics.windows import START, find_windows, neighbour_distances
 from nonparam.ordering import Distinct
 from nonparam.rows import FloatArray, IntArray
 from nonparam.sums.piecewise import evaluate_piecewise
-from nonparam.sums.windows import UNRECORDED, Polynomial, Window, gaussian_depth, scratch, spread_of
+from nonparam.sums.windows import (
+    UNRECORDED,
+    Polynomial,
+    Window,
+    gaussian_depth,
+    robust_spread,
+    scratch,
+)
 
 LEAF_BITS = 6
 FEW_POINTS = FEW_TARGETS = 512
@@ -43,7 +50,7 @@ class LineSums:
 
     def __init__(self, points: FloatArray, values: FloatArray, rows: FloatArray) -> None:
         self.points, self.values, self.rows = points, values, rows
-        self.spread = spread_of(points)
+        self.spread = robust_spread(points)
         self._trees: dict[int, local.Tree] = {}
 
     def __reduce__(self) -> tuple[type, tuple[FloatArray, ...]]:
@@ -80,13 +87,13 @@ class LineSums:
     def integrate(self, targets: FloatArray, window: Window) -> FloatArray:
         """Give Σ w cdf((target - x) / width) for a fixed window."""
         kernel, (moved, targets) = window.kernel, self._near_zero(targets)
-        below, integral = np.append(0.0, self.values[0].cumsum()), np.empty(0)
+        integral = np.empty(0)
         if kernel.compact:
             integral = np.asarray(polyint(kernel.coefficients)[::-1] / kernel.area)
 
         def directly(tree: local.Tree, at: FloatArray) -> FloatArray:
             _, bounds, most = moved._windows(at, window, 0)
-            out = below[bounds[:, START]]
+            out = self._below[bounds[:, START]]
             local.integrate_line(tree, at, window.width, bounds, integral, scratch(most), out)
             return out
 
@@ -124,7 +131,7 @@ class LineSums:
             at, teams = targets[block], NO_TEAMS
             widths, bounds, most = self._windows(at, window, polynomial.degree)
             terms, series, work = polynomial.workspace(1, most)
-            if exact and most > 4 * ORDER:
+            if exact and most > 8 * ORDER:
                 teams = _teams(tree, bounds, work)
             local.fit_line(
                 tree, teams, at, widths, bounds, window.hollow, kernel.base, kernel.power,
@@ -152,6 +159,10 @@ class LineSums:
         reaches, bounds = np.empty(count), np.empty((count, 3), dtype=np.intp)
         most = find_windows(points, targets, rule, window.hollow, needed, widths, reaches, bounds)
         return widths, bounds, most
+
+    @cached_property
+    def _below(self) -> FloatArray:
+        return np.append(0.0, self.values[0].cumsum())
 
     @cached_property
     def _depth(self) -> float:

@@ -50,8 +50,8 @@ def evaluate_piecewise(
 
 
 def _pieces(targets: FloatArray, length: float) -> tuple[IntArray, IntArray]:
-    """Split at those multiples of `length` that border a crowd of targets."""
-    cells = np.unique(np.floor((targets[:: CROWD // 2] - targets[0]) / length))
-    edges = targets[0] + length * np.ravel([cells, cells + 1], "F")
-    cuts = np.unique(np.append(targets.searchsorted(edges), len(targets)))
-    return cuts[:-1], cuts[1:]
+    """Give the starts and stops of those steps of `length` that may hold a crowd of targets."""
+    cells = np.floor((targets[:: CROWD // 2] - targets[0]) / length)
+    cells = cells[np.append(True, cells[1:] > cells[:-1])]
+    starts, stops = (targets.searchsorted(targets[0] + length * (cells + end)) for end in (0, 1))
+    return starts[stops > starts], stops[stops > starts]

@@ -12,7 +12,7 @@ from nonparam.ordering import distinct_rows
 from nonparam.rows import FloatArray
 from nonparam.sums.mixture import Mixture
 from nonparam.sums.plane import fit_plane
-from nonparam.sums.windows import UNRECORDED, Polynomial, Window, gaussian_depth, spread_of
+from nonparam.sums.windows import UNRECORDED, Polynomial, Window, gaussian_depth, robust_spread
 
 LEAF = 64
 MEANS_POINTS = {2: 1500, 3: 30_000}  # by the number of axes: from here `Mixture` is the quicker
@@ -42,7 +42,7 @@ class Space:
         order, (distinct, number) = self.tree.indices, distinct_rows(x)
         order = number[order] if len(distinct) == len(x) else _kd_tree(distinct).indices
         self.points, self.group = distinct[order], order.argsort()[number]
-        self.spread = max(spread_of(np.unique(axis)) for axis in self.points.T)
+        self.spread = max(robust_spread(np.unique(axis)) for axis in self.points.T)
 
         # Halve the points as the tree does, and box each part: node i has children 2i and 2i + 1.
         bounds = np.array([0, len(order)])

@@ -89,7 +89,7 @@ def gaussian_depth(mass: FloatArray) -> float:
     return 30 + min(math.log(sizes.sum()) - math.log(max(sizes.min(), 1e-300)), 90)
 
 
-def spread_of(ordered: FloatArray) -> float:
+def robust_spread(ordered: FloatArray) -> float:
     """Give a positive scale of sorted distinct values that outliers do not sway."""
     quarter = len(ordered) // 4
     return float(ordered[-1 - quarter] - ordered[quarter]) or float(np.ptp(ordered)) or 1.0

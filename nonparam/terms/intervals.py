@@ -9,8 +9,9 @@ import numpy as np
 from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.protocols import TermCall
-from nonparam.rows import Columns, FloatArray, IntArray, Variable
+from nonparam.rows import Columns, FloatArray, IntArray
 from nonparam.terms.inner_knots import basis_size, read_knots
+from nonparam.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dgeqrf, dormqr
 
 from nonparam import checks
 from nonparam.bases.bspline import BSplines
@@ -24,5 +25,6 @@ def ns(
     bends = splines.matrix(splines.knots[[0, -1]], 2)[:, dropped:]
     # Rounding must not tip the sign of a zero, which steers the rotation.
     bends[np.abs(bends) < 1e-11 * np.abs(bends).max(axis=1, keepdims=True)] = 0
-    unbent = np.linalg.qr(bends.T, mode="complete").Q[:, 2:]
+    reflectors, scales = dgeqrf(bends.T)[:2]
+    unbent = dormqr("L", "N", reflectors, scales, np.eye(len(reflectors))[:, 2:], splines.size)[0]
     return Splines(call.label, call.variables, splines, np.eye(splines.size)[:, dropped:] @ unbent)

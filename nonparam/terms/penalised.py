@@ -7,8 +7,9 @@ from nonparam import checks
 from nonparam.bases.blocks import Indicator, Number
 from nonparam.errors import NonparamError
 from nonparam.protocols import TermCall
-from nonparam.rows import FloatArray, Sample, Variable, level_name
+from nonparam.rows import FloatArray, Sample
 from nonparam.solvers.additive.model import Smooth
+from nonparam.variables import Variable, level_name
 
 MAX_BY_LEVELS = 200
 

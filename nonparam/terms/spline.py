@@ -14,12 +14,13 @@ from nonparam.errors import NonparamError, warn
 from nonparam.families import GAUSSIAN
 from nonparam.ordering import distinct_values
 from nonparam.protocols import Solution, TermCall
-from nonparam.rows import Rows, Sample, Variable
+from nonparam.rows import Rows, Sample
 from nonparam.solvers.additive.coordinates import check_columns
 from nonparam.solvers.additive.model import Model, Smooth
 from nonparam.solvers.spline import SplineOptions, fit_spline
 from nonparam.solvers.thin_plate import ExactThinPlate
 from nonparam.terms.penalised import make_smooths, require_distinct
+from nonparam.variables import Variable
 
 MAX_THIN_PLATE_KNOTS = 4000
 DIRECTIONS = {"increasing": 1, "decreasing": -1}

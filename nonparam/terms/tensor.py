@@ -11,10 +11,11 @@ from nonparam.bases.knots import knots_by_need
 from nonparam.bases.penalised import CubicSpline, TensorProduct, usual_size
 from nonparam.errors import NonparamError
 from nonparam.protocols import TermCall
-from nonparam.rows import Sample, Variable
+from nonparam.rows import Sample
 from nonparam.solvers.additive.coordinates import check_columns
 from nonparam.solvers.additive.model import Smooth
 from nonparam.terms.penalised import make_smooths, require_distinct
+from nonparam.variables import Variable
 
 
 @dataclass(frozen=True)

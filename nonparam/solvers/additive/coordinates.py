@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -129,7 +129,7 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
 
 def named_spans(model: Model) -> list[slice]:
     """Give the place of each linear term among the named coefficients."""
-    edges = np.cumsum([model.intercept, *[len(term.names) for term in model.linear]]).tolist()
+    edges = accumulate((len(term.names) for term in model.linear), initial=int(model.intercept))
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 

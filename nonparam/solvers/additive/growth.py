@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nonparam.copies import merge_copies
+from nonparam.ordering import sort_with_order
 from nonparam.rows import FloatArray, Sample
 from nonparam.solvers.additive.model import Model, Smooth
 from nonparam.solvers.additive.scoring import Scored, working_values
@@ -72,8 +73,9 @@ def _patterned(smooth: Smooth, sample: Sample, residuals: FloatArray) -> bool:
     cell = np.zeros(len(residuals), np.intp)
     for axis in smooth.axes:
         x = sample.x[axis.label][rows]
-        edges = np.sort(x)[np.arange(1, slices) * len(x) // slices]
-        cell = cell * slices + edges.searchsorted(x)
+        ordered, order = sort_with_order(x)
+        edges = ordered[np.arange(1, slices) * len(x) // slices]
+        cell[order] = cell[order] * slices + edges.searchsorted(ordered)
     squared = residuals**2
     sums, squares, fourths = (np.bincount(cell, r) for r in (residuals, squared, squared**2))
     variance = 2 * max(np.sum(squares**2 - fourths), 0)

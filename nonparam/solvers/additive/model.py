@@ -9,7 +9,8 @@ from nonparam.bases.blocks import Block, Indicator, Number, Product
 from nonparam.bases.penalised import PenalisedBasis
 from nonparam.copies import count_originals
 from nonparam.families import Family
-from nonparam.rows import FloatArray, IntArray, Rows, Sample, Variable
+from nonparam.rows import FloatArray, IntArray, Rows, Sample
+from nonparam.variables import Variable
 
 
 @dataclass(frozen=True)

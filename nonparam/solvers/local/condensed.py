@@ -9,19 +9,11 @@ from nonparam import checks
 from nonparam._numerics.threads import BLOCK_ROWS, map_blocks
 from nonparam.ordering import Distinct
 from nonparam.protocols import Noise
-from nonparam.rows import (
-    BoolArray,
-    Columns,
-    FloatArray,
-    Rows,
-    Sample,
-    Variable,
-    add,
-    sum_of_squares,
-)
-from nonparam.solvers.local.design import Design
+from nonparam.rows import BoolArray, Columns, FloatArray, Rows, Sample, add, sum_of_squares
+from nonparam.solvers.local.design import LocalDesign
 from nonparam.sums.cells import CELL_WIDTHS, Cells
 from nonparam.sums.line import Line, exact_shift
+from nonparam.variables import Variable
 
 MAX_CELLS = 2**17
 MAX_LOOSE_ROWS = 2_000_000
@@ -111,7 +103,7 @@ def _condenser(label: str, rows: Rows, width: float) -> Condenser:
     return Condenser(label, origin, Cells(edges), np.r_[False, inside, False])
 
 
-class CondensedDesign(Design):
+class CondensedDesign(LocalDesign):
     """Partitioned rows of one predictor, as proxies for Gaussian windows of at least `width`."""
 
     criterion = "gcv"  # leaving rows out would take a pass for each trial
@@ -144,5 +136,5 @@ class CondensedDesign(Design):
         mass, response = self.sums.values
         return max(self.total_squares - float(estimates @ (2 * response - mass * estimates)), 0.0)
 
-    def thinned(self, x: Columns, most: int) -> Design:
-        return Design(self.variables, self.rows.pilot).thinned(x, most)
+    def thinned(self, x: Columns, most: int) -> LocalDesign:
+        return LocalDesign(self.variables, self.rows.pilot).thinned(x, most)

@@ -8,14 +8,15 @@ from typing import Self
 import numpy as np
 
 from nonparam.protocols import Noise
-from nonparam.rows import Columns, FloatArray, IntArray, Sample, Variable, sum_of_squares
+from nonparam.rows import Columns, FloatArray, IntArray, Sample, sum_of_squares
 from nonparam.sums.line import Line, LineSums
 from nonparam.sums.space import Space, SpaceSums
+from nonparam.variables import Variable
 
 Sums = LineSums | SpaceSums
 
 
-class Design:
+class LocalDesign:
     """Rows in memory, as distinct points with the sums of their weights and responses.
 
     Several predictors are each divided by their `scale`, by default a trimmed standard deviation.
@@ -97,7 +98,7 @@ class Design:
             self.sample.y - estimates[self.index.group], self.sample.w, self.centre
         )
 
-    def thinned(self, x: Columns, most: int) -> "Design":
+    def thinned(self, x: Columns, most: int) -> "LocalDesign":
         """Keep about `most` evenly spread rows, and the few beside each target."""
         if len(self.sample) <= most:
             return self
@@ -108,7 +109,7 @@ class Design:
         else:
             near = self.index.tree.query(targets, 8)[1]
         kept = np.union1d(order[:: len(order) // most + 1], near)
-        design = Design(self.variables, self.sample.take(kept), self.scale)
+        design = LocalDesign(self.variables, self.sample.take(kept), self.scale)
         if self.robustness is None:
             return design
         return design.reloaded(design.sample.y, self.robustness[kept])

@@ -9,8 +9,8 @@ import numpy as np
 from nonparam import checks
 from nonparam.errors import NonparamError
 from nonparam.kernels import Kernel
-from nonparam.rows import Variable
 from nonparam.sums.windows import Window
+from nonparam.variables import Variable
 
 MAX_PREDICTORS = 10
 DEGREES = ("constant", "linear", "quadratic", "cubic")

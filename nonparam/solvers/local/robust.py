@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from nonparam.rows import FloatArray
-from nonparam.solvers.local.design import Design
+from nonparam.solvers.local.design import LocalDesign
 
 # Rejected rows keep this much weight, so that a window of nothing else still has a fit.
 LEAST_ROBUSTNESS = 1e-30
 
 
-def reweighted(design: Design, passes: int, fitted: Callable[[Design], FloatArray]) -> Design:
+def reweighted(
+    design: LocalDesign, passes: int, fitted: Callable[[LocalDesign], FloatArray]
+) -> LocalDesign:
     """Give the design for the last of so many fits."""
     for _ in range(passes - 1):
         y = design.sample.y

@@ -8,7 +8,7 @@ from nonparam import selection
 from nonparam.copies import merge_copies
 from nonparam.ordering import lexical_order
 from nonparam.rows import FloatArray, IntArray, Sample, sum_of_squares
-from nonparam.solvers.local.design import Design
+from nonparam.solvers.local.design import LocalDesign
 from nonparam.solvers.local.options import LocalOptions
 from nonparam.solvers.local.smoother import LocalSmoother
 
@@ -21,7 +21,7 @@ REMOTE_SPACINGS = 20
 class Score:
     """Leave-one-out CV, GCV or AICc, as a function of the tuning value."""
 
-    def __init__(self, options: LocalOptions, design: Design, criterion: str) -> None:
+    def __init__(self, options: LocalOptions, design: LocalDesign, criterion: str) -> None:
         self.options, self.design, self.criterion = options, design, criterion
         self.count, self.scored, self.remote = design.count, None, np.empty(0, np.intp)
         if not design.partitioned:
@@ -37,7 +37,7 @@ class Score:
         if criterion == "aicc":
             self.floor = math.log(max(self.floor, 1e-300)) + 2
 
-    def __call__(self, value: float, rescaled: Design | None = None) -> float:
+    def __call__(self, value: float, rescaled: LocalDesign | None = None) -> float:
         """Score a value, optionally with the same rows on other scales."""
         design, rows, n = rescaled or self.design, self.scored, self.count
         smoother = LocalSmoother(

@@ -10,17 +10,17 @@ from nonparam import selection
 from nonparam.errors import warn
 from nonparam.protocols import Search
 from nonparam.rows import FloatArray
-from nonparam.solvers.local.design import Design
+from nonparam.solvers.local.design import LocalDesign
 from nonparam.solvers.local.options import DEGREES, LocalOptions
 from nonparam.solvers.local.score import Score
-from nonparam.sums.windows import spread_of
+from nonparam.sums.windows import robust_spread
 
 # With more distinct points than this a criterion is smooth, so the scan takes longer steps, and it
 # tries windows narrower than these many points allow only if the score still falls towards them.
 MANY_POINTS = 4000
 
 
-def search(options: LocalOptions, design: Design, criterion: str) -> Search:
+def search(options: LocalOptions, design: LocalDesign, criterion: str) -> Search:
     """Minimise the criterion over the parameter's whole range."""
     many, score = len(design.sums.points) > MANY_POINTS, Score(options, design, criterion)
     score_value = cache(score.__call__)
@@ -41,14 +41,14 @@ def search(options: LocalOptions, design: Design, criterion: str) -> Search:
     return replace(found, trials=values[first:], best=best)
 
 
-def balance_axes(options: LocalOptions, design: Design, criterion: str) -> Design:
+def balance_axes(options: LocalOptions, design: LocalDesign, criterion: str) -> LocalDesign:
     """Rescale several predictors, one at a time, so that each has the width that suits it."""
     score = Score(options, design, criterion)
     scale, axes = design.scale * search(options, design, criterion).best, len(design.scale)
 
     def score_stretch(axis: int, power: float) -> float:
         stretched = scale * np.where(np.arange(axes) == axis, 2.0**power, 1.0)
-        return score(1.0, Design(design.variables, design.sample, stretched))
+        return score(1.0, LocalDesign(design.variables, design.sample, stretched))
 
     for powers in (np.array([-3.0, -2, -1, 0, 1, 2, 4, 8]), np.array([-2.0, -1, 0, 1, 2])):
         for axis in range(axes):
@@ -57,7 +57,7 @@ def balance_axes(options: LocalOptions, design: Design, criterion: str) -> Desig
                 stretch, powers, criterion, "h", tolerance=0.05, pick=score.pick
             )
             scale[axis] *= 2**found.best
-    return Design(design.variables, design.sample, scale)
+    return LocalDesign(design.variables, design.sample, scale)
 
 
 def warn_on_bound(options: LocalOptions, found: Search) -> None:
@@ -79,13 +79,13 @@ def warn_on_bound(options: LocalOptions, found: Search) -> None:
         )
 
 
-def _nearest_value(options: LocalOptions, design: Design, value: float) -> float:
+def _nearest_value(options: LocalOptions, design: LocalDesign, value: float) -> float:
     if options.parameter == "h":
         return value
     return round(value) if options.parameter == "k" else round(value * design.count) / design.count
 
 
-def _trials(options: LocalOptions, design: Design, many: bool) -> tuple[FloatArray, float]:
+def _trials(options: LocalOptions, design: LocalDesign, many: bool) -> tuple[FloatArray, float]:
     """Give the values to scan, and the one to start from."""
     n, step = design.count, 2.0 if many else 1.2
     if options.parameter != "h":
@@ -95,7 +95,7 @@ def _trials(options: LocalOptions, design: Design, many: bool) -> tuple[FloatArr
         return counts / unit, n / MANY_POINTS / unit if many else 0.0
     points = design.sums.points.reshape(len(design.sums.points), -1)
     axes = [np.unique(axis) for axis in points.T]
-    spread = max(map(spread_of, axes))
+    spread = max(map(robust_spread, axes))
     extent = max(float(np.ptp(points, axis=0).max()), spread)
     spacing = 2 * spread / len(points) ** (1 / len(axes)) / len(axes) ** 2
     if len(axes) == 1 and len(points) > 1:

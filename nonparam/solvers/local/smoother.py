@@ -10,7 +10,7 @@ from nonparam.errors import NonparamError
 from nonparam.kernels import GAUSSIAN
 from nonparam.protocols import Noise
 from nonparam.rows import Columns, FloatArray, IntArray, Sample, sum_of_squares
-from nonparam.solvers.local.design import Design, Sums
+from nonparam.solvers.local.design import LocalDesign, Sums
 from nonparam.sums.windows import Polynomial, Window
 
 COVARIANCE_ROWS = 3000
@@ -24,7 +24,7 @@ TAME_VARIANCE, TAME_DERIVATIVE = 2.5, 8.0
 class LocalSmoother:
     """The weighted least-squares polynomial of `degree` in a window around each target."""
 
-    design: Design
+    design: LocalDesign
     window: Window
     degree: int
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from nonparam.errors import warn
 from nonparam.protocols import Component, Search
-from nonparam.rows import Columns, FloatArray, duration_text
+from nonparam.rows import Columns, FloatArray
 from nonparam.solvers.local.options import LocalOptions
 from nonparam.solvers.local.search import search
 from nonparam.solvers.local.smoother import LocalSmoother
+from nonparam.variables import duration_text
 
 
 @dataclass(frozen=True, eq=False)

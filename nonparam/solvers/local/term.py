@@ -9,16 +9,17 @@ from nonparam.copies import merge_copies
 from nonparam.errors import NonparamError
 from nonparam.kernels import GAUSSIAN
 from nonparam.protocols import Search
-from nonparam.rows import MemoryRows, Rows, Variable
+from nonparam.rows import MemoryRows, Rows
 from nonparam.solvers.local.condensed import CondensedDesign
-from nonparam.solvers.local.design import Design
+from nonparam.solvers.local.design import LocalDesign
 from nonparam.solvers.local.options import LocalOptions
 from nonparam.solvers.local.robust import reweighted
 from nonparam.solvers.local.search import MANY_POINTS, balance_axes, search, warn_on_bound
 from nonparam.solvers.local.smoother import LocalSmoother
 from nonparam.solvers.local.solution import LocalSolution
 from nonparam.solvers.plug_in import plug_in_bandwidth
-from nonparam.sums.windows import spread_of
+from nonparam.sums.windows import robust_spread
+from nonparam.variables import Variable
 
 CRITERIA = ("loocv", "gcv", "aicc", "plugin")
 
@@ -68,18 +69,20 @@ class LocalTerm:
         )
         return LocalSolution(design, window, options.degree, options, value, found)
 
-    def _design(self, rows: Rows) -> Design:
+    def _design(self, rows: Rows) -> LocalDesign:
         options, (first, *others) = self.options, self.options.variables
         fixed = options.parameter == "h"
         if fixed and not others and not options.kernel.compact and not isinstance(rows, MemoryRows):
             if options.value:
                 return CondensedDesign(first, rows, options.unit * options.value[0])
-            spread = spread_of(np.unique(rows.pilot.x[first.label]))
+            spread = robust_spread(np.unique(rows.pilot.x[first.label]))
             return CondensedDesign(first, rows, 4 * spread / MANY_POINTS)
         scale = np.array(options.value) if fixed and options.value else None
-        return Design(options.variables, rows.whole(options.label), scale)
+        return LocalDesign(options.variables, rows.whole(options.label), scale)
 
-    def _choose(self, rows: Rows, design: Design, criterion: str) -> tuple[Design, Search]:
+    def _choose(
+        self, rows: Rows, design: LocalDesign, criterion: str
+    ) -> tuple[LocalDesign, Search]:
         options = self.options
         checks.one_of(f"criterion for {options.label}", criterion, CRITERIA)
         if criterion == "loocv":

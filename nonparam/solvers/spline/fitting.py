@@ -3,7 +3,7 @@
 from nonparam import checks
 from nonparam.errors import NonparamError, warn
 from nonparam.ordering import distinct_values
-from nonparam.rows import FloatArray, MemoryRows, Rows, Variable
+from nonparam.rows import FloatArray, MemoryRows, Rows
 from nonparam.solvers.spline import tuning
 from nonparam.solvers.spline.banded import BandedSystem
 from nonparam.solvers.spline.options import MAX_KNOTS, SplineOptions
@@ -11,6 +11,7 @@ from nonparam.solvers.spline.solution import SplineSolution
 from nonparam.solvers.spline.spar import SparScale
 from nonparam.solvers.spline.state_space import StateSpaceSystem
 from nonparam.solvers.spline.system import System
+from nonparam.variables import Variable
 
 PRESSING = 0.5  # the EDF, as a share of the knots, at which the default knots are too few
 

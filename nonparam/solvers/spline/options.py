@@ -9,7 +9,8 @@ import numpy as np
 from nonparam import checks
 from nonparam.bases import knots as placing
 from nonparam.errors import NonparamError
-from nonparam.rows import FloatArray, Variable
+from nonparam.rows import FloatArray
+from nonparam.variables import Variable
 
 MAX_KNOTS = 20_000
 

@@ -9,13 +9,14 @@ import numpy as np
 from nonparam import checks
 from nonparam.bases import knots as placing
 from nonparam.protocols import Component, Noise, Search, Smoother
-from nonparam.rows import Columns, FloatArray, Sample, Variable
+from nonparam.rows import Columns, FloatArray, Sample
 from nonparam.solvers.spline.banded import BandedSystem
 from nonparam.solvers.spline.estimate import SplineEstimate
 from nonparam.solvers.spline.options import MAX_KNOTS
 from nonparam.solvers.spline.spar import SparScale
 from nonparam.solvers.spline.system import System
 from nonparam.solvers.spline.tuning import scorer
+from nonparam.variables import Variable
 
 
 class SplineSolution:

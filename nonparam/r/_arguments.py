@@ -1,23 +1,22 @@
-"""What R's functions share: how they read vectors, and the lists that they return."""
+"""How R's functions read their vectors, words and grids."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nonparam.errors import NonparamError, listing, suggestion
+from nonparam import checks
+from nonparam._numerics.binning import Grid
+from nonparam.densities.binned import MAX_GRID_NODES
+from nonparam.errors import NonparamError, listing
 from nonparam.formula.columns import as_vector, read_column
 from nonparam.formula.functions import is_logical
-from nonparam.plotting import Curve, Layer, Panel, Points, draw
+from nonparam.r._lists import XY
 from nonparam.rows import FloatArray
-from nonparam.tables.numbers import format_number, format_numbers
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-__all__ = ["XY", "RList", "columns", "format_number", "format_numbers", "name_of", "vector", "xy"]
+KERNSMOOTH_KERNELS = ("normal", "box", "epanech", "biweight", "triweight")
 
 
 def vector(name: str, values: Any, *, finite: bool = True) -> FloatArray:
@@ -102,64 +101,29 @@ def name_of(values: Any, default: str) -> str:
     return name if isinstance(name, str) and name else default
 
 
-class RList:
-    """Makes a frozen dataclass an R list: ``result.x``, ``result["x"]``, ``dict(result)``.
-
-    Its components are the fields without a leading underscore. They answer to R's spelling too,
-    as in ``result["cv.crit"]`` and ``result["lambda"]``.
-    """
-
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-
-    def keys(self) -> list[str]:
-        """Name the components."""
-        return [field.name for field in fields(self) if not field.name.startswith("_")]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
-
-    def __getitem__(self, key: str) -> Any:
-        name = str(key).replace(".", "_")
-        for spelling in (name, f"{name}_"):
-            if not spelling.startswith("_") and hasattr(self, spelling):
-                return getattr(self, spelling)
-        raise KeyError(
-            f"There is no component {key!r}; there are {listing(self, 30)}."
-            + suggestion(key, self.keys())
-        )
-
-    def __repr__(self) -> str:
-        return "\n\n".join(f"${key}\n{_preview(self[key])}" for key in self)
+def matched(name: str, value: Any, options: tuple[str, ...]) -> str:
+    """Require one of a few words or, as R allows, the start of just one."""
+    starts = [word for word in options if isinstance(value, str) and word.startswith(value)]
+    return checks.one_of(name, starts[0] if len(starts) == 1 else value, options)
 
 
-def _preview(value: Any, most: int = 6) -> str:
-    if not isinstance(value, np.ndarray):
-        return format_number(value) if isinstance(value, float) else str(value)
-    size = " x ".join(map(str, value.shape))
-    rest = f" ... ({size} values)" if value.size > most else ""
-    return " ".join(format_numbers(value.flat[:most])) + rest
+def data_range(name: str, x: FloatArray, fewest: int = 1) -> tuple[float, float]:
+    """Give the range of at least `fewest` values, and refuse any that is missing or infinite."""
+    if len(x) < fewest:
+        needed = f"needs at least {fewest} values, but has {len(x)}"
+        raise NonparamError(f"{name} {needed}." if len(x) else f"{name} has no usable rows.")
+    low, high = float(x.min()), float(x.max())
+    if not math.isfinite(high - low):
+        vector(name, x)
+        raise NonparamError(f"The range of {name} overflows. Rescale it.")
+    return low, high
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class XY(RList):
-    """A curve, as R's list of `x` and `y`.
-
-    Examples
-    --------
-    >>> curve = XY(np.array([1.0, 2.0]), np.array([0.5, 0.25]))
-    >>> curve["y"] is curve.y
-    True
-    """
-
-    x: FloatArray
-    y: FloatArray
-    _labels: tuple[str, str] = ("x", "y")
-    _data: tuple[FloatArray, FloatArray] | None = None
-
-    def __post_init__(self) -> None:
-        self.x.flags.writeable = self.y.flags.writeable = False
-
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the curve, over the data if it keeps them, and return the axes."""
-        points: list[Layer] = [Points(*self._data)] if self._data else []
-        return draw(Panel(*self._labels, [*points, Curve(self.x, self.y)]), ax, **style)
+def read_grid(size: Any, span: Any, default: tuple[float, float], name: str = "gridsize") -> Grid:
+    """Make the grid of `size` nodes over `span`, which is the argument range_x, or `default`."""
+    size = checks.whole(name, size, 2)
+    checks.within_limit("grid nodes", size, MAX_GRID_NODES, f"Use a smaller {name}.")
+    ends = default if span is None else vector("range_x", span).tolist()
+    if len(ends) != 2 or not 0 < ends[1] - ends[0] < np.inf:
+        raise NonparamError(f"The grid's range must be two rising numbers, not {list(ends)}.")
+    return Grid(ends[0], ends[1], size)

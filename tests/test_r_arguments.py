@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 
 from nonparam import NonparamError
-from nonparam.r._common import XY, vector, xy
+from nonparam.r._arguments import vector, xy
+from nonparam.r._lists import XY
 
 WITH_A_GAP = [
     [1, None, 3],

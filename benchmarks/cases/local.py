@@ -86,7 +86,11 @@ def uses():
     for name, job, peer in [
         ("loess and predict", lambda d: model(d).predict(d), f"predict({in_r}, d)"),
         ("loess and interval", lambda d: model(d).interval(d), f"predict({in_r}, d, se = TRUE)"),
-        ("loess and summary", lambda d: str(model(d).summary()), f"summary({in_r})"),
+        (
+            "loess and summary",
+            lambda d: str(model(d).summary()),
+            f"capture.output(summary({in_r}))",
+        ),
         (
             "compare loess and ksmooth",
             lambda d: str(nonparam.compare(model(d), kernel(d))),

@@ -9,6 +9,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    # Inlining by LLVM saves a quarter of a local fit, without the compile time of inline="always".
     options |= {"nogil": True, "error_model": "numpy", "forceinline": True}
     try:
         return cast(Function, numba.njit(function, cache=True, **options))

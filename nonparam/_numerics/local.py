@@ -249,7 +249,7 @@ def _condense(
 def build_tree(tree: Tree, work: FloatArray) -> None:
     """Give proxies to each aligned run of a power of two of leaves.
 
-    A run keeps its infinite radius if one half of it is a mere speck, which proxies would blur.
+    A run gets an infinite radius if one half of it is a mere speck, which proxies would blur.
     """
     x, _, places, proxies, radius, bits = tree
     size = 1 << bits
@@ -258,6 +258,7 @@ def build_tree(tree: Tree, work: FloatArray) -> None:
             node, middle, stop = ((2 * start + size) >> bits) - 1, start + size // 2, start + size
             half = (x[stop - 1] - x[start]) / 2
             lesser = min(x[middle - 1] - x[start], x[stop - 1] - x[middle])
+            radius[node] = np.inf
             if size == 1 << bits or lesser >= half / 16:
                 _condense(tree, start, stop, work, places, proxies, node * ORDER)
                 radius[node] = half

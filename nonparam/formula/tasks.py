@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from nonparam._numerics.threads import ALONE
-from nonparam.progress import is_watched, patience_left, track
+from nonparam.progress import is_watched, patience_left, quiet, track
 
 SHIPPING = ContextVar("shipping", default=False)
 
@@ -25,7 +25,8 @@ class Shipped:
         self._payload = _with(SHIPPING, cloudpickle.dumps, function)
 
     def __call__(self, part: pd.DataFrame) -> Any:
-        return _with(ALONE, pickle.loads(self._payload), part)
+        with quiet():
+            return _with(ALONE, pickle.loads(self._payload), part)
 
 
 def _with(flag: ContextVar[bool], function: Callable[[Any], Any], argument: Any) -> Any:

@@ -60,14 +60,13 @@ def lowess(
         raise NonparamError(f"delta must not be negative, not {delta:g}.")
 
     anchors = _anchors(x, float(delta))
-    targets = x[anchors]
+    targets, own = x[anchors], y[anchors]
     window = Window(TRICUBE, neighbours=neighbours, cut=0.999)
     line = Polynomial(1, resolution=0.001 * (x[-1] - x[0]))
     values = np.array([np.ones(n), y])
     for remaining in range(passes, -1, -1):
         fits = LineSums(x, values, x).fit(targets, window, line, [ESTIMATE])[0]
-        if (rejected := np.isnan(fits)).any():  # a point whose window has no weight keeps its y
-            fits[rejected] = y[anchors[rejected]]
+        np.copyto(fits, own, where=np.isnan(fits))  # a window without weight leaves y as it is
         smooth = np.interp(x, targets, fits)
         if not remaining or (robustness := bisquare_weights(y - smooth)) is None:
             break

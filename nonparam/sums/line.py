@@ -176,7 +176,7 @@ class LineSums:
             bits = FEW_POINTS.bit_length()
         if bits not in self._trees:
             runs = 2 * (len(points) >> bits)
-            proxies, radius = np.zeros((1 + len(values), runs * ORDER)), np.full(runs, np.inf)
+            proxies, radius = np.zeros((1 + len(values), runs * ORDER)), np.empty(runs)
             tree = (points, values, proxies[0], proxies[1:], radius, bits)
             if runs:
                 local.build_tree(tree, scratch(len(points)))

@@ -148,7 +148,7 @@ class SpaceSums:
             widths, reaches = np.ones((2, len(at)))
             if window.neighbours:
                 widths[:] = self.distances(at, window.neighbours)
-            if radial:
+            if radial and kernel.power:  # a box has no use for the nearest point
                 reaches[:] = self.distances(at, 1 + window.hollow)
             size_windows(window.rule(space.spread, depth), np.abs(at).sum(axis=1), widths, reaches)
             terms, series, work = polynomial.workspace(axes, count)

@@ -91,6 +91,12 @@ def sorted_quantiles(ordered: FloatArray, shares: Any) -> FloatArray:
     return np.asarray(low + (place - below) * (ordered.take(below + 1, mode="clip") - low))
 
 
+def middle_value(x: FloatArray) -> float:
+    """Give one of the values from the body of the data, whatever the outliers, at little cost."""
+    some = np.sort(x[:: len(x) // 64 + 1])
+    return float(some[len(some) // 2])
+
+
 def tie_tolerance(ordered: FloatArray) -> float:
     """Give the distance below which sorted values count as tied."""
     low, high = sorted_quantiles(ordered, _QUARTILES).tolist()

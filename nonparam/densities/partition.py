@@ -10,6 +10,7 @@ from nonparam._numerics.local import LOG_TOTAL
 from nonparam._numerics.threads import map_blocks
 from nonparam.densities.window import DensityWindow
 from nonparam.errors import NonparamError
+from nonparam.ordering import middle_value
 from nonparam.rows import FloatArray, IntArray, Sample, points_of
 from nonparam.sums import windows
 from nonparam.sums.line import Line, LineSums
@@ -39,10 +40,7 @@ class Partition:
         self._sample, self._window, self._factors = sample, window, factors
         self._mixtures: dict[tuple[bool, ...], Mixture] = {}
         # Offsets from the body of the data keep their digits, whatever the outliers.
-        step = len(sample) // 64 + 1
-        self._centre = np.array(
-            [np.sort(x[::step])[len(x) // step // 2] for x in sample.x.values()]
-        )
+        self._centre = np.array([*map(middle_value, sample.x.values())])
 
     def log_sum(
         self,

@@ -19,10 +19,10 @@ class QuantileCells:
     def of(cls, values: FloatArray, count: int) -> "QuantileCells | None":
         """Place up to `count` + 1 nodes; a constant has none."""
         ordered = np.sort(values)
-        nodes = sorted_quantiles(ordered, np.linspace(0, 1, count + 1))
+        nodes = sorted_quantiles(ordered, np.arange(count + 1) / max(count, 1))
         # Nodes that differ by rounding alone would split a tie at random.
         rounding = tie_tolerance(ordered) + 1e-14 * np.abs(nodes)
-        nodes = nodes[np.diff(nodes, prepend=-np.inf) > rounding]
+        nodes = nodes[np.append(True, nodes[1:] - nodes[:-1] > rounding[1:])]
         return cls(Breaks(nodes)) if len(nodes) > 1 else None
 
     @property
@@ -33,7 +33,7 @@ class QuantileCells:
     def place(self, values: FloatArray) -> tuple[IntArray, FloatArray]:
         """Give the node to the left of each value, and its share of the way to the next."""
         points = self.breaks.points
-        piece, share = self.breaks.locate(np.clip(values, points[0], points[-1]))
+        piece, share = self.breaks.locate(np.minimum(np.maximum(values, points[0]), points[-1]))
         piece -= 1
         return piece, share
 

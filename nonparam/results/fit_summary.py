@@ -55,7 +55,7 @@ def _description(model: FittedModel) -> Table:
 
 def _residuals(model: FittedModel) -> Table:
     rows = model.frame.rows
-    values = sorted_quantiles(np.sort(model.deviance_residuals(rows.pilot)), np.linspace(0, 1, 5))
+    values = sorted_quantiles(np.sort(model.deviance_residuals(rows.pilot)), np.arange(5) / 4)
     title = "Residuals" if rows.pilot.w is None else "Weighted residuals"
     return Table(
         "residuals",

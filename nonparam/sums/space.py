@@ -17,7 +17,7 @@ from nonparam.sums.windows import UNRECORDED, Polynomial, Window, gaussian_depth
 LEAF = 64
 MEANS_POINTS = {2: 1500, 3: 30_000}  # by the number of axes: from here `Mixture` is the quicker
 BLOCK_PAIRS = 2**22  # pairs of a target and a point that one thread takes at a time
-FEWEST_IN_BLOCK = 512
+FEWEST_IN_BLOCK = 1024
 
 
 def _kd_tree(x: FloatArray) -> Any:
@@ -41,8 +41,10 @@ class Space:
         self.tree = _kd_tree(x)
         order, (distinct, number) = self.tree.indices, distinct_rows(x)
         order = number[order] if len(distinct) == len(x) else _kd_tree(distinct).indices
-        self.points, self.group = distinct[order], order.argsort()[number]
-        self.spread = max(robust_spread(np.unique(axis)) for axis in self.points.T)
+        places = np.empty(len(order), np.intp)
+        places[order] = np.arange(len(order))
+        self.points, self.group = distinct.take(order, axis=0), places[number]
+        self.spread = max(robust_spread(np.unique(axis)) for axis in distinct.T)
 
         # Halve the points as the tree does, and box each part: node i has children 2i and 2i + 1.
         bounds = np.array([0, len(order)])

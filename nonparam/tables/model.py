@@ -143,6 +143,8 @@ def text_width(text: str) -> int:
 
 def _natural_format(values: Sequence[Any]) -> Format:
     given = [value for value in values if value is not None]
+    if given and all(isinstance(value, float) for value in given):  # the usual case, quickly
+        return "number"
     if any(isinstance(value, bool) or not pd.api.types.is_number(value) for value in given):
         return "text"
     return "integer" if all(isinstance(value, Integral) for value in given) else "number"
@@ -172,7 +174,8 @@ def _text(value: Any, digits: int) -> str:
 
 def _one_line(value: object) -> str:
     """Blank out line breaks and control characters, which no format can hold in a cell."""
-    return str(value).translate(_CONTROLS)
+    text = str(value)
+    return text if text.isprintable() else text.translate(_CONTROLS)
 
 
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160), 0x2028, 0x2029], " ")

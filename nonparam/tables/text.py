@@ -54,10 +54,9 @@ def _escape(text: str) -> str:
 
 def _padded(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[list[str]]:
     """Pad cells to their column's width: numbers to the right, text to the left."""
-    widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
-    padded = []
-    for row in rows:
-        gaps = [" " * (width - text_width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = zip(row, gaps, numeric, strict=True)
-        padded.append([gap + cell if right else cell + gap for cell, gap, right in cells])
-    return padded
+    columns = []
+    for cells, right in zip(zip(*rows, strict=True), numeric, strict=True):
+        widths, pad = list(map(text_width, cells)), str.rjust if right else str.ljust
+        room = max(widths)
+        columns.append([pad(c, room + len(c) - w) for c, w in zip(cells, widths, strict=True)])
+    return list(map(list, zip(*columns, strict=True)))

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from nonparam.ordering import middle_value
 from nonparam.protocols import Noise
 from nonparam.rows import Columns, FloatArray, IntArray, Sample, sum_of_squares
 from nonparam.sums.line import Line, LineSums
@@ -36,7 +37,7 @@ class LocalDesign:
         if len(columns) == 1:
             self.origin, self.scale, self.index = np.zeros(1), np.ones(1), Line(columns[0])
         else:
-            self.origin = np.median(columns, axis=1)
+            self.origin = np.array([*map(middle_value, columns)])
             self.scale = np.array([*map(trimmed_sd, columns)]) if scale is None else scale
             self.index = Space(self._scaled(columns))
         self._load(sample, None)
@@ -45,8 +46,7 @@ class LocalDesign:
         self.sample, self.robustness = sample, robustness
         self._noisy: dict[Noise | None, Sums] = {}
         self.w = sample.w if robustness is None else sample.weights * robustness
-        some = sample.y[:: len(sample) // 64 + 1]
-        self.centre = float(np.sort(some)[len(some) // 2])
+        self.centre = middle_value(sample.y)
         y = sample.y - self.centre
         response = self.index.merge(y if self.w is None else self.w * y)
         self.sums: Sums = self.index.sums(self.index.merge(self.w), response)

@@ -228,7 +228,7 @@ def _times(name: str, series: pd.Series, kind: str) -> Column:
 
 
 def _text(name: str, values: Any) -> Column:
-    codes, found = pd.factorize(getattr(values, "array", values))
+    codes, found = getattr(values, "array", values).factorize()
     words = np.asarray(found).tolist()
     # R's collation: a, A, b, B.
     order = sorted(range(len(words)), key=lambda i: (words[i].casefold(), words[i].swapcase()))

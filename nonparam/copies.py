@@ -4,15 +4,18 @@ A criterion that takes copies for independent rows sees no noise between them, a
 that passes through every point. So smoothness is chosen with each set of copies as one row.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from nonparam.ordering import lexical_order
-from nonparam.rows import BoolArray, FloatArray, IntArray, Rows, Sample
+from nonparam.ordering import Distinct, distinct_rows
+from nonparam.rows import FloatArray, IntArray, Rows, Sample
 
-_FEWEST_SHARE = 0.05  # fewer copies than this do no harm
-_FEWEST_VALUES = 10
-_TIMES_CHANCE = 3
-_JUDGED_ROWS = 2**12
+_FEWEST_SETS, _SURE_SETS = 8, 50
+_COMMON_SHARE = 0.1
+_FEWEST_SHARE = 0.1  # of the distinct rows; fewer copies do little harm, and may be chance
+_TIMES_CHANCE = 4
+_JUDGED_ROWS = 4096
 
 
 def count_originals(rows: Rows) -> int:
@@ -23,58 +26,61 @@ def count_originals(rows: Rows) -> int:
 
 def merge_copies(sample: Sample) -> Sample:
     """Make each set of copies one row with their total weight, or give the sample back."""
-    if not _has_copies(_middle(sample)):
+    if not sample.x or not _has_copies(_slab(sample)):
         return sample
-    order, same_x, rise = _neighbours(sample)
-    starts = np.flatnonzero(np.append(True, ~same_x | (rise > 0)))
-    merged = sample.take(order[starts])
-    return Sample(merged.x, merged.y, np.add.reduceat(sample.weights[order], starts), merged.offset)
+    group = distinct_rows(_table(sample))[1]
+    one_of_each = np.empty(group.max() + 1, np.intp)
+    one_of_each[group] = np.arange(len(sample))
+    merged = sample.take(one_of_each)
+    return replace(merged, w=np.bincount(group, sample.weights).astype(float))
 
 
-def _middle(sample: Sample) -> Sample:
-    """Keep a few thousand rows, chosen by their response so that copies stay together."""
+def _slab(sample: Sample) -> Sample:
+    """Keep about `_JUDGED_ROWS`, from the middle of the finest predictor: copies stay together."""
     if len(sample) <= 2 * _JUDGED_ROWS:
         return sample
-    some = np.sort(sample.y[:: _JUDGED_ROWS // 32])
-    low, high = some[len(some) // 2 - 16], some[len(some) // 2 + 16]
-    return sample.take(np.flatnonzero((low < sample.y) & (sample.y < high)))
+    step = 128
+    x = min(sample.x.values(), key=lambda values: _repeats(values[::step]))
+    some, reach = np.sort(x[::step]), _JUDGED_ROWS // step // 2
+    low, high = some[len(some) // 2 - reach], some[len(some) // 2 + reach]
+    return sample.take(np.flatnonzero((low < x) & (x < high)))
 
 
 def _has_copies(sample: Sample) -> bool:
-    """Tell whether rows agree far more often than rounding and common values would make them."""
-    least = _FEWEST_SHARE * len(sample)
-    ordered = np.sort(sample.y)
-    steps = ordered[1:] - ordered[:-1]
-    if not _FEWEST_VALUES <= np.count_nonzero(steps) < len(steps) - least:
+    """Tell copies from the equal rows that rounding and common values make by chance."""
+    least = max(_FEWEST_SETS, _FEWEST_SHARE * len(sample) / 2)
+    if any(_repeats(values) < least for values in (sample.y, *sample.x.values())):
         return False
-    if any(np.count_nonzero(np.diff(np.sort(x))) >= len(steps) - least for x in sample.x.values()):
+    # A cell is a distinct row: a place among the predictors, and a response.
+    coarsest_first = dict(sorted(sample.x.items(), key=lambda item: -_repeats(item[1])))
+    cells, cell = distinct_rows(_table(replace(sample, x=coarsest_first)))
+    sizes, rank = np.bincount(cell), Distinct(cells[:, -1]).group
+    same_place, rise = (cells[1:, :-1] == cells[:-1, :-1]).all(axis=1), np.diff(rank)
+    # Where no place has two responses, though the response keeps changing, that is enough.
+    if not same_place.any() and np.sum(sizes > 1) >= _SURE_SETS and np.mean(rise != 0) > 0.25:
+        return True
+    # A common value, such as a floor, says nothing either way.
+    by_rank = np.bincount(rank, sizes).astype(np.intp)
+    by_rank[by_rank > _COMMON_SHARE * len(sample)] = 0
+    sizes[by_rank[rank] == 0] = 0
+    sets, near_miss = np.sum(sizes > 1), same_place & (rise == 1)
+    is_coarse = near_miss.sum() > max(same_place.sum() / 2, _FEWEST_SHARE * sets)
+    if is_coarse or sets < max(_FEWEST_SETS, _FEWEST_SHARE * np.count_nonzero(sizes)):
         return False
-    _, same_x, rise = _neighbours(sample)
-    same, step = same_x & (rise == 0), steps[steps > 0].min()
-    is_close = (same_x & (rise < 1.5 * step))[~same]  # of each run of equal rows, to the next
-    # Where replicates mostly differ by one step of rounding, equal ones are no surprise.
-    if same.sum() < least or 2 * is_close.sum() > same_x[~same].sum():
-        return False
-    runs = _run_lengths(same)
-    by_rounding = (runs[:-1] * runs[1:]) @ is_close / 2
-    apart = len(sample) * len(steps) / 2 - _pairs(same_x)
-    by_common_values = (_pairs(steps == 0) - _pairs(same)) * _pairs(same_x) / max(apart, 1)
-    return bool(_pairs(same) > _TIMES_CHANCE * max(by_rounding, by_common_values))
+    # Without copies, rows with equal responses share a place about as often as those a rank apart.
+    chance = (1 + (sizes[1:] * sizes[:-1]) @ near_miss) / max(by_rank[1:] @ by_rank[:-1], 1)
+    return bool(_pairs(sizes) > _TIMES_CHANCE * chance * _pairs(by_rank))
 
 
-def _neighbours(sample: Sample) -> tuple[IntArray, BoolArray, FloatArray]:
-    """Order the rows. Mark those whose predictors are the next row's, and give the rise in y."""
-    columns = [*sample.x.values(), *([] if sample.offset is None else [sample.offset])]
-    order = lexical_order([*columns, sample.y])
-    same_x = np.logical_and.reduce([np.diff(x[order]) == 0 for x in columns])
-    return order, same_x, np.diff(sample.y[order])
+def _table(sample: Sample) -> FloatArray:
+    offsets = [] if sample.offset is None else [sample.offset]
+    return np.column_stack([*sample.x.values(), *offsets, sample.y])
 
 
-def _run_lengths(is_like_next: BoolArray) -> IntArray:
-    return np.diff(np.flatnonzero(np.r_[True, ~is_like_next, True]))
+def _repeats(values: FloatArray) -> int:
+    ordered = np.sort(values)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
-def _pairs(is_like_next: BoolArray) -> float:
-    """Count the pairs within runs of like rows."""
-    runs = _run_lengths(is_like_next)
-    return float(runs @ (runs - 1) / 2)
+def _pairs(sizes: IntArray) -> float:
+    return float(sizes @ (sizes - 1) / 2)

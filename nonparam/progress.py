@@ -18,7 +18,7 @@ _started: ContextVar[float | None] = ContextVar("started", default=None)
 @contextmanager
 def showing(progress: bool) -> Iterator[None]:
     """Have the loops inside count their patience from now or, without `progress`, stay silent."""
-    token = _started.set(_started.get() or time.monotonic() if progress else math.inf)
+    token = _started.set((_started.get() or time.monotonic()) if progress else math.inf)
     try:
         yield
     finally:

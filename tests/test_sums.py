@@ -95,13 +95,14 @@ def test_sorting_is_stable_whatever_the_last_bits(seed, n, outlier):
 
 
 @pytest.mark.parametrize("degree", range(4))
-@pytest.mark.parametrize("shape", ["even", "heavy tails", "a ring", "a heavy clump"])
+@pytest.mark.parametrize("shape", ["even", "heavy tails", "a ring", "a heavy clump", "a speck"])
 def test_polynomials_on_the_plane_match_weighted_least_squares(shape, degree):
     rng, n = np.random.default_rng(degree), 8000
     angles = rng.uniform(0, 2 * np.pi, n)
     x = {
         "even": rng.uniform(0, 12, (n, 2)),
         "heavy tails": rng.standard_cauchy((n, 2)) / 2,
+        "a speck": rng.uniform(0, 0.25, (n, 2)),
         "a ring": np.c_[np.cos(angles), np.sin(angles)] * rng.normal(6, 0.3, (n, 1)),
         "a heavy clump": np.r_[rng.uniform(0, 15, (500, 2)), rng.normal(0, 0.3, (n - 500, 2))],
     }[shape]
@@ -109,7 +110,7 @@ def test_polynomials_on_the_plane_match_weighted_least_squares(shape, degree):
     targets = x + rng.normal(0, 0.3, (n, 2))
     out = fit_plane(x, np.array([w, w * y, noise]), targets, degree)
     served = np.flatnonzero(~np.isnan(out[:, 0]))
-    assert len(served) > 0.8 * n
+    assert len(served) > 0.8 * n or shape == "a speck"
     hardest = served[out[served, 1].argsort()[-15:]]
     for j in [*served[:15], *hardest]:
         u = x - targets[j]

@@ -125,9 +125,10 @@ def spread(
         stride = 1
         for axis in range(axes - 1, -1, -1):
             run = stride * sides[axis + 3 - axes]
-            for start in range(origin, origin + planes * rows * columns * cumulative[axis], run):
-                for at_node in range(start + stride, start + run):
-                    lattices[at_node] += lattices[at_node - stride]
+            if cumulative[axis]:
+                for start in range(origin, origin + planes * rows * columns, run):
+                    for at_node in range(start + stride, start + run):
+                        lattices[at_node] += lattices[at_node - stride]
             stride = run
 
 
@@ -165,7 +166,8 @@ def _gather(
     if axes == 1:
         for k in range(count):
             total += across[k] * lattices[np.uintp(origin + corner + k)]
-    for plane in range((0, 1, WINDOW)[axes - 1]):
+        return np.log(max(total, 0.0))
+    for plane in range(WINDOW if axes == 3 else 1):
         part = deep[plane] if axes == 3 else 1.0
         for j in range(0, WINDOW, 4):
             a, b, c, d = part * down[j], part * down[j + 1], part * down[j + 2], part * down[j + 3]

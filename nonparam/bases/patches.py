@@ -42,8 +42,9 @@ def factor_patch(points: FloatArray, knots: FloatArray) -> tuple[FloatArray, Flo
     coding = np.zeros((values.shape[1], len(knots) + 3))
     coding[np.arange(count), np.flatnonzero(near)] = 1
     coding[count:, np.flatnonzero(~near)] = _series(places[~near], radius).T
-    coding[count, -3:] = 1, *centre
-    coding[count + 4, -2] = coding[count + 5, -1] = radius
+    one, real, imaginary = count, count + 4, count + 5  # each power of z has four columns
+    coding[one, -3:] = 1, *centre
+    coding[real, -2] = coding[imaginary, -1] = radius
     return values, coding
 
 

@@ -27,7 +27,7 @@ _RESERVED = {
 
 def typed(text: pd.Series, dec: str) -> pd.Series:
     """Make a column of text logical or numeric if all of its values allow it."""
-    codes, distinct = pd.factorize(text.array)
+    codes, distinct = text.array.factorize()
     number = re.compile(
         r"[-+]?((\d+D?\d*|D\d+)(e[-+]?\d+)?|inf|infinity|nan|0x[\da-f]{1,200})".replace(
             "D", re.escape(dec)

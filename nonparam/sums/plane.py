@@ -93,7 +93,8 @@ class _Moments:
 def _first_column_of_inverse(gram: FloatArray, least: float) -> FloatArray:
     """Solve matrices stacked along the last axis. A pivot that has lost its digits gives NaN."""
     size, _, count = gram.shape
-    floors = np.maximum(1e-5 * np.einsum("jjm->jm", gram), least)
+    # Rounding in a moment scales with the weight in the window, however small the moment is.
+    floors = np.maximum(1e-5 * np.einsum("jjm->jm", gram), np.maximum(1e-6 * gram[0, 0], least))
     system = np.concatenate(
         (gram, np.broadcast_to(np.eye(size, 1)[..., None], (size, 1, count))), 1
     )

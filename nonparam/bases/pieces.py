@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import comb, factorial
+from math import comb
 
 import numpy as np
 
@@ -87,13 +87,11 @@ class Pieces:
 
     def derivative(self, order: int) -> "Pieces":
         """Differentiate with respect to x."""
-        if not order:
-            return self
-        table, kept = np.zeros(self.table.shape), max(self.table.shape[2] - order, 0)
-        factors = _PASCAL[order : order + kept, order] * factorial(order)
-        table[..., :kept] = self.table[..., order:] * factors
-        for _ in range(order):  # a power of a width could overflow
-            table /= self.breaks.widths[:, None, None]
+        table = self.table
+        for _ in range(order):
+            lowered = np.zeros_like(table)
+            lowered[..., :-1] = table[..., 1:] * np.arange(1, table.shape[2])
+            table = lowered / self.breaks.widths[:, None, None]
         return Pieces(self.breaks, table)
 
 

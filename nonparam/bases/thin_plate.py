@@ -75,9 +75,8 @@ class ThinPlate:
 
     def patches(self, x: Columns) -> list[IntArray]:
         """Group rows that are close together, if they are so many that `factors` pays."""
-        points = self.standardise(x)
-        pays = len(self.knots) > FEW_KNOTS and len(points) > 8 * PATCH_ROWS
-        return split_into_patches(points, PATCH_ROWS) if pays else []
+        pays = len(self.knots) > FEW_KNOTS and len(x[self.labels[0]]) > 8 * PATCH_ROWS
+        return split_into_patches(self.standardise(x), PATCH_ROWS) if pays else []
 
     def factors(self, x: Columns) -> tuple[FloatArray, FloatArray] | None:
         """Give the columns as a product of two matrices, if the rows are close together."""

@@ -87,9 +87,8 @@ def _survey_partition(schema: Schema, most: int, part: pd.DataFrame) -> tuple[An
             needed += pd.Series(values).groupby(values).head(each).index.tolist()
         elif len(values):
             needed += _extremes(values)
-            if (
-                len(np.unique(values[even])) < FEW_VALUES
-            ):  # so rare values decide what can be fitted
+            # Among few values, the rare ones decide what can be fitted.
+            if len(np.unique(values[even])) < FEW_VALUES:
                 needed += pd.Series(values).drop_duplicates().index[: 2 * FEW_VALUES].tolist()
     chosen = np.sort(pd.unique(np.append(np.array(needed, np.intp), even)))
     rows = chosen if placement.kept is None else np.flatnonzero(placement.kept)[chosen]

@@ -17,6 +17,7 @@ from nonparam.plotting import Curve, Layer, Panel, Points, Surface, draw
 from nonparam.protocols import TermCall
 from nonparam.r._arguments import matched
 from nonparam.r._lists import RList
+from nonparam.results.grids import grid_across
 from nonparam.rows import FloatArray, Sample, sum_of_squares
 from nonparam.solvers.local.design import LocalDesign
 from nonparam.solvers.local.robust import reweighted
@@ -162,9 +163,8 @@ class Loess(RList):
         variables, x, response = self._frame.variables, self._sample.x, self._frame.response
         if len(variables) > 2 or response is None:
             raise NonparamError("plot() draws one or two predictors. Use predict() for more.")
-        grids = [np.linspace(v.min(), v.max(), 401 if len(x) == 1 else 51) for v in x.values()]
-        mesh = np.meshgrid(*grids, indexing="ij")
-        heights = self._last.predict(dict(zip(x, map(np.ravel, mesh), strict=True)))
+        grids, nodes = grid_across(variables, self._sample, 401 if len(x) == 1 else 51)
+        heights = self._last.predict(nodes)
         if len(variables) == 1:
             layers: list[Layer] = [
                 Points(x[variables[0].label], self._sample.y),
@@ -172,7 +172,7 @@ class Loess(RList):
             ]
             return draw(Panel(variables[0], response, layers), ax, **style)
         points = Points(x[variables[0].label], x[variables[1].label])
-        surface = Surface(grids[0], grids[1], heights.reshape(mesh[0].shape), response.label)
+        surface = Surface(grids[0], grids[1], heights.reshape(len(grids[0]), -1), response.label)
         return draw(Panel(variables[0], variables[1], [points, surface]), ax, **style)
 
     def summary(self) -> "Printout":

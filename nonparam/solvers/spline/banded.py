@@ -19,9 +19,9 @@ class BandedSystem(System):
     """Cubic B-splines on `knots`. `third` is as in `roughness_rows`."""
 
     def __init__(self, knots: FloatArray, label: str, rows: Rows, third: float = 1 / 3) -> None:
-        self.knots, self.count = knots, rows.count
+        self.knots, self.rows = knots, rows
         self.basis = BSplines(knots)
-        self._label, self.rows = label, rows
+        self._label = label
         self._noise_roots: dict[Noise, FloatArray] = {}
         self._centre = float(rows.pilot.y[0])  # so that a large offset costs no digits
         triangles = rows.total(partial(reduce_rows, self.basis, label, self._centre, None))

@@ -52,15 +52,18 @@ def reduce_rows(
     def block(rows: slice) -> Triangles:
         at, y, weights = x[rows], sample.y[rows], NO_WEIGHTS if w is None else w[rows]
         factor, rss = np.zeros((4 * len(basis.first) + 4, 5)), 0.0
-        weight, left = float(len(y) if w is None else weights.sum()), None
+        weight = float(len(y) if w is None else weights.sum())
+        left = np.ones(len(basis.first), bool)  # the pieces whose rows are still to be rotated in
         if len(y) > _CROWD * len(basis.first):
             moments = np.zeros((len(basis.first), 12))
             for batch, piece, u in basis.breaks.batches(at):
                 band.add_moments(piece, u, y[batch], centre, weights[batch], moments)
             rss, left = _absorb_moments(factor, basis, moments)
-        for batch, piece, u in basis.breaks.batches(at) if left is None or left.any() else ():
+            if not left.any():
+                return Triangles(factor, rss, weight)
+        for batch, piece, u in basis.breaks.batches(at):
             responses, mass = y[batch] - centre, np.ones(len(u)) if w is None else weights[batch]
-            if left is not None and not (chosen := left[piece]).all():
+            if not (chosen := left[piece]).all():
                 piece, u = piece[chosen], u[chosen]
                 responses, mass = responses[chosen], mass[chosen]
             rss += band.absorb(factor, 4 * piece, basis.pieces.at(piece, u), responses, mass)

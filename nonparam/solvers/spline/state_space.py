@@ -16,7 +16,7 @@ class StateSpaceSystem(System):
     """Every x is a knot. `distinct` leaves out near-ties, and sets only the scales of λ."""
 
     def __init__(self, distinct: FloatArray, label: str, sample: Sample) -> None:
-        self.knots, self.rows, self.count = distinct, MemoryRows(sample), len(sample)
+        self.knots, self.rows = distinct, MemoryRows(sample)
         weights = sample.weights
         self.mean_weight = float(weights.mean())
         self._centre = float(sample.y[0])

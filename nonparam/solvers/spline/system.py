@@ -11,7 +11,7 @@ from nonparam.bases.pieces import Pieces
 from nonparam.copies import count_originals
 from nonparam.errors import NonparamError
 from nonparam.ordering import Distinct
-from nonparam.rows import FloatArray, IntArray, Rows, Sample
+from nonparam.rows import FloatArray, IntArray, Rows, Sample, sum_of_squares
 
 
 class Trial(NamedTuple):
@@ -31,13 +31,17 @@ class System(ABC):
 
     knots: FloatArray
     rows: Rows
-    count: int
     mean_weight: float
     sum_of_squares: float
 
     @abstractmethod
     def _solve(self, lam: float) -> tuple[Trial, FloatArray]:
         """Score one λ, and give the working array too."""
+
+    @property
+    def count(self) -> int:
+        """The number of rows."""
+        return self.rows.count
 
     @cached_property
     def originals(self) -> int:
@@ -112,5 +116,5 @@ class Merged:
             mean, within = distinct.merge(y), 0.0
         else:
             mean = distinct.merge(w * y) / np.where(total > 0, total, 1)
-            within = float(w @ (y - mean[distinct.group]) ** 2)
+            within = sum_of_squares(y - mean[distinct.group], w)
         return cls(Sample({"x": distinct.points}, mean, total), within, distinct.group)

@@ -13,8 +13,8 @@ import pandas as pd
 from harness import RSCRIPT, run_r
 
 from nonparam import r
+from nonparam.data.rows import MemoryRows, Sample
 from nonparam.densities.bandwidth import default_rule, select_bandwidth
-from nonparam.rows import MemoryRows, Sample
 
 SIZES = (100, 1000)
 

@@ -16,10 +16,10 @@ from nonparam.errors import NonparamError, NonparamWarning
 if TYPE_CHECKING:
     from nonparam import datasets, r
     from nonparam import estimators as estimators
+    from nonparam._numerics.progress import quiet
     from nonparam.api.classify import classify
     from nonparam.api.density import density
     from nonparam.api.regression import fit
-    from nonparam.progress import quiet
     from nonparam.results.anova import anova
     from nonparam.results.classifier import Classifier
     from nonparam.results.comparison import compare
@@ -52,7 +52,7 @@ _HOMES = {
     "fit": "api.regression",
     "density": "api.density",
     "classify": "api.classify",
-    "quiet": "progress",
+    "quiet": "_numerics.progress",
     "compare": "results.comparison",
     "anova": "results.anova",
     "Fit": "results.fit",

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 import nonparam
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
+from nonparam.data.columns import Data
 from nonparam.errors import NonparamError, listing
-from nonparam.formula.columns import Data
 from nonparam.formula.syntax import Node, deparse
-from nonparam.rows import FloatArray
 
 checks.optional_module("sklearn", "sklearn")
 

@@ -11,7 +11,7 @@ import pytest
 from reference import Terminal
 
 import nonparam
-from nonparam import progress
+from nonparam._numerics import progress
 
 TERMS = ["s(x)", "s(x, all_knots=TRUE, df=9)", "ksmooth(x, h=0.1)", "loess(x)", "s(x) + z"]
 AT = {"x": [0.2, 0.6], "z": 0.5}

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit
-from nonparam.rows import FloatArray, IntArray
 
 # The columns of what `solve` fills, after the five of the factor.
 COEFFICIENT, ROOT, COLUMNS = 5, 6, 22

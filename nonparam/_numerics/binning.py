@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import NO_WEIGHTS, FloatArray
 from nonparam._numerics.compiler import jit_exact
-from nonparam.rows import NO_WEIGHTS, FloatArray
 
 _BATCH = 256
 _LANES = 4  # copies of a small grid, so that sorted points don't queue for one cell

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit
-from nonparam.rows import FloatArray, IntArray
 
 # A column of the table is a point's coordinates, then these. A box spans the coordinates and WIDTH.
 WIDTH, WEIGHT, ROW = -3, -2, -1

@@ -8,8 +8,8 @@ are updated without a subtraction, so they keep their digits at any λ and any s
 
 import math
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.compiler import jit
-from nonparam.rows import FloatArray
 
 State = tuple[float, float, float, float, float, float, float, float]
 

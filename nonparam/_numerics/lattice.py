@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.compiler import jit, jit_vector
-from nonparam.rows import FloatArray
 
 STEP = 1 / 3  # in standard deviations
 WINDOW = 48

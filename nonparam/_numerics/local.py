@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit, jit_vector
 from nonparam._numerics.proxies import NODES, ORDER, TO_SERIES
 from nonparam._numerics.windows import NEAREST, START, STOP, variable
-from nonparam.rows import FloatArray, IntArray
 
 # The rows of the output.
 ESTIMATE, INFLUENCE, VARIANCE, LOG_TOTAL = range(4)
@@ -25,7 +25,7 @@ TEAM = 24
 # log₂ of the points in a leaf. Runs are numbered from left to right, a parent between its halves.
 Tree = tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray, int]
 
-_NORMAL, _COSINE = 0, 4  # the ends of the list of bases in `nonparam.kernels`
+_NORMAL, _COSINE = 0, 4  # the ends of the list of bases in `nonparam.kernel_sums.kernels`
 _EXP_SERIES = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
 _LOG_2 = math.log(2)
 _ROUNDER = 1.5 * 2**52  # adding this leaves the nearest whole number in the last bits

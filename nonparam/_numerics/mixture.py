@@ -11,9 +11,9 @@ import math
 
 import numpy as np
 
+from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
 from nonparam._numerics.boxes import CHILD, LATTICE, START, STOP, WIDTH_RATIO
 from nonparam._numerics.compiler import jit, jit_vector
-from nonparam.rows import BoolArray, FloatArray, IntArray
 
 STEP = 0.4  # a lattice's spacing, in units of the least width in its box
 WINDOW = 32  # nodes that a target gathers from, along each axis

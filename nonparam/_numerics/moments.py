@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit, jit_vector
-from nonparam.rows import FloatArray, IntArray
 
 _SINGULAR = 1e-13  # the share of a power's sum of squares that the lower powers must leave
 

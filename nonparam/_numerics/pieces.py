@@ -6,8 +6,8 @@ polynomial in u = (x − origin) · rate, which runs from 0 to 1 across an inner
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit
-from nonparam.rows import FloatArray, IntArray
 
 
 @jit

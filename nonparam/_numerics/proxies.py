@@ -6,8 +6,8 @@ Vₖ sums the rows' values times the k-th Lagrange polynomial. This is exact for
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit
-from nonparam.rows import FloatArray, IntArray
 
 ORDER = 24
 _ANGLES = np.pi * (np.arange(ORDER)[::-1] + 0.5) / ORDER

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.compiler import jit
-from nonparam.rows import FloatArray
 
 POWERS = 18
 _ONE, _ROOT_HALF, _TWO_52 = np.array([1, 0.5**0.5, 2**52]).view(np.uint64)

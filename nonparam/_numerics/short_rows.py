@@ -12,8 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit, jit_vector
-from nonparam.rows import FloatArray, IntArray
 
 
 def _four_at_once(_: Any, out: Any, row: Any, column: Any, scale: Any, four: Any) -> Any:

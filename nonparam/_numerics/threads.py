@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from nonparam.progress import track
+from nonparam._numerics.progress import track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

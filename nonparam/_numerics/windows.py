@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit_exact
-from nonparam.rows import FloatArray, IntArray
 
 # numba compiles a callee anew for each constant that it is passed, unless that is hidden so.
 variable: Any = np.intp

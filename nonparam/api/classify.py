@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks, kernels
+from nonparam.data import checks
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.densities.bayes import fit_bayes
 from nonparam.errors import NonparamError
 from nonparam.formula.frame import model_frame
+from nonparam.kernel_sums import kernels
 from nonparam.results.classifier import Classifier
-from nonparam.rows import Sample
-from nonparam.variables import Variable
 
 MAX_CLASSES = 1_000
 

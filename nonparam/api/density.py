@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from nonparam import checks, kernels
+from nonparam.data import checks
 from nonparam.densities.bounds import Interval, read_bounds
 from nonparam.densities.conditional import ConditionalEstimate, joint_rows
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.window import choose_window
 from nonparam.errors import NonparamError
 from nonparam.formula.frame import model_frame
+from nonparam.kernel_sums import kernels
 from nonparam.results.conditional import ConditionalDensity
 from nonparam.results.density import Density
 

@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from nonparam import checks, selection
+from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.progress import showing
+from nonparam.api.design import solve_model
+from nonparam.core import search as selection
+from nonparam.data import checks
 from nonparam.errors import NonparamError, warn
-from nonparam.families import resolve_family
-from nonparam.formula.design import solve_model
+from nonparam.families.exponential import resolve_family
 from nonparam.formula.frame import model_frame
 from nonparam.inference.model import FittedModel
-from nonparam.progress import showing
 from nonparam.results.fit import Fit
-from nonparam.rows import FloatArray
 
 MAX_MAGNITUDE = 1e50
 

@@ -7,9 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nonparam._numerics import short_rows
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.bspline import BSplines
-from nonparam.protocols import Basis, FactorTerm
-from nonparam.rows import Columns, FloatArray, IntArray
+from nonparam.core.protocols import Basis, FactorTerm
+from nonparam.data.rows import Columns
 
 
 class ShortRows(NamedTuple):

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg.lapack import dpttrf
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.pieces import bspline_table
 from nonparam.bases.pieces import Breaks, Pieces, continue_outward
-from nonparam.rows import FloatArray, IntArray
 
 
 class BSplines:

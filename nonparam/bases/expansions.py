@@ -7,10 +7,11 @@ from math import factorial, perm
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.bspline import BSplines
-from nonparam.protocols import Basis
-from nonparam.rows import Columns, FloatArray
-from nonparam.variables import Variable
+from nonparam.core.protocols import Basis
+from nonparam.data.rows import Columns
+from nonparam.data.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.ordering import distinct_values
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
-from nonparam.ordering import distinct_values
-from nonparam.rows import FloatArray
-from nonparam.variables import Variable
 
 
 def r_knot_count(distinct: int) -> int:

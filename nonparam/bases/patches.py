@@ -5,8 +5,8 @@ A patch of rows then needs about a hundred columns, however many knots there are
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.radial import POWERS, fill_powers, fill_radial
-from nonparam.rows import FloatArray, IntArray
 
 NEAR = 3.0  # radii of the patch; beyond this the series has ten digits
 

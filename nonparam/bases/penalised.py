@@ -7,10 +7,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Banded, Block, Indicator, Product, ShortRows
 from nonparam.bases.bspline import BSplines
 from nonparam.bases.knots import knots_by_need
-from nonparam.rows import Columns, FloatArray
+from nonparam.data.rows import Columns
 
 MOST_KNOTS = 400  # where a spline stops growing
 MOST_SURFACE_COLUMNS = 1000  # where a surface stops growing

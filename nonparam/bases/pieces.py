@@ -7,8 +7,8 @@ from math import comb
 import numpy as np
 
 from nonparam._numerics import pieces
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.threads import map_blocks
-from nonparam.rows import FloatArray, IntArray
 
 _PASCAL = np.array([[comb(n, k) for k in range(11)] for n in range(11)], float)
 _BATCH_ROWS = 2**13

@@ -4,13 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.radial import fill_radial
 from nonparam.bases.blocks import ShortRows
 from nonparam.bases.patches import factor_patch, split_into_patches
 from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, Modes
+from nonparam.data.ordering import distinct_rows
+from nonparam.data.rows import Columns, points_of
 from nonparam.errors import NonparamError
-from nonparam.ordering import distinct_rows
-from nonparam.rows import Columns, FloatArray, IntArray, points_of
 
 PRESSED = 0.7  # a surface that uses more than this share of its basis needs a larger one
 FEW_KNOTS = 100

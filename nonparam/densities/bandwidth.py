@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
+from nonparam.data.rows import Rows
 from nonparam.densities.bandwidth_axis import Axis, settle
 from nonparam.densities.bandwidth_pairs import direct_plug_in
 from nonparam.densities.bandwidth_plane import plug_in_plane
 from nonparam.densities.bandwidth_search import cross_validate, likelihood_factor
 from nonparam.densities.spread import Spread, describe, is_point
 from nonparam.densities.ties import find_ties, without_atoms
-from nonparam.rows import FloatArray, Rows
 
 RULES = ("nrd0", "silverman", "scott", "sj", "dpi", "ucv", "bcv", "mlcv")
 _REFERENCE_FACTORS = {"nrd0": 0.9, "silverman": 0.9, "scott": 1.06}

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import Ring, bin_rings
+from nonparam.data.rows import Rows, Sample
 from nonparam.densities.bandwidth_pairs import OVERSMOOTHED, Pairs, SheatherJones, lag_shares
 from nonparam.densities.spread import Spread
-from nonparam.rows import FloatArray, Rows, Sample
 
 _NODES_PER_WIDTH = 64  # at the normal-reference bandwidth
 _PERIOD = 64  # scales

@@ -9,9 +9,9 @@ from functools import cache
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.brent import zeroin
 from nonparam._numerics.moments import gaussian_moment
-from nonparam.rows import FloatArray
 
 ROUGHNESS = 1 / (2 * math.sqrt(math.pi))  # of the standard normal density
 OVERSMOOTHED = 1.144  # Terrell: no density calls for more than this times sd / n^(1/5)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Rows
 from nonparam.densities.bandwidth_axis import Axis, ring_totals
 from nonparam.densities.bandwidth_pairs import ROUGHNESS, normal_psi, peak_derivative
-from nonparam.rows import FloatArray, Rows
 
 _NODES_PER_WIDTH = 3  # at the normal-reference bandwidth; the pilots are about twice as wide
 _PERIOD = 16  # scales

@@ -6,14 +6,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.protocols import Search
+from nonparam.core.search import minimise
+from nonparam.data.rows import Sample, points_of
 from nonparam.densities.bandwidth_axis import Axis
 from nonparam.densities.bandwidth_pairs import OVERSMOOTHED, Pairs
 from nonparam.errors import warn
-from nonparam.kernels import GAUSSIAN
-from nonparam.protocols import Search
-from nonparam.rows import FloatArray, Sample, points_of
-from nonparam.selection import minimise
-from nonparam.sums.mixture import Mixture
+from nonparam.kernel_sums.kernels import GAUSSIAN
+from nonparam.kernel_sums.mixture import Mixture
 
 _LOWEST = 1 / 32  # of the normal-reference bandwidth
 _UNMERGED_ROWS = 500

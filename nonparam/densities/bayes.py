@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam.data import checks
+from nonparam.data.rows import MemoryRows, Sample, points_of
+from nonparam.data.variables import Variable
 from nonparam.densities.bounds import Interval
 from nonparam.densities.exact import KernelEstimate, weight_of_others
 from nonparam.densities.partition import in_order
 from nonparam.densities.window import choose_window, is_rule, widths_by_axis
 from nonparam.errors import NonparamError, listing
-from nonparam.kernels import Kernel
-from nonparam.rows import BoolArray, FloatArray, MemoryRows, Sample, points_of
-from nonparam.variables import Variable
+from nonparam.kernel_sums.kernels import Kernel
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from itertools import product
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.binning import Grid
 from nonparam.errors import warn
-from nonparam.kernels import Kernel
-from nonparam.rows import FloatArray, IntArray
+from nonparam.kernel_sums.kernels import Kernel
 
 MAX_GRID_NODES = 2**22
 MAX_PLANE_SIDE = 2**11

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, listing
-from nonparam.kernels import Kernel
-from nonparam.rows import FloatArray, Sample
-from nonparam.variables import Variable
+from nonparam.kernel_sums.kernels import Kernel
 
 MAX_REFLECTIONS = 10_000
 

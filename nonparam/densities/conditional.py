@@ -5,11 +5,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Rows, Sample, map_rows
 from nonparam.densities.bounds import Interval
 from nonparam.densities.exact import KernelEstimate, select
 from nonparam.densities.partition import LogSum, Partition
 from nonparam.densities.window import DensityWindow
-from nonparam.rows import FloatArray, Rows, Sample, map_rows
 
 # A log density at about 45,000 bandwidths. Beyond it, differences of logs keep under six digits.
 _OUT_OF_REACH = -1e9

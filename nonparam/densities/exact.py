@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Rows, Sample, points_of
 from nonparam.densities.bounds import Bounds, Interval, images, require_few_images
 from nonparam.densities.partition import LogSum, Partition
 from nonparam.densities.window import DensityWindow
-from nonparam.rows import FloatArray, Rows, Sample, points_of
 
 _ISOLATED = 1e-4  # where the other rows give less than this share, subtraction loses digits
 _UNDERFLOW = -700.0

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
 from nonparam.densities.bounds import Interval
 from nonparam.densities.exact import KernelEstimate
 from nonparam.errors import warn
-from nonparam.rows import FloatArray
 
 MAX_GRID_NODES = 2**24
 _DEFAULT_NODES = 2**21  # the most that a grid has unless more are asked for

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.local import LOG_TOTAL
 from nonparam._numerics.threads import map_blocks
+from nonparam.data.ordering import middle_value
+from nonparam.data.rows import Sample, points_of
 from nonparam.densities.window import DensityWindow
 from nonparam.errors import NonparamError
-from nonparam.ordering import middle_value
-from nonparam.rows import FloatArray, IntArray, Sample, points_of
-from nonparam.sums import windows
-from nonparam.sums.line import Line, LineSums
-from nonparam.sums.mixture import Mixture
+from nonparam.kernel_sums import windows
+from nonparam.kernel_sums.line import Line, LineSums
+from nonparam.kernel_sums.mixture import Mixture
 
 _FAR = 1e150  # widths; the square is still finite
 _BLOCK_PAIRS = 2**18

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Rows, Sample, sum_of_squares
 from nonparam.errors import NonparamError
-from nonparam.rows import FloatArray, Rows, Sample, sum_of_squares
 
 NORMAL_IQR = 1.349
 MAX_EXTENT = 1e140

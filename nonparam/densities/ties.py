@@ -7,9 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import Ring, bin_rings
+from nonparam.data.rows import Rows, Sample, map_rows
 from nonparam.densities.spread import Spread
-from nonparam.rows import FloatArray, Rows, Sample, map_rows
 
 _RAREST = 1000  # a common value is held by at least one row in so many
 _RING_NODES = 2**15

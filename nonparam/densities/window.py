@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
+from nonparam.data.rows import Rows
+from nonparam.data.variables import Variable
 from nonparam.densities.bandwidth import default_rule, select_bandwidth
 from nonparam.errors import NonparamError, listing
-from nonparam.kernels import Kernel
-from nonparam.rows import FloatArray, Rows
-from nonparam.variables import Variable
+from nonparam.kernel_sums.kernels import Kernel
 
 GAUSSIAN_REACH = 10.0  # standard deviations, beyond which lies 1e-23 of the mass
 MAX_SPAN = 1e100  # bandwidths across the data

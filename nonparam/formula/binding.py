@@ -7,13 +7,13 @@ from functools import cache
 from typing import Any
 
 from nonparam import terms
+from nonparam.core.protocols import TermCall
+from nonparam.data.columns import Column
+from nonparam.data.rows import Rows
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, listing, suggestion
-from nonparam.formula.columns import Column
 from nonparam.formula.evaluate import Evaluator, python_name
 from nonparam.formula.syntax import Node, deparse, point_at
-from nonparam.protocols import TermCall
-from nonparam.rows import Rows
-from nonparam.variables import Variable
 
 # R's names for options that go by another name here.
 _RENAMED = {"bandwidth": "h", "nknots": "k"}

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from nonparam.data.columns import Column, Data, read_column
 from nonparam.errors import NonparamError, calling_frame, suggestion
-from nonparam.formula.columns import Column, Data, read_column
 from nonparam.formula.functions import FUNCTIONS, SUMMARIES, beside_times, numbers, reference_level
 from nonparam.formula.syntax import Node, deparse, point_at
 from nonparam.terms import TERMS

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from nonparam.core.protocols import is_factor_term
+from nonparam.data.columns import Data, is_partitioned
+from nonparam.data.rows import MemoryRows, Rows, Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
-from nonparam.formula.columns import Data, is_partitioned
 from nonparam.formula.parse import Formula, parse
 from nonparam.formula.partitions import PartitionedRows
 from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Placement, Schema
 from nonparam.formula.survey import survey
-from nonparam.protocols import is_factor_term
-from nonparam.rows import MemoryRows, Rows, Sample
 from nonparam.terms import TERMS
-from nonparam.variables import Variable
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonparam import checks
+from nonparam.data import checks
+from nonparam.data.columns import LOGICAL, Column, read_column
+from nonparam.data.variables import Variable, level_name, seconds
 from nonparam.errors import NonparamError, listing
-from nonparam.formula.columns import LOGICAL, Column, read_column
-from nonparam.variables import Variable, level_name, seconds
 
 MAX_SEQUENCE = 1_000_000
 _NUMBER, _LOGICAL = Variable(""), Variable("", "factor", LOGICAL)

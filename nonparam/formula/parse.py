@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import comb
 
-from nonparam import checks
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.formula.syntax import Node, Parser, deparse, names_in, point_at
 

@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
+from nonparam.data.columns import Data
+from nonparam.data.dask import SHIPPING, compute, each_partition, map_partitions
+from nonparam.data.rows import Sample, Sums, add
 from nonparam.errors import NonparamError
-from nonparam.formula.columns import Data
 from nonparam.formula.schema import Placement, Schema
-from nonparam.formula.tasks import SHIPPING, compute, each_partition, map_partitions
-from nonparam.rows import Sample, Sums, add
 
 _FAN_IN = 8
 

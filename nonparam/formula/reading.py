@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.columns import Column, Data, as_vector, read_column
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.formula.binding import TermSpec, read_term
-from nonparam.formula.columns import Column, Data, as_vector, read_column
 from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.functions import is_logical, numbers, recode
 from nonparam.formula.parse import Formula
 from nonparam.formula.schema import Placement, Schema, Source
 from nonparam.formula.syntax import Node, parse_expression
-from nonparam.rows import FloatArray, Sample
 from nonparam.terms import TERMS
-from nonparam.variables import Variable
 
 
 class Reading:

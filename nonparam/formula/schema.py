@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam.core.protocols import FactorTerm
+from nonparam.data.columns import Column, Data, is_frame
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, listing, warn
-from nonparam.formula.columns import Column, Data, is_frame
 from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.functions import FUNCTIONS, numbers, recode
 from nonparam.formula.syntax import Node, names_in
-from nonparam.protocols import FactorTerm
-from nonparam.rows import BoolArray, FloatArray, Sample
-from nonparam.variables import Variable
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam.data.columns import Data
+from nonparam.data.dask import compute, each_partition
 from nonparam.errors import NonparamError
-from nonparam.formula.columns import Data
 from nonparam.formula.parse import Formula
 from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Schema
 from nonparam.formula.syntax import names_in, parse_expression
-from nonparam.formula.tasks import compute, each_partition
-from nonparam.rows import FloatArray, IntArray
 
 PILOT_ROWS = 100_000
 ROWS_A_LEVEL = 20

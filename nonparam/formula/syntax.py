@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal, NamedTuple, NoReturn
 from unicodedata import normalize
 
-from nonparam import checks
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 
 MAX_LENGTH = 20_000

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.protocols import Smoother
+from nonparam.data.rows import Columns
 from nonparam.inference.noise import ConstantNoise, LocalNoise
-from nonparam.protocols import Smoother
-from nonparam.rows import Columns, FloatArray
 
 _DRAWS = 10_000
 # A companion sees about 70% of the bias at a sharp bend, and none where its estimate happens to

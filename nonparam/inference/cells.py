@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.pieces import Breaks
-from nonparam.ordering import sorted_quantiles, tie_tolerance
-from nonparam.rows import FloatArray, IntArray
+from nonparam.data.ordering import sorted_quantiles, tie_tolerance
 
 
 @dataclass(frozen=True)

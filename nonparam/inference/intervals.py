@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.protocols import Noise, Smoother
+from nonparam.data import checks
+from nonparam.data.rows import Columns, Sample
 from nonparam.errors import NonparamError
-from nonparam.families import GAUSSIAN, Family
+from nonparam.families.exponential import GAUSSIAN, Family
 from nonparam.inference.bands import band
 from nonparam.inference.model import FittedModel
-from nonparam.protocols import Noise, Smoother
-from nonparam.rows import Columns, FloatArray, Sample
 
 KINDS = ("confidence", "simultaneous", "prediction")
 _SIMULTANEOUS_POINTS = 300

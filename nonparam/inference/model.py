@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonparam import selection
-from nonparam.families import Family
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core import search as selection
+from nonparam.core.protocols import Solution, is_penalised, is_solving
+from nonparam.data.rows import Sample
+from nonparam.families.exponential import Family
 from nonparam.formula.frame import ModelFrame
 from nonparam.inference.noise import ConstantNoise, LocalNoise, estimate_noise
-from nonparam.protocols import Solution, is_penalised, is_solving
-from nonparam.rows import FloatArray, Sample
 
 
 class Totals(NamedTuple):

@@ -7,9 +7,10 @@ from functools import cache, partial
 import numpy as np
 from scipy.linalg.lapack import dpbsv
 
+from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.inference.cells import QuantileCells
-from nonparam.rows import FloatArray, IntArray, Sample
-from nonparam.variables import Variable
 
 RowValues = Callable[[Sample], FloatArray]
 _SWEEPS = 3

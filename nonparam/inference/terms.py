@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.inference.model import FittedModel
-from nonparam.rows import FloatArray
-from nonparam.solvers.additive.algebra import square_root
-from nonparam.solvers.additive.solution import AdditiveSolution
+from nonparam.penalised.algebra import square_root
+from nonparam.penalised.solution import AdditiveSolution
 
 
 class SmoothTest(NamedTuple):

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Rows, Sample, without_offset
 from nonparam.inference.cells import QuantileCells
-from nonparam.rows import FloatArray, Rows, Sample, without_offset
 
 _MOST_CELLS = 256
 

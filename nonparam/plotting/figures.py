@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam.data import checks
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.plotting import layers, surfaces
 from nonparam.plotting.layers import Canvas, position
 from nonparam.plotting.records import Curve, Guide, Panel, Points, Regions, Rug, Surface
 from nonparam.plotting.style import Style, literal, read_style
 from nonparam.tables.model import text_width
-from nonparam.variables import Variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

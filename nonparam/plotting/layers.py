@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam.data.variables import Variable
 from nonparam.plotting.records import Curve, Guide, Points, Rug
 from nonparam.plotting.style import COLORS, DASHES, GREY, MARKERS, Style
-from nonparam.rows import FloatArray, IntArray
-from nonparam.variables import Variable
 
 MOST_POINTS = 20_000
 _CURVE = "curve"

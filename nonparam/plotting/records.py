@@ -1,4 +1,4 @@
-"""What a picture shows. Coordinates are floats, as in `nonparam.rows`; NaN leaves a gap.
+"""What a picture shows. Coordinates are floats, as in `nonparam.data.rows`; NaN leaves a gap.
 
 A layer with a `label` appears in the legend. Layers with the same `series` number share a colour.
 """
@@ -6,8 +6,8 @@ A layer with a `label` appears in the legend. Layers with the same `series` numb
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nonparam.rows import FloatArray, IntArray
-from nonparam.variables import Variable
+from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam.data.variables import Variable
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any
 
-from nonparam import checks
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.plotting.layers import Canvas, series_color
 from nonparam.plotting.records import Regions, Surface

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import Grid
+from nonparam.data import checks
+from nonparam.data.columns import as_vector, read_column
 from nonparam.densities.binned import MAX_GRID_NODES
 from nonparam.errors import NonparamError, listing
-from nonparam.formula.columns import as_vector, read_column
 from nonparam.formula.functions import is_logical
 from nonparam.r._lists import XY
-from nonparam.rows import FloatArray
 
 KERNSMOOTH_KERNELS = ("normal", "box", "epanech", "biweight", "triweight")
 

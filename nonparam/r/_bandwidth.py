@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks, kernels
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import bin_line, bin_truncated
 from nonparam._numerics.brent import fmin
+from nonparam.data import checks
+from nonparam.data.rows import MemoryRows, Sample
 from nonparam.densities.bandwidth import normal_reference, select_bandwidth
 from nonparam.densities.bandwidth_pairs import (
     OVERSMOOTHED,
@@ -20,8 +22,8 @@ from nonparam.densities.bandwidth_pairs import (
 from nonparam.densities.binned import MAX_GRID_NODES
 from nonparam.densities.spread import NORMAL_IQR, is_point, require_varying, spread_of
 from nonparam.errors import NonparamError, warn
+from nonparam.kernel_sums import kernels
 from nonparam.r._arguments import KERNSMOOTH_KERNELS, data_range, matched, read_grid, vector
-from nonparam.rows import FloatArray, MemoryRows, Sample
 
 _GROSS_RATIO = 1.5
 _NORMAL = kernels.GAUSSIAN.canonical

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks, kernels
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import Grid, bin_line
+from nonparam.data import checks
 from nonparam.densities.binned import KernelSum, convolve, sample_kernel
 from nonparam.densities.spread import require_varying, standard_deviation
+from nonparam.kernel_sums import kernels
 from nonparam.r._arguments import (
     KERNSMOOTH_KERNELS,
     data_range,
@@ -17,7 +19,6 @@ from nonparam.r._arguments import (
     vector,
 )
 from nonparam.r._lists import XY
-from nonparam.rows import FloatArray
 
 _GRIDSIZE = 401
 _NORMAL_REACH = 4.0

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import Grid, bin_plane
+from nonparam.data import checks
 from nonparam.densities.binned import MAX_PLANE_SIDE, KernelSum, convolution_matrix, sample_kernel
 from nonparam.densities.spread import require_varying
 from nonparam.errors import NonparamError
-from nonparam.kernels import GAUSSIAN
+from nonparam.kernel_sums.kernels import GAUSSIAN
 from nonparam.plotting import Panel, Surface, draw
 from nonparam.r._arguments import columns, data_range, read_grid, vector
 from nonparam.r._bandwidth import dpik
 from nonparam.r._lists import RList
-from nonparam.rows import FloatArray
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

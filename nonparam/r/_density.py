@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nonparam import checks, kernels
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import Grid, bin_line
+from nonparam.data import checks
 from nonparam.densities.binned import KernelSum, convolve, sample_kernel
 from nonparam.errors import NonparamError, warn
+from nonparam.kernel_sums import kernels
 from nonparam.plotting import Curve, Guide, Panel, draw
 from nonparam.r import _bandwidth
 from nonparam.r._arguments import data_range, matched, name_of, read_grid, vector
 from nonparam.r._lists import RList
-from nonparam.rows import FloatArray
 from nonparam.tables.numbers import format_number, format_numbers
 
 if TYPE_CHECKING:

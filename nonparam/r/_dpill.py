@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from nonparam import checks
+from nonparam.data import checks
 from nonparam.densities.spread import require_varying
 from nonparam.errors import NonparamError
+from nonparam.local.plug_in import plug_in_bandwidth
 from nonparam.r._arguments import data_range, read_grid, xy
-from nonparam.solvers.plug_in import plug_in_bandwidth
 
 
 def dpill(

@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks, kernels
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.local import ESTIMATE
+from nonparam.data import checks
+from nonparam.data.ordering import sort_with_order
 from nonparam.errors import NonparamError
-from nonparam.ordering import sort_with_order
+from nonparam.kernel_sums import kernels
+from nonparam.kernel_sums.cells import condense_for_windows
+from nonparam.kernel_sums.line import LineSums
+from nonparam.kernel_sums.windows import Polynomial, Window
 from nonparam.r._arguments import matched, name_of, vector, xy
 from nonparam.r._lists import XY
-from nonparam.rows import FloatArray
-from nonparam.sums.cells import condense_for_windows
-from nonparam.sums.line import LineSums
-from nonparam.sums.windows import Polynomial, Window
 
 MAX_POINTS = 100_000_000
 MOST_DRAWN = 30_000

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.errors import listing, suggestion
 from nonparam.plotting import Curve, Layer, Panel, Points, draw
-from nonparam.rows import FloatArray
 from nonparam.tables.numbers import format_number, format_numbers
 
 if TYPE_CHECKING:

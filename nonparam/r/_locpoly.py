@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import Grid, bin_line
+from nonparam.data import checks
 from nonparam.densities.binned import MAX_GRID_NODES
 from nonparam.errors import NonparamError, warn
+from nonparam.local.binned_polynomial import REACH, Bins
 from nonparam.r._arguments import data_range, name_of, read_grid, vector, xy
 from nonparam.r._lists import XY
-from nonparam.rows import FloatArray
-from nonparam.solvers.binned_polynomial import REACH, Bins
 
 MAX_DEGREE = 10
 _DENSITY_PADDING = 0.05

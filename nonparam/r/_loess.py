@@ -9,21 +9,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.data.rows import Sample, sum_of_squares
 from nonparam.errors import NonparamError, warn
 from nonparam.formula.frame import ModelFrame, model_frame
 from nonparam.formula.schema import Placement
+from nonparam.kernel_sums.line import Line
+from nonparam.local.design import LocalDesign
+from nonparam.local.robust import reweighted
+from nonparam.local.smoother import LocalSmoother
 from nonparam.plotting import Curve, Layer, Panel, Points, Surface, draw
-from nonparam.protocols import TermCall
 from nonparam.r._arguments import matched
 from nonparam.r._lists import RList
+from nonparam.r._loess_surfaces import DirectSurface, InterpolatedSurface, place_vertices
 from nonparam.results.grids import grid_across
-from nonparam.rows import FloatArray, Sample, sum_of_squares
-from nonparam.solvers.local.design import LocalDesign
-from nonparam.solvers.local.robust import reweighted
-from nonparam.solvers.local.smoother import LocalSmoother
-from nonparam.solvers.local.surfaces import DirectSurface, InterpolatedSurface, place_vertices
-from nonparam.sums.line import Line
 from nonparam.terms import loess as term
 
 if TYPE_CHECKING:

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.local import ESTIMATE
+from nonparam.data import checks
+from nonparam.data.ordering import sort_with_order
 from nonparam.errors import NonparamError
-from nonparam.kernels import TRICUBE
-from nonparam.ordering import sort_with_order
+from nonparam.kernel_sums.kernels import TRICUBE
+from nonparam.kernel_sums.line import LineSums
+from nonparam.kernel_sums.windows import Polynomial, Window
+from nonparam.local.robust import bisquare_weights
 from nonparam.r._arguments import name_of, xy
 from nonparam.r._lists import XY
-from nonparam.rows import FloatArray, IntArray
-from nonparam.solvers.local.robust import bisquare_weights
-from nonparam.sums.line import LineSums
-from nonparam.sums.windows import Polynomial, Window
 
 MAX_PASSES = 1000
 

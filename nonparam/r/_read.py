@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import pandas as pd
 
-from nonparam import checks
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.r._read_columns import CLASSES, as_class, valid_names
 from nonparam.r._read_fields import Body

@@ -8,23 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.brent import fmin
 from nonparam.bases import knots as placing
 from nonparam.bases.pieces import Pieces
-from nonparam.copies import merge_copies
+from nonparam.data import checks
+from nonparam.data.copies import merge_copies
+from nonparam.data.ordering import tie_tolerance
+from nonparam.data.rows import MemoryRows, Sample
 from nonparam.errors import NonparamError, warn
-from nonparam.ordering import tie_tolerance
+from nonparam.penalised.spline import tuning
+from nonparam.penalised.spline.banded import BandedSystem
+from nonparam.penalised.spline.fitting import require_four
+from nonparam.penalised.spline.options import MAX_KNOTS
+from nonparam.penalised.spline.spar import SparScale
+from nonparam.penalised.spline.state_space import StateSpaceSystem
+from nonparam.penalised.spline.system import Merged, System
 from nonparam.r._arguments import name_of, vector, xy
 from nonparam.r._lists import XY, RList
-from nonparam.rows import FloatArray, MemoryRows, Sample
-from nonparam.solvers.spline import tuning
-from nonparam.solvers.spline.banded import BandedSystem
-from nonparam.solvers.spline.fitting import require_four
-from nonparam.solvers.spline.options import MAX_KNOTS
-from nonparam.solvers.spline.spar import SparScale
-from nonparam.solvers.spline.state_space import StateSpaceSystem
-from nonparam.solvers.spline.system import Merged, System
 from nonparam.tables.numbers import format_number
 
 if TYPE_CHECKING:

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.progress import showing, track
+from nonparam.backfit.solution import Backfit
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
 from nonparam.inference.terms import Misfit, deviance_test, p_values
-from nonparam.progress import showing, track
+from nonparam.penalised.model import Model
+from nonparam.penalised.solution import AdditiveSolution, fit_additive
 from nonparam.results.comparison import comparable_models
 from nonparam.results.fit import Fit
-from nonparam.solvers.additive.model import Model
-from nonparam.solvers.additive.solution import AdditiveSolution, fit_additive
-from nonparam.solvers.backfit.solution import Backfit
 from nonparam.tables import Summary, Table
 from nonparam.tables.model import Format
 

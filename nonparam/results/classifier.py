@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
+from nonparam.data.columns import is_frame
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.densities.bayes import BayesRule
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.grid import mesh
 from nonparam.errors import NonparamError, warn
-from nonparam.formula.columns import is_frame
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Placement
 from nonparam.plotting import Curve, Layer, Panel, Points, Regions, Rug, draw, draw_each
 from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import by_position
-from nonparam.rows import FloatArray, Sample
 from nonparam.tables import Summary, Table
-from nonparam.variables import Variable
 
 _REGION_NODES = 301
 

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
+from nonparam.data.rows import points_of
+from nonparam.data.variables import Variable
 from nonparam.densities.conditional import ConditionalEstimate
 from nonparam.densities.grid import mesh
 from nonparam.errors import NonparamError, warn
@@ -15,9 +18,7 @@ from nonparam.formula.schema import Placement
 from nonparam.plotting import Curve, Layer, Points, Surface, draw
 from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import generator, probabilities, read_grid
-from nonparam.rows import FloatArray, points_of
 from nonparam.tables import Summary
-from nonparam.variables import Variable
 
 _FAN_NODES = 121
 

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonparam import checks
+from nonparam.data import checks
+from nonparam.data.columns import is_frame
+from nonparam.data.rows import points_of
+from nonparam.data.variables import Variable
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.grid import mesh
 from nonparam.errors import NonparamError
-from nonparam.formula.columns import is_frame
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Schema, Source
 from nonparam.formula.syntax import Node
 from nonparam.plotting import Curve, Layer, Panel, Points, Rug, Surface, draw, draw_each
 from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import by_position, generator, probabilities, read_grid
-from nonparam.rows import points_of
 from nonparam.tables import Summary
-from nonparam.variables import Variable
 
 MAX_DRAWS = 10**9
 

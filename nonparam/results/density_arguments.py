@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
+from nonparam.data.variables import Variable
 from nonparam.densities.bounds import read_intervals
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.grid import grid_nodes
 from nonparam.errors import NonparamError, listing
-from nonparam.rows import FloatArray
-from nonparam.variables import Variable
 
 
 def by_position(values: Any, names: Sequence[str]) -> dict[str, Any]:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Rows
+from nonparam.data.variables import Variable
 from nonparam.densities.bounds import read_interval
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.grid import mesh
 from nonparam.plotting import Layer, Panel, Surface
-from nonparam.rows import FloatArray, Rows
-from nonparam.variables import Variable
 
 _BODY_ROWS = 2**14
 _NODES = {1: (401, 4001), 2: (121, 241)}  # the fewest and most along each axis of a picture

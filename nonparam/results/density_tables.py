@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.variables import Variable, duration_text
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.window import DensityWindow
 from nonparam.formula.frame import ModelFrame
-from nonparam.rows import FloatArray
 from nonparam.tables import Table
-from nonparam.variables import Variable, duration_text
 
 
 def distance(variable: Variable, value: float) -> Any:

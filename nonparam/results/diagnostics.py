@@ -3,12 +3,13 @@
 import numpy as np
 from scipy import special
 
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import MemoryRows, Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
+from nonparam.penalised.spline import SplineOptions, fit_spline
 from nonparam.plotting import Curve, Guide, Panel, Points
-from nonparam.rows import FloatArray, MemoryRows, Sample
-from nonparam.solvers.spline import SplineOptions, fit_spline
-from nonparam.variables import Variable
 
 
 def diagnostic_panels(model: FittedModel) -> list[Panel]:

@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.progress import showing
+from nonparam.data import checks
+from nonparam.data.columns import is_partitioned
+from nonparam.data.dask import map_partitions
+from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
-from nonparam.formula.columns import is_partitioned
 from nonparam.formula.schema import Placement
-from nonparam.formula.tasks import map_partitions
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
-from nonparam.progress import showing
 from nonparam.results.fit_summary import summarise
-from nonparam.rows import FloatArray, Sample
 from nonparam.tables import Summary
 
 if TYPE_CHECKING:

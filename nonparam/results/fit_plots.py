@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.protocols import Basis, FactorTerm
+from nonparam.data import checks
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
 from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw_each
 from nonparam.plotting.records import Layer
-from nonparam.protocols import Basis, FactorTerm
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.fit_summary import CRITERION_NAMES
 from nonparam.results.grids import grid_across, grid_along
 from nonparam.results.term_plots import term_panels
-from nonparam.rows import FloatArray, Sample
-from nonparam.variables import Variable
 
 _SURFACE_NODES = 60
 

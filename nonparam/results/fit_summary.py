@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nonparam.copies import count_originals
+from nonparam.data.copies import count_originals
+from nonparam.data.ordering import sorted_quantiles
+from nonparam.data.variables import duration_text
 from nonparam.inference.model import FittedModel
 from nonparam.inference.trend import trend_tests
-from nonparam.ordering import sorted_quantiles
 from nonparam.results.model_tables import model_tables
 from nonparam.tables import Summary, Table
-from nonparam.variables import duration_text
 
 CRITERION_NAMES = {
     "gcv": "GCV",

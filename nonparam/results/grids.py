@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nonparam.ordering import sorted_quantiles
-from nonparam.rows import FloatArray, Sample
-from nonparam.variables import Variable
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.ordering import sorted_quantiles
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 
 
 def grid_along(variable: Variable, values: FloatArray, edf: float = 0) -> FloatArray:

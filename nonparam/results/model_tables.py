@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from nonparam.backfit.solution import Backfit
 from nonparam.inference.model import FittedModel
 from nonparam.inference.terms import Misfit, SmoothTest, deviance_test, p_values, smooth_tests
-from nonparam.solvers.additive.solution import AdditiveSolution
-from nonparam.solvers.backfit.solution import Backfit
+from nonparam.penalised.solution import AdditiveSolution
 from nonparam.tables import Table
 
 

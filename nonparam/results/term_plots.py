@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Indicator
+from nonparam.core.protocols import Component
+from nonparam.data import checks
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference import bands
 from nonparam.inference.intervals import band_settings
 from nonparam.inference.model import FittedModel
+from nonparam.penalised.scoring import working_values
 from nonparam.plotting import Curve, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
-from nonparam.protocols import Component
 from nonparam.results.grids import grid_across, grid_along
-from nonparam.rows import FloatArray, Sample
-from nonparam.solvers.additive.scoring import working_values
-from nonparam.variables import Variable
 
 SURFACE_NODES = 50
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from nonparam import checks
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.tables import html, latex, text, word
 from nonparam.tables.model import Report, Table

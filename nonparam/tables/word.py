@@ -3,7 +3,7 @@
 from io import BytesIO
 from typing import Any
 
-from nonparam import checks
+from nonparam.data import checks
 from nonparam.tables.model import Grid, Report
 
 _PAGE_CHARACTERS = 70

@@ -3,8 +3,8 @@
 from typing import Any
 
 from nonparam.bases.expansions import Waves
+from nonparam.core.protocols import TermCall
 from nonparam.errors import NonparamError
-from nonparam.protocols import TermCall
 from nonparam.terms.inner_knots import basis_size
 
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
 from nonparam.bases import knots as placing
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.data.ordering import sorted_quantiles
 from nonparam.errors import NonparamError, warn
-from nonparam.ordering import sorted_quantiles
-from nonparam.protocols import TermCall
-from nonparam.rows import FloatArray
 
 MAX_BASIS_SIZE = 1_000
 

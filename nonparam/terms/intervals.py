@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.data.rows import Columns
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
-from nonparam.protocols import TermCall
-from nonparam.rows import Columns, FloatArray, IntArray
 from nonparam.terms.inner_knots import basis_size, read_knots
-from nonparam.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

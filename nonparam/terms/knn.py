@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from nonparam import checks
-from nonparam.kernels import BOX
-from nonparam.protocols import TermCall
-from nonparam.solvers.local.options import MAX_PREDICTORS, LocalOptions
-from nonparam.solvers.local.term import LocalTerm
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.kernel_sums.kernels import BOX
+from nonparam.local.term import LocalTerm
+from nonparam.terms.kernel import MAX_PREDICTORS, LocalOptions
 
 
 def knn(call: TermCall, *, k: Any = None) -> LocalTerm:

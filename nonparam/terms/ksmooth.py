@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from nonparam import kernels
-from nonparam.protocols import TermCall
-from nonparam.solvers.local.options import MAX_PREDICTORS, LocalOptions, read_width
-from nonparam.solvers.local.term import LocalTerm
+from nonparam.core.protocols import TermCall
+from nonparam.kernel_sums import kernels
+from nonparam.local.term import LocalTerm
+from nonparam.terms.kernel import MAX_PREDICTORS, LocalOptions, read_width
 
 
 def ksmooth(call: TermCall, *, h: Any = None, k: Any = None, kernel: Any = "normal") -> LocalTerm:

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from nonparam import checks, kernels
-from nonparam.protocols import TermCall
-from nonparam.solvers.local.options import DEGREES, MAX_PREDICTORS, LocalOptions, read_width
-from nonparam.solvers.local.term import LocalTerm
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.kernel_sums import kernels
+from nonparam.local.term import LocalTerm
+from nonparam.terms.kernel import DEGREES, MAX_PREDICTORS, LocalOptions, read_width
 
 
 def locpoly(

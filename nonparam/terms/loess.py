@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from nonparam import checks
-from nonparam.kernels import TRICUBE
-from nonparam.protocols import TermCall
-from nonparam.solvers.local.options import DEGREES, MAX_PREDICTORS, LocalOptions
-from nonparam.solvers.local.term import LocalTerm
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.kernel_sums.kernels import TRICUBE
+from nonparam.local.term import LocalTerm
+from nonparam.terms.kernel import DEGREES, MAX_PREDICTORS, LocalOptions
 
 DEFAULT_SPAN = 0.75
 ROBUST_PASSES = 4

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dormqr
 
-from nonparam import checks
 from nonparam.bases.bspline import BSplines
 from nonparam.bases.expansions import Splines
-from nonparam.protocols import TermCall
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
 from nonparam.terms.inner_knots import read_knots
 
 

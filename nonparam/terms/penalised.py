@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Indicator, Number
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable, level_name
 from nonparam.errors import NonparamError
-from nonparam.protocols import TermCall
-from nonparam.rows import FloatArray, Sample
-from nonparam.solvers.additive.model import Smooth
-from nonparam.variables import Variable, level_name
+from nonparam.penalised.model import Smooth
 
 MAX_BY_LEVELS = 200
 

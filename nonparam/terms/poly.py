@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
+from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.expansions import Expansion, OrthogonalPolynomials, Powers
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.data.ordering import distinct_values
+from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
-from nonparam.ordering import distinct_values
-from nonparam.protocols import TermCall
-from nonparam.rows import FloatArray, Sample
 
 MAX_DEGREE = 30
 

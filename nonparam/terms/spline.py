@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
 from nonparam.bases import thin_plate
 from nonparam.bases.knots import knots_by_need, read_points
 from nonparam.bases.penalised import CubicSpline, usual_size
+from nonparam.core.protocols import Solution, TermCall
+from nonparam.data import checks
+from nonparam.data.ordering import distinct_values
+from nonparam.data.rows import Rows, Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, warn
-from nonparam.families import GAUSSIAN
-from nonparam.ordering import distinct_values
-from nonparam.protocols import Solution, TermCall
-from nonparam.rows import Rows, Sample
-from nonparam.solvers.additive.coordinates import check_columns
-from nonparam.solvers.additive.model import Model, Smooth
-from nonparam.solvers.spline import SplineOptions, fit_spline
-from nonparam.solvers.thin_plate import ExactThinPlate
+from nonparam.families.exponential import GAUSSIAN
+from nonparam.penalised.coordinates import check_columns
+from nonparam.penalised.model import Model, Smooth
+from nonparam.penalised.spline import SplineOptions, fit_spline
+from nonparam.penalised.thin_plate import ExactThinPlate
 from nonparam.terms.penalised import make_smooths, require_distinct
-from nonparam.variables import Variable
 
 MAX_THIN_PLATE_KNOTS = 4000
 DIRECTIONS = {"increasing": 1, "decreasing": -1}

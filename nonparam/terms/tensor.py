@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
 from nonparam.bases.knots import knots_by_need
 from nonparam.bases.penalised import CubicSpline, TensorProduct, usual_size
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
-from nonparam.protocols import TermCall
-from nonparam.rows import Sample
-from nonparam.solvers.additive.coordinates import check_columns
-from nonparam.solvers.additive.model import Smooth
+from nonparam.penalised.coordinates import check_columns
+from nonparam.penalised.model import Smooth
 from nonparam.terms.penalised import make_smooths, require_distinct
-from nonparam.variables import Variable
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from nonparam import checks
 from nonparam.bases.bspline import BSplines
 from nonparam.bases.expansions import Powers, Splines
+from nonparam.core.protocols import TermCall
+from nonparam.data import checks
 from nonparam.errors import NonparamError
-from nonparam.protocols import TermCall
 from nonparam.terms.inner_knots import read_knots
 
 

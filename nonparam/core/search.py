@@ -1,0 +1,64 @@
+"""Criteria for choosing smoothness, and the global search over one tuning value."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.brent import fmin
+from nonparam._numerics.progress import track
+from nonparam.core.protocols import Search
+
+CRITERIA = ("gcv", "loocv", "aicc", "reml", "plugin")
+
+
+def gcv(rss: float, edf: float, n: float) -> float:
+    """Generalised cross-validation."""
+    return rss / n / (1 - edf / n) ** 2 if edf < n else np.inf
+
+
+def aicc(rss: float, edf: float, n: float) -> float:
+    """Hurvich, Simonoff and Tsai's corrected AIC for linear smoothers."""
+    if edf + 2 >= n:
+        return np.inf
+    return float(np.log(max(rss / n, np.finfo(float).tiny))) + 1 + 2 * (edf + 1) / (n - edf - 2)
+
+
+def minimise(
+    score: Callable[[float], float],
+    grid: FloatArray,
+    criterion: str,
+    parameter: str,
+    *,
+    tolerance: float = 1e-4,
+    pick: Callable[[FloatArray], int] | None = None,
+) -> Search:
+    """Scan `grid`, which runs from rough to smooth, then refine the best dip.
+
+    The rough end, where a fit interpolates, wins only if there is no other dip. The search is on
+    the scale of `grid`, as is `tolerance`. A trial that cannot be scored returns infinity.
+    `pick` replaces the rule that chooses among the scanned scores.
+    """
+    scores = np.array([score(value) for value in track(grid.tolist(), f"Choosing {parameter}")])
+    scores[np.isnan(scores)] = np.inf
+    at = (pick or best_dip)(scores)
+    best = float(grid[at])
+    if 0 < at < len(grid) - 1 and np.isfinite(scores[at - 1 : at + 2]).all():
+        below, dip, above = ((scores.item(j), grid.item(j)) for j in (at - 1, at, at + 1))
+        low, high = sorted((below[1], above[1]))
+        best, _ = fmin(score, low, high, tolerance, known=[dip, *sorted((below, above))])
+    return Search(criterion, parameter, grid, scores, best)
+
+
+def dips(scores: FloatArray) -> IntArray:
+    """Find the local minima, either end included; of a level stretch, the smooth end."""
+    padded = np.concatenate(([np.inf], scores, [np.inf]))
+    found = np.flatnonzero((scores <= padded[:-2]) & (scores < padded[2:]))
+    return found if len(found) else np.array([len(scores) - 1])
+
+
+def best_dip(scores: FloatArray) -> int:
+    """Find the lowest dip, the first scored trial only if there is no other."""
+    found = dips(scores)
+    others = found[found != np.argmax(np.isfinite(scores))]
+    return int(min(others[::-1] if len(others) else found, key=scores.__getitem__))

@@ -1,0 +1,268 @@
+"""The one front door for data: any frame's columns become floats that know what they stand for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.variables import Variable, seconds
+from nonparam.errors import NonparamError, listing, suggestion
+
+LOGICAL = (False, True)
+_FEW_LEVELS = 12  # this many whole numbers held as text are taken for labels
+_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as floats, with NaN where it is missing.
+
+    `doubt` says why a text column looks misread. It is raised unless ``factor()`` clears it.
+    """
+
+    values: FloatArray
+    variable: Variable
+    doubt: str | None = None
+
+    def by_level(self, table: Any) -> FloatArray:
+        """Give each row of a factor its level's entry in `table`, and NaN where it is missing."""
+        entries = np.append(np.array(table, dtype=float), np.nan)
+        return entries[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
+
+
+class Data:
+    """A pandas or polars frame, a pyarrow table or a dict of arrays, read a column at a time.
+
+    Without `copy`, floats may be the caller's own: they serve for a sum, not for a model.
+    """
+
+    def __init__(self, data: Any, *, copy: bool = True) -> None:
+        self._copy = copy
+        self._columns: dict[str, Column] = {}
+        self._index = None
+        if isinstance(data, pd.DataFrame):
+            keys, self.length, self._index = data.columns.tolist(), len(data), data.index
+            self._fetch = data.__getitem__
+        elif isinstance(data, Mapping):
+            keys, self.length = list(data), -1
+            self._fetch = lambda key: self._entry(key, data[key])
+        else:
+            frame = _eager_frame(data)
+            keys, self.length = frame.columns, len(frame)
+            self._fetch = lambda key: _from_narwhals(frame.get_column(key))
+        self.keys = {str(key): key for key in keys}
+        self._all_keys = keys
+
+    @property
+    def index(self) -> pd.Index:
+        """The caller's row labels."""
+        return pd.RangeIndex(self.length) if self._index is None else self._index
+
+    def column(self, name: str) -> Column:
+        """Read a column into an array of the package's own."""
+        if name not in self._columns:
+            if name not in self.keys:
+                raise NonparamError(self.describe_absence(name))
+            if len(self.keys) < len(self._all_keys) and self._all_keys.count(self.keys[name]) > 1:
+                raise NonparamError(f"Several columns are called {name!r}. Rename all but one.")
+            self._columns[name] = read_column(name, self._fetch(self.keys[name]), self._copy)
+        return self._columns[name]
+
+    def describe_absence(self, name: str) -> str:
+        """Say that a column is not there, and what the likely cause is."""
+        message = f"The data have no column {name!r}."
+        if self._index is not None and name in self._index.names:
+            return f"{message} It is in the index: use data.reset_index()."
+        for key in self.keys:
+            for separator in ";,\t| ":
+                parts = [part.strip('"') for part in key.split(separator)]
+                if name in parts and (separator != " " or len(self.keys) == 1) and len(parts) > 1:
+                    return (
+                        f"{message} One column is called {key!r}, so the file was read with the "
+                        f"wrong separator: use sep={separator!r}, or nonparam.r.read_table."
+                    )
+        return message + (suggestion(name, self.keys) or f" The columns are {listing(self.keys)}.")
+
+    def _entry(self, key: Any, values: Any) -> Any:
+        """Check one entry of a dict against those read before it."""
+        values = as_vector(str(key), values)
+        if self.length not in (-1, len(values)):
+            raise NonparamError(
+                f"The columns differ in length: {key!r} has {len(values)} values, "
+                f"and {listing(self._columns)} has {self.length}."
+            )
+        if isinstance(values, pd.Series):
+            if self._index is not None and not self._index.equals(values.index):
+                raise NonparamError(
+                    f"The index of {key!r} differs from that of {listing(self._columns)}. "
+                    "Align them in a DataFrame, or pass arrays."
+                )
+            self._index = values.index
+        self.length = len(values)
+        return values
+
+
+def _eager_frame(data: Any) -> Any:
+    import narwhals.stable.v2 as nw
+
+    try:
+        return nw.from_native(data, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        raise NonparamError(f"Columns share a name. Rename all but one. {error}") from None
+    except TypeError:
+        if is_partitioned(data):
+            raise NonparamError(
+                "This needs data in memory: call .compute() on the Dask frame."
+            ) from None
+        hint = " Call .collect() on it first." if hasattr(data, "collect") else ""
+        raise NonparamError(
+            "data must be a pandas or polars frame, a pyarrow table or a dict of columns, "
+            f"not {type(data).__name__}.{hint}"
+        ) from None
+
+
+def _from_narwhals(series: Any) -> Any:
+    """Convert to pandas; for polars through numpy, which needs no pyarrow but loses a little."""
+    import narwhals.stable.v2 as nw
+
+    if series.implementation.is_pyarrow():
+        return series.to_native().to_pandas()
+    dtype = series.dtype
+    if dtype.is_nested():
+        return pd.Series(series.to_list(), dtype=object)  # refused later, with an example
+    values = (series.cast(nw.Float64) if dtype == nw.Int128 else series).to_numpy()
+    if dtype == nw.Datetime and dtype.time_zone:
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(dtype.time_zone)
+    if dtype == nw.Enum:
+        return pd.Categorical(values, dtype.categories)
+    return values
+
+
+def is_frame(value: Any) -> bool:
+    """Tell a table of named columns from a number or a vector."""
+    return isinstance(value, Mapping) or hasattr(value, "columns")
+
+
+def is_partitioned(value: Any) -> bool:
+    """Recognise a Dask frame without importing Dask."""
+    return type(value).__module__.startswith("dask") and hasattr(value, "map_partitions")
+
+
+def as_vector(name: str, values: Any) -> Any:
+    """Turn a number, list, array or any library's series into a numpy or pandas vector."""
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return values
+    if isinstance(values, list | tuple | range):
+        values = pd.Series(values, dtype=object).to_numpy()
+    elif isinstance(values, np.ma.MaskedArray):
+        values = np.array(values.tolist(), dtype=object)  # masked entries become None
+    elif not isinstance(values, np.ndarray | int | float):
+        import narwhals.stable.v2 as nw
+
+        series = nw.from_native(values, series_only=True, pass_through=True)
+        if isinstance(series, nw.Series):
+            return _from_narwhals(series)
+    array = np.atleast_1d(values)
+    if array.size != len(array):
+        raise NonparamError(f"{name} must be one column, not an array of shape {array.shape}.")
+    return array.reshape(-1)
+
+
+def read_column(name: str, values: Any, copy: bool = True) -> Column:
+    """Read a vector of numbers, logicals, dates, durations, categories or text."""
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        plain = values if isinstance(values, np.ndarray) else values.to_numpy()
+        return Column(plain.astype(np.float64, order="C", copy=copy), Variable(name))
+    if isinstance(dtype, pd.StringDtype):
+        return _text(name, values)
+    series = pd.Series(values, copy=False)
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "OMm":
+        series = series.array.__arrow_array__().to_pandas()
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes, levels = series.array.codes, tuple(series.dtype.categories.tolist())
+        variable = Variable(name, "factor", levels, series.dtype.ordered)
+        return Column(np.where(codes < 0, np.nan, codes), variable)
+    if series.dtype == object:
+        if not len(series):  # as Dask describes a column: logicals pass for numbers and for text
+            return Column(np.empty(0), Variable(name, "factor", LOGICAL))
+        series = series.where(series.notna(), None)
+    kind = types.infer_dtype(series, skipna=True)
+    if kind in _NUMBERS or kind == "boolean":
+        variable = Variable(name, "factor", LOGICAL) if kind == "boolean" else Variable(name)
+        return Column(series.to_numpy(np.float64, na_value=np.nan, copy=True), variable)
+    if kind in ("datetime64", "datetime", "date", "period", "timedelta64", "timedelta"):
+        return _times(name, series, kind)
+    if kind not in ("string", "mixed", "mixed-integer", "bytes") or not all(
+        map(types.is_scalar, series.head(5))
+    ):
+        raise NonparamError(
+            f"Column {name!r} holds values such as {series.iloc[0]!r}. Convert them to real "
+            "numbers, dates or text."
+        )
+    return _text(name, series if kind == "string" else series.map(str, na_action="ignore"))
+
+
+def _times(name: str, series: pd.Series, kind: str) -> Column:
+    if kind.startswith("timedelta"):
+        return Column(seconds(pd.to_timedelta(series)), Variable(name, "duration"))
+    if kind == "period":
+        series = series.dt.to_timestamp()
+    elif series.dtype == object:
+        series = pd.to_datetime(series, utc=any(getattr(day, "tzinfo", None) for day in series))
+    values = seconds(series)
+    if (
+        series.dt.unit == "ns"
+        and 0 < (series.max() - series.min()).value < 10**9
+        and series.dt.nanosecond.any()
+    ):
+        raise NonparamError(
+            f"The dates in {name!r} span less than a second, and dates are held to a microsecond. "
+            "Subtract the first one: durations keep every digit."
+        )
+    return Column(values, Variable(name, "date", zone=series.dt.tz))
+
+
+def _text(name: str, values: Any) -> Column:
+    codes, found = getattr(values, "array", values).factorize()
+    words = np.asarray(found).tolist()
+    # R's collation: a, A, b, B.
+    order = sorted(range(len(words)), key=lambda i: (words[i].casefold(), words[i].swapcase()))
+    numbers = np.full(len(words) + 1, np.nan)
+    numbers[order] = np.arange(len(words))
+    variable = Variable(name, "factor", tuple(words[i] for i in order))
+    return Column(numbers[codes], variable, _diagnose(name, words))
+
+
+def _diagnose(name: str, words: list[str]) -> str | None:
+    """Recognise numbers or dates that were read as text."""
+    if 2 * sum(any(map(str.isdigit, word)) for word in words[:200]) <= len(words[:200]):
+        return None
+    text = pd.Series(words).str.strip()
+    numeric = pd.to_numeric(text, errors="coerce").notna()
+    labels = text.str.fullmatch(r"\d+")
+    grouped = text.str.fullmatch(r"[-+−(<>$€£¥ ]*\d[\d,.' \u00a0]*[-)%€ ]*")
+    otherwise = f"If they are categories, write factor({name})."
+    if len(words) > _FEW_LEVELS and text.str.match(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}").mean() > 0.5:
+        return (
+            f"Column {name!r} holds dates as text, such as {words[0]!r}. "
+            f"Convert it with pandas.to_datetime. {otherwise}"
+        )
+    looks_numeric = numeric | grouped
+    if looks_numeric.mean() <= 0.5 or (len(words) <= _FEW_LEVELS and labels[looks_numeric].all()):
+        return None
+    if numeric.all():
+        return (
+            f"Column {name!r} holds numbers as text, such as {words[0]!r}. "
+            f"Convert it with pandas.to_numeric. {otherwise}"
+        )
+    stray = words[int(numeric.argmin())]
+    remedy = 'dec=","' if "," in stray else f"na_strings={stray!r}"
+    return (
+        f"Column {name!r} looks numeric but was read as text, because of {stray!r}. Correct that "
+        f"value, or read the file with nonparam.r.read_table(..., {remedy}). {otherwise}"
+    )

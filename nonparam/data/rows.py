@@ -1,0 +1,146 @@
+"""The clean numeric rows that every solver works on."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
+
+Columns = Mapping[str, FloatArray]
+Sums = TypeVar("Sums")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows in memory: finite values and positive weights, in the caller's order.
+
+    The arrays are the package's own, contiguous and writable, so that each loop compiles once.
+    Nothing writes to them. Without a response `y` is empty; without weights `w` is None.
+    """
+
+    x: Columns
+    y: FloatArray
+    w: FloatArray | None = None
+    offset: FloatArray | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.x.values()), self.y))
+
+    @property
+    def weights(self) -> FloatArray:
+        """The weights, with ones where none were given."""
+        return np.ones(len(self)) if self.w is None else self.w
+
+    def take(self, rows: slice | IntArray | BoolArray) -> "Sample":
+        """Select some rows."""
+        return Sample(
+            {label: values[rows] for label, values in self.x.items()},
+            self.y[rows] if len(self.y) else self.y,
+            None if self.w is None else self.w[rows],
+            None if self.offset is None else self.offset[rows],
+        )
+
+
+def points_of(x: Columns, labels: Iterable[str] | None = None) -> FloatArray:
+    """Give some columns, by default all, as a matrix with a row a point."""
+    return np.column_stack([x[label] for label in labels or x])
+
+
+def sum_of_squares(values: FloatArray, w: FloatArray | None, centre: float = 0.0) -> float:
+    """Give Σ w (values − centre)², in blocks small enough for the cache and for one BLAS thread."""
+    total = 0.0
+    for start in range(0, len(values), 10_000):
+        block = slice(start, start + 10_000)
+        deviation = values[block] - centre
+        total += float(deviation.dot(deviation if w is None else deviation * w[block]))
+    return total
+
+
+class Rows(Protocol):
+    """All the rows of a model, in one partition or in many."""
+
+    @property
+    def count(self) -> int:
+        """The number of rows."""
+
+    @property
+    def pilot(self) -> Sample:
+        """Rows to place knots by and to draw: all of them, or for Dask a bounded selection.
+
+        A selection holds the smallest and largest value of each variable, and every level.
+        """
+
+    def whole(self, method: str) -> Sample:
+        """Give all rows at once. Partitioned data refuses, naming `method`."""
+
+    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
+        """Apply `sums` to each non-empty partition and `add` the results."""
+
+
+@dataclass(frozen=True)
+class MemoryRows:
+    """The one-partition case of `Rows`."""
+
+    pilot: Sample
+
+    @property
+    def count(self) -> int:
+        return len(self.pilot)
+
+    def whole(self, method: str) -> Sample:
+        return self.pilot
+
+    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
+        return sums(self.pilot)
+
+
+@dataclass(frozen=True)
+class _MappedRows:
+    rows: Rows
+    change: Callable[[Sample], Sample]
+
+    @cached_property
+    def count(self) -> int:
+        return self.rows.count if len(self.pilot) == len(self.rows.pilot) else self.total(len)
+
+    @cached_property
+    def pilot(self) -> Sample:
+        return self.change(self.rows.pilot)
+
+    def whole(self, method: str) -> Sample:
+        return self.change(self.rows.whole(method))
+
+    def total(self, sums: Callable[[Sample], Sums]) -> Sums:
+        return self.rows.total(partial(_changed_sums, self.change, sums))
+
+
+def _changed_sums(change: Callable[..., Sample], sums: Callable[[Sample], Sums], s: Sample) -> Sums:
+    return sums(change(s))
+
+
+def map_rows(rows: Rows, change: Callable[[Sample], Sample]) -> Rows:
+    """Give the rows with each partition changed."""
+    return (
+        MemoryRows(change(rows.pilot))
+        if isinstance(rows, MemoryRows)
+        else _MappedRows(rows, change)
+    )
+
+
+def without_offset(rows: Rows) -> Rows:
+    """Give rows whose response is y − offset, for smoothers that know nothing of offsets."""
+    return rows if rows.pilot.offset is None else map_rows(rows, _less_offset)
+
+
+def _less_offset(sample: Sample) -> Sample:
+    return sample if sample.offset is None else Sample(sample.x, sample.y - sample.offset, sample.w)
+
+
+def add(parts: list[Any]) -> Any:
+    """Add results: plain tuples item by item, anything else with ``+``."""
+    if type(parts[0]) is tuple:
+        return tuple(add(list(items)) for items in zip(*parts, strict=True))
+    return reduce(lambda total, part: total + part, parts)

@@ -1,0 +1,1 @@
+"""Likelihoods, a file for each kind, and their links."""

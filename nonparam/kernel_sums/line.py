@@ -1,0 +1,204 @@
+"""Kernel sums and local polynomials along one axis, in O(log n) a target.
+
+Runs of sorted points are summarised once by proxies, in a binary tree. Any window is then a few
+runs and a few loose points, whatever the kernel and the width.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.polynomial import polyint
+
+from nonparam._numerics import local
+from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.proxies import ORDER
+from nonparam._numerics.threads import map_blocks
+from nonparam._numerics.windows import START, find_windows, neighbour_distances
+from nonparam.data.ordering import Distinct
+from nonparam.kernel_sums.piecewise import evaluate_piecewise
+from nonparam.kernel_sums.windows import (
+    UNRECORDED,
+    Polynomial,
+    Window,
+    gaussian_depth,
+    robust_spread,
+    scratch,
+)
+
+LEAF_BITS = 6
+FEW_POINTS = FEW_TARGETS = 512
+BLOCK_TARGETS = 2**13
+PIECE_WIDTHS = 2.5  # short enough for most series to converge at the first try
+NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), UNRECORDED)
+
+
+class Line(Distinct):
+    """The distinct points of one variable, which sums can be taken over."""
+
+    def sums(self, *values: FloatArray) -> "LineSums":
+        """Prepare to sum the points' w, and optionally w y and w² var(y)."""
+        return LineSums(self.points, np.array(values), self.ordered)
+
+
+class LineSums:
+    """Sorted points with their values, ready for any window. Neighbours are counted among `rows`.
+
+    Targets come sorted.
+    """
+
+    def __init__(self, points: FloatArray, values: FloatArray, rows: FloatArray) -> None:
+        self.points, self.values, self.rows = points, values, rows
+        self.spread = robust_spread(points)
+        self._trees: dict[int, local.Tree] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[FloatArray, ...]]:
+        return LineSums, (self.points, self.values, self.rows)
+
+    def fit(
+        self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
+    ) -> FloatArray:
+        """Fit at each target, and give a row for each of the `outputs` named in `local`."""
+        rough = window.kernel.compact or window.neighbours or window.cut or window.hollow
+        if rough or len(targets) < FEW_TARGETS:
+            return self._fit(targets, window, polynomial).T.take(outputs, axis=0)
+        # With a fixed Gaussian window every output is a smooth function of the target.
+        level = np.abs(self.values[:2][-1]).sum() / self.values[0].sum()
+        floors = {
+            local.ESTIMATE: level / min(window.width, self.spread) ** polynomial.deriv,
+            local.LOG_TOTAL: 1.0,
+        }
+        moved, targets = self._near_zero(targets)
+        return evaluate_piecewise(
+            lambda at: moved._fit(at, window, polynomial).T[list(outputs)],
+            targets,
+            PIECE_WIDTHS * window.width,
+            np.array([floors.get(output, 0.0) for output in outputs]),
+        )
+
+    def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
+        """Give each point's weight in each estimate, over its w: a row a target."""
+        weights = np.zeros((len(targets), len(self.points)))
+        out = self._fit(targets, window, polynomial, weights)
+        weights[np.isinf(out[:, local.LOG_TOTAL])] = np.nan
+        return weights
+
+    def integrate(self, targets: FloatArray, window: Window) -> FloatArray:
+        """Give Σ w cdf((target - x) / width) for a fixed window."""
+        kernel, (moved, targets) = window.kernel, self._near_zero(targets)
+        integral = np.empty(0)
+        if kernel.compact:
+            integral = np.asarray(polyint(kernel.coefficients)[::-1] / kernel.area)
+
+        def directly(tree: local.Tree, at: FloatArray) -> FloatArray:
+            _, bounds, most = moved._windows(at, window, 0)
+            out = self._below[bounds[:, START]]
+            local.integrate_line(tree, at, window.width, bounds, integral, scratch(most), out)
+            return out
+
+        def in_blocks(at: FloatArray) -> FloatArray:
+            tree = moved._tree(len(at))
+            parts = map_blocks(lambda block: directly(tree, at[block]), len(at), BLOCK_TARGETS)
+            return np.concatenate(parts)[None]
+
+        if kernel.compact or len(targets) < FEW_TARGETS:
+            return in_blocks(targets)[0]
+        length = PIECE_WIDTHS * window.width
+        return evaluate_piecewise(in_blocks, targets, length, np.zeros(1))[0]
+
+    def distances(self, targets: FloatArray, neighbour: int) -> FloatArray:
+        """Give the distance from each target to that neighbour among the rows."""
+        distances = np.empty(len(targets))
+        neighbour_distances(self.rows, targets, neighbour, distances)
+        return distances
+
+    def _fit(
+        self,
+        targets: FloatArray,
+        window: Window,
+        polynomial: Polynomial,
+        weights: FloatArray = UNRECORDED,
+    ) -> FloatArray:
+        """Fit at each target from its own window, and give a row a target."""
+        tree, out = self._tree(len(targets)), np.empty((len(targets), 4))
+        kernel, floor = window.kernel, polynomial.floor(window, self.spread)
+        # A team's proxies are as wide as half a window, so they serve only what they sum exactly.
+        degree = kernel.degree * (2 if len(self.values) > 2 else 1) + 2 * polynomial.degree
+        exact = degree < ORDER and not window.hollow and not len(weights)
+
+        def fit_block(block: slice) -> None:
+            at, teams = targets[block], NO_TEAMS
+            widths, bounds, most = self._windows(at, window, polynomial.degree)
+            terms, series, work = polynomial.workspace(1, most)
+            if exact and most > 8 * ORDER:
+                teams = _teams(tree, bounds, work)
+            local.fit_line(
+                tree, teams, at, widths, bounds, window.hollow, kernel.base, kernel.power,
+                terms, floor, series, work, out[block], weights[block],
+            )  # fmt: skip
+            if polynomial.deriv:
+                unit = math.factorial(polynomial.deriv) / widths**polynomial.deriv
+                out[block, local.ESTIMATE] *= unit
+                out[block, local.VARIANCE] *= unit**2
+                if len(weights):
+                    weights[block] *= unit[:, None]
+
+        map_blocks(fit_block, len(targets), BLOCK_TARGETS)
+        return out
+
+    def _windows(
+        self, targets: FloatArray, window: Window, degree: int
+    ) -> tuple[FloatArray, IntArray, int]:
+        """Give each target's width and bounds, and the most points in a window."""
+        points, count = self.points, len(targets)
+        endless = not (window.kernel.compact or window.cut)
+        widths = self.distances(targets, window.neighbours) if window.neighbours else np.ones(count)
+        rule = window.rule(self.spread, self._depth if endless else 0.0)
+        needed = min(degree + 1 + window.hollow, len(points)) if endless else 1
+        reaches, bounds = np.empty(count), np.empty((count, 3), dtype=np.intp)
+        most = find_windows(points, targets, rule, window.hollow, needed, widths, reaches, bounds)
+        return widths, bounds, most
+
+    @cached_property
+    def _below(self) -> FloatArray:
+        return np.append(0.0, self.values[0].cumsum())
+
+    @cached_property
+    def _depth(self) -> float:
+        return gaussian_depth(self.values[0])
+
+    def _tree(self, targets: int) -> local.Tree:
+        """Give a tree that suits so many targets: the fewer they are, the longer its leaves."""
+        points, values = self.points, self.values
+        bits = max(LEAF_BITS, (len(points) * 384 // max(targets, 1)).bit_length() // 2)
+        if len(points) < FEW_POINTS:
+            bits = FEW_POINTS.bit_length()
+        if bits not in self._trees:
+            runs = 2 * (len(points) >> bits)
+            proxies, radius = np.zeros((1 + len(values), runs * ORDER)), np.empty(runs)
+            tree = (points, values, proxies[0], proxies[1:], radius, bits)
+            if runs:
+                local.build_tree(tree, scratch(len(points)))
+            self._trees[bits] = tree
+        return self._trees[bits]
+
+    def _near_zero(self, targets: FloatArray) -> tuple["LineSums", FloatArray]:
+        """Shift data that lie far from zero, and the targets, so that new places keep digits."""
+        if shift := exact_shift(self.points[0], self.points[-1]):
+            return LineSums(self.points - shift, self.values, self.rows), targets - shift
+        return self, targets
+
+
+def _teams(
+    tree: local.Tree, bounds: IntArray, work: FloatArray
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    runs = np.zeros((2 * (len(bounds) // local.TEAM + 1), 2), np.intp)
+    table = np.zeros((1 + len(tree[1]), len(runs) * ORDER))
+    local.form_teams(tree, bounds, work, runs, table[0], table[1:])
+    return runs, table[0], table[1:]
+
+
+def exact_shift(low: float, high: float) -> float:
+    """Give an origin near data far from zero, such that subtracting it rounds nothing."""
+    return float(low) if high - low < min(abs(low), abs(high)) else 0.0

@@ -1,0 +1,170 @@
+"""Kernel sums and local polynomials in several dimensions, with a k-d tree."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nonparam._numerics import local
+from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.threads import map_blocks
+from nonparam._numerics.windows import size_windows
+from nonparam.data.ordering import distinct_rows
+from nonparam.kernel_sums.mixture import Mixture
+from nonparam.kernel_sums.plane import fit_plane
+from nonparam.kernel_sums.windows import (
+    UNRECORDED,
+    Polynomial,
+    Window,
+    gaussian_depth,
+    robust_spread,
+)
+
+LEAF = 64
+MEANS_POINTS = {2: 1500, 3: 30_000}  # by the number of axes: from here `Mixture` is the quicker
+BLOCK_PAIRS = 2**22  # pairs of a target and a point that one thread takes at a time
+FEWEST_IN_BLOCK = 1024
+
+
+def _kd_tree(x: FloatArray) -> Any:
+    from scipy.spatial import KDTree  # slow to import
+
+    return KDTree(x, leafsize=16)
+
+
+class Space:
+    """The rows of several variables on a common scale, with ties merged into distinct points.
+
+    Attributes
+    ----------
+    points
+        The distinct rows, in the order of a k-d tree.
+    group
+        The number of each row's point.
+    """
+
+    def __init__(self, x: FloatArray) -> None:
+        self.tree = _kd_tree(x)
+        order, (distinct, number) = self.tree.indices, distinct_rows(x)
+        order = number[order] if len(distinct) == len(x) else _kd_tree(distinct).indices
+        places = np.empty(len(order), np.intp)
+        places[order] = np.arange(len(order))
+        self.points, self.group = distinct.take(order, axis=0), places[number]
+        self.spread = max(robust_spread(np.unique(axis)) for axis in distinct.T)
+
+        # Halve the points as the tree does, and box each part: node i has children 2i and 2i + 1.
+        bounds = np.array([0, len(order)])
+        while bounds[1] > LEAF:
+            bounds = np.sort(np.append(bounds, (bounds[:-1] + bounds[1:]) // 2))
+        leaves = len(bounds) - 1
+        self.bounds, self.boxes = bounds, np.zeros((2 * leaves, 2, x.shape[1]))
+        for side, extreme in enumerate((np.minimum, np.maximum)):
+            level = extreme.reduceat(self.points, bounds[:-1])
+            while len(level):
+                self.boxes[len(level) : 2 * len(level), side] = level
+                level = extreme(level[:-1:2], level[1::2])
+
+    def merge(self, values: FloatArray | None) -> FloatArray:
+        """Add up the rows' values, or ones, at each point."""
+        return np.bincount(self.group, values).astype(float, copy=False)
+
+    def sums(self, *values: FloatArray) -> "SpaceSums":
+        """Prepare to sum the points' w, and optionally w y and w² var(y)."""
+        return SpaceSums(self, np.array(values))
+
+
+class SpaceSums:
+    """Points with their values, ready for any window.
+
+    A fixed window is a product of kernels; one set by neighbours is round.
+    """
+
+    def __init__(self, space: Space, values: FloatArray) -> None:
+        self.space, self.values, self.points = space, values, space.points
+        self.spread = space.spread
+        self._axes = np.ascontiguousarray(space.points.T)
+
+    def fit(
+        self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
+    ) -> FloatArray:
+        """Fit at each target, and give a row for each of the `outputs` named in `local`."""
+        is_smooth = not (window.kernel.compact or window.neighbours or window.hollow)
+        axes, fewest = len(self._axes), min(len(targets), len(self.points))
+        if is_smooth and not polynomial.degree and fewest > MEANS_POINTS.get(axes, np.inf):
+            return self._gaussian_means(targets, window, outputs)
+        if is_smooth and axes == 2:
+            unit = window.width
+            out = fit_plane(self.points / unit, self.values, targets / unit, polynomial.degree)
+            rest = np.flatnonzero(np.isnan(out[:, local.ESTIMATE]))
+            out[rest] = self._fit(targets[rest], window, polynomial, UNRECORDED)
+        else:
+            out = self._fit(targets, window, polynomial, UNRECORDED)
+        return out.T[list(outputs)]
+
+    def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
+        """Give each point's weight in each estimate, over its w: a row a target."""
+        weights = np.zeros((len(targets), len(self.points)))
+        out = self._fit(targets, window, polynomial, weights)
+        weights[np.isinf(out[:, local.LOG_TOTAL])] = np.nan
+        return weights
+
+    def distances(self, targets: FloatArray, neighbour: int) -> FloatArray:
+        """Give the distance from each target to that neighbour among the rows."""
+        rows = self.space.tree.data
+        if neighbour <= 4 + len(rows) // 40:
+            return np.asarray(self.space.tree.query(targets, [neighbour])[0][:, 0])
+        from scipy.spatial.distance import cdist  # slow to import
+
+        result, step = np.empty(len(targets)), max(2**16 // len(rows), 1)
+        for start in range(0, len(targets), step):
+            squares = cdist(targets[start : start + step], rows, "sqeuclidean")
+            squares.partition(neighbour - 1)
+            result[start : start + step] = squares[:, neighbour - 1]
+        return np.sqrt(result)
+
+    def _gaussian_means(
+        self, targets: FloatArray, window: Window, outputs: Sequence[int]
+    ) -> FloatArray:
+        """Give a local constant's outputs as ratios of positive sums, which take linear time."""
+
+        def log_sum(values: FloatArray, width: float = window.width) -> FloatArray:
+            if not (kept := values > 0).any():
+                return np.full(len(targets), -np.inf)
+            return Mixture(self.points[kept], values[kept], window.kernel, width).log_sum(targets)
+
+        def output_of(output: int) -> FloatArray:
+            if output == local.INFLUENCE:
+                return np.exp(-total)
+            if output == local.VARIANCE:
+                return np.exp(log_sum(self.values[2], window.width / 2**0.5) - 2 * total)
+            return np.exp(log_sum(response) - total) - np.exp(log_sum(-response) - total)
+
+        total, response = log_sum(self.values[0]), self.values[1]
+        return np.array([*map(output_of, outputs)])
+
+    def _fit(
+        self, targets: FloatArray, window: Window, polynomial: Polynomial, weights: FloatArray
+    ) -> FloatArray:
+        space, kernel, (count, axes) = self.space, window.kernel, self.points.shape
+        targets, out = np.ascontiguousarray(targets), np.empty((len(targets), 4))
+        depth = gaussian_depth(self.values[0]) + 5 * polynomial.degree
+        floor = polynomial.floor(window, space.spread)
+        radial = bool(window.neighbours) or not kernel.compact
+
+        def fit_block(block: slice) -> None:
+            at = targets[block]
+            widths, reaches = np.ones((2, len(at)))
+            if window.neighbours:
+                widths[:] = self.distances(at, window.neighbours)
+            if radial and kernel.power:  # a box has no use for the nearest point
+                reaches[:] = self.distances(at, 1 + window.hollow)
+            size_windows(window.rule(space.spread, depth), np.abs(at).sum(axis=1), widths, reaches)
+            terms, series, work = polynomial.workspace(axes, count)
+            local.fit_space(
+                self._axes, self.values, space.boxes, space.bounds, at, widths, reaches, radial,
+                window.hollow, kernel.base, kernel.power, terms, floor, series,
+                work, np.empty(count + 1, dtype=np.intp), out[block], weights[block],
+            )  # fmt: skip
+
+        map_blocks(fit_block, len(targets), max(BLOCK_PAIRS // count, FEWEST_IN_BLOCK))
+        return out

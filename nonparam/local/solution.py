@@ -1,0 +1,86 @@
+"""A fitted local regression, as results see it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.protocols import Component, Search
+from nonparam.data.rows import Columns
+from nonparam.data.variables import duration_text
+from nonparam.errors import warn
+from nonparam.local.search import search
+from nonparam.local.smoother import LocalSmoother
+from nonparam.terms.kernel import LocalOptions
+
+
+@dataclass(frozen=True, eq=False)
+class LocalSolution(LocalSmoother):
+    """A local smoother with its term, its tuning `value` in the design's units, and the search."""
+
+    options: LocalOptions
+    value: float
+    search: Search | None = None
+
+    @property
+    def method(self) -> str:
+        return self.options.method
+
+    @property
+    def chosen_by(self) -> str | None:
+        return self.search.criterion if self.search else None
+
+    @property
+    def params(self) -> dict[str, float]:
+        return {}
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        return (Component(self.options.label, self.options.variables, self.edf, self),)
+
+    @property
+    def tuning(self) -> dict[str, dict[str, float | tuple[float, ...]]]:
+        value: float | tuple[float, ...] = self.value
+        if self.options.parameter == "h" and len(self.design.variables) > 1:
+            value = tuple((self.value * self.design.scale).tolist())
+        return {self.options.label: {self.options.parameter: value}}
+
+    @property
+    def details(self) -> dict[str, str]:
+        window, kernel = self.window, self.window.kernel
+        scale = "half-width" if kernel.compact else "σ"
+        if window.neighbours:
+            reach = f"reaching the {window.neighbours:,} nearest rows"
+            details = {"Kernel": f"{kernel.name}, {scale} {reach}"}
+        else:
+            details = {"Kernel": f"{kernel.name}, {scale} = {self._widths(window.width)}"}
+        if self.options.passes > 1:
+            details["Robustness"] = f"bisquare weights, {self.options.passes} passes"
+        return details
+
+    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
+        """Evaluate the estimate or a derivative, and warn of any empty window."""
+        estimate = super().predict(x, deriv)
+        if (empty := np.isnan(estimate)).any():
+            targets = self.design.locate({label: x[label][empty] for label in x})[0]
+            needed = 1.001 * self.design.sums.distances(targets, 1).max() / self.options.unit
+            warn(
+                f"{self.options.label} has an empty window at {empty.sum()} of {len(empty)} "
+                f"points, which get NaN. h = {self._widths(needed)} would cover them, as would "
+                "the Gaussian kernel."
+            )
+        return estimate
+
+    def with_response(self, y: FloatArray) -> "LocalSolution":
+        """Smooth another response with the same rows, window and weights."""
+        return replace(self, design=self.design.reloaded(y, self.design.robustness))
+
+    def criterion_curve(self) -> Search:
+        """Give the search, or for fixed tuning the default criterion and the value given."""
+        if self.search and len(self.search.trials):
+            return self.search
+        return replace(search(self.options, self.design, self.design.criterion), best=self.value)
+
+    def _widths(self, width: float) -> str:
+        scaled = zip(self.design.variables, width * self.design.scale, strict=True)
+        return ", ".join(duration_text(h) if v.is_time else f"{h:.6g}" for v, h in scaled)

@@ -1,0 +1,141 @@
+"""The design matrix, which exists only one chunk of rows at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.threads import even_slices, map_threads
+from nonparam.bases.blocks import Block, dot
+from nonparam.bases.penalised import join_levels
+from nonparam.bases.thin_plate import ThinPlate
+from nonparam.data.rows import Columns, Sample, add
+from nonparam.penalised.algebra import gram
+from nonparam.penalised.chunk import Chunk
+
+CHUNK_ROWS = 2**15
+CHUNK_ENTRIES = 2**20  # that a chunk holds
+SPREAD_ENTRIES = 2**23  # that it would hold with its zeros, as some products of it do
+THREAD_ROWS = 2**16
+KEPT_ENTRIES = 2**20
+
+Result = TypeVar("Result")
+Part = slice | IntArray
+Chunks = Iterator[tuple[Chunk, Part]]
+# For a chunk and its place among the rows: weights, a response, and anything else to be summed.
+Weigh = Callable[[Chunk, Part], tuple[FloatArray, FloatArray, float]]
+
+
+def _spans(blocks: Sequence[Block]) -> tuple[slice, ...]:
+    edges = accumulate((block.size for block in blocks), initial=1)
+    return tuple(slice(*ends) for ends in pairwise(edges))
+
+
+class DesignMatrix:
+    """A column of ones, then the columns of each block.
+
+    A small `fitted` sample is kept as one chunk, as scoring goes over it again and again.
+    """
+
+    def __init__(self, blocks: Sequence[Block], fitted: Sample | None = None) -> None:
+        self.blocks = tuple(blocks)
+        self.spans, joined = _spans(blocks), join_levels(blocks)
+        self.parts = tuple(zip(joined, _spans(joined), strict=True))
+        self.size = self.spans[-1].stop if blocks else 1
+        self._kept: tuple[Columns, Chunk] | None = None
+        if fitted and fitted.x and len(fitted) <= min(THREAD_ROWS, KEPT_ENTRIES // self.size):
+            self._kept = fitted.x, Chunk(self.parts, fitted.x, len(fitted))
+
+    def __reduce__(self) -> tuple[type["DesignMatrix"], tuple[Sequence[Block]]]:
+        return DesignMatrix, (self.blocks,)
+
+    def map(
+        self, work: Callable[[Chunk], FloatArray], x: Columns, count: int, deriv: int = 0
+    ) -> FloatArray:
+        """Gather what `work` gives for each chunk of `count` targets, a row a target."""
+        tasks = self._run(lambda chunks: [(work(c), part) for c, part in chunks], x, count, deriv)
+        out = np.empty((count, *tasks[0][0][0].shape[1:]))
+        for task in tasks:
+            for values, part in task:
+                out[part] = values
+        return out
+
+    def dot(self, coefficients: FloatArray, sample: Sample) -> FloatArray:
+        """Give Xβ."""
+        if self._kept and sample.x is self._kept[0]:
+            return self._kept[1].dot(coefficients)
+        total = np.full(len(sample), coefficients[0])
+
+        def run(parts: list[slice]) -> None:
+            for part in parts:
+                x = _take(sample.x, part)
+                for block, span in self.parts:
+                    total[part] += dot(block, x, coefficients[span])
+
+        map_threads(run, self._cut(sample.x, len(sample), THREAD_ROWS))
+        return total
+
+    def sums(
+        self, sample: Sample, weigh: Weigh, transform: FloatArray | None = None
+    ) -> tuple[FloatArray, float]:
+        """Give [X z]ᵀW[X z] and the sum of the extras.
+
+        A `transform` T puts XT for X, row by row, which is slower but keeps the digits that nearly
+        collinear columns lose in their cross-products.
+        """
+        size = 1 + (self.size if transform is None else transform.shape[1])
+
+        def run(chunks: Chunks) -> tuple[FloatArray, float]:
+            half, total = np.zeros((size, size)), 0.0
+            for chunk, part in chunks:
+                w, z, extra = weigh(chunk, part)
+                total += extra
+                if transform is None:
+                    chunk.add_half_gram(w, z, half)
+                else:
+                    half += gram(np.column_stack((chunk.times(transform), z)), w / 2)
+            return half, total
+
+        # Each task holds a matrix, so a wide design has few of them.
+        task_rows = max(THREAD_ROWS, min(size**2 // 8, len(sample) // 2 + 1))
+        half, total = add(self._run(run, sample.x, len(sample), 0, task_rows))
+        return half + half.T, total
+
+    def _run(
+        self,
+        work: Callable[[Chunks], Result],
+        x: Columns,
+        count: int,
+        deriv: int,
+        task_rows: int = THREAD_ROWS,
+    ) -> list[Result]:
+        """Share the chunks among tasks of about `task_rows`, and do `work` on those of each."""
+        if self._kept and x is self._kept[0] and not deriv:
+            return [work(iter([(self._kept[1], slice(None))]))]
+        plate = next((block for block in self.blocks if isinstance(block, ThinPlate)), None)
+        tasks: Sequence[Sequence[Part]] = self._cut(x, count, task_rows)
+        if patches := plate.patches(x) if plate else []:
+            tasks = [patches[share] for share in even_slices(slice(0, len(patches)), len(tasks))]
+
+        def chunk(part: Part) -> tuple[Chunk, Part]:
+            rows = part.stop - part.start if isinstance(part, slice) else len(part)
+            return Chunk(self.parts, _take(x, part), rows, deriv, plate if patches else None), part
+
+        return map_threads(lambda parts: work(map(chunk, parts)), tasks)
+
+    def _cut(self, x: Columns, count: int, task_rows: int) -> list[list[slice]]:
+        """Cut the rows into tasks, and each of those into chunks."""
+        most = min(CHUNK_ROWS, CHUNK_ENTRIES // self.size)
+        if count <= most:
+            return [[slice(0, count)]]
+        row = _take(x, slice(1))
+        width = 1 + sum(len(block.rows(row).offsets) for block, _ in self.parts)
+        most = min(CHUNK_ROWS, CHUNK_ENTRIES // width, SPREAD_ENTRIES // self.size)
+        tasks = even_slices(slice(0, count), -(-count // task_rows))
+        return [even_slices(task, -((task.start - task.stop) // most)) for task in tasks]
+
+
+def _take(x: Columns, part: Part) -> Columns:
+    return {label: values[part] for label, values in x.items()}

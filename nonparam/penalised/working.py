@@ -1,0 +1,138 @@
+"""One penalised least-squares problem, held as sums, and its solution at given penalties."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.penalised.algebra import inverse_root
+
+Derivatives = tuple[FloatArray, FloatArray]
+
+
+@dataclass(frozen=True)
+class WorkingModel:
+    """Minimise ‖z − X(θ − base)‖² + Σ λⱼ θᵀ diag(penaltiesⱼ) θ, given [X z]ᵀW[X z]."""
+
+    products: FloatArray
+    base: FloatArray
+    penalties: FloatArray
+    count: int
+    dispersions: tuple[float, float]  # the range of φ that a criterion may assume
+
+    @cached_property
+    def gram(self) -> FloatArray:
+        return np.ascontiguousarray(self.products[:-1, :-1])
+
+    @cached_property
+    def free_count(self) -> int:
+        """The number of coefficients that no penalty touches."""
+        return int((~self.penalties.any(axis=0)).sum())
+
+    @cached_property
+    def halving(self) -> list[FloatArray]:
+        """For each penalty, about the λ that shrinks each of its modes by half, in rising order."""
+        information = np.maximum(self.gram.diagonal(), 1e-290)
+        return [np.sort(information[row > 0] / row[row > 0]) for row in self.penalties]
+
+    @property
+    def rounding(self) -> float:
+        """The smallest residual sum of squares that the sums can tell from zero."""
+        return 1e-13 * float(self.products[-1, -1]) + 1e-290
+
+    def solve(self, log_lam: FloatArray) -> "Trial | None":
+        """Solve at these penalties, unless they leave the problem singular."""
+        weights = np.exp(log_lam)[:, None] * self.penalties
+        hessian = self.gram
+        if len(weights):
+            # A ridge at the level of rounding holds modes that neither data nor penalty can see.
+            hessian = hessian + np.diag(weights.sum(axis=0) + 1e-13 * hessian.diagonal())
+        root = inverse_root(hessian)
+        return None if root is None else Trial(self, log_lam, weights, root)
+
+
+class Trial:
+    """A solution θ = K XᵀWz with K = (XᵀWX + S)⁻¹, and derivatives with respect to each log λ."""
+
+    def __init__(
+        self, model: WorkingModel, log_lam: FloatArray, weights: FloatArray, root: FloatArray
+    ) -> None:
+        self.model, self.log_lam, self.weights, self.root = model, log_lam, weights, root
+        self.penalty: FloatArray = weights.sum(axis=0)
+        self._step = self.root @ ((model.products[-1, :-1] - self.penalty * model.base) @ self.root)
+        self.theta: FloatArray = model.base + self._step
+
+    @cached_property
+    def inverse(self) -> FloatArray:
+        """K."""
+        return self.root @ self.root.T
+
+    @property
+    def log_determinant(self) -> float:
+        """log |XᵀWX + S|."""
+        return -2 * float(np.log(self.root.diagonal()).sum())
+
+    @cached_property
+    def rss(self) -> float:
+        """The residual sum of squares."""
+        products, step = self.model.products, self._step
+        rss = products[-1, -1] - step @ (2 * products[-1, :-1] - self.model.gram @ step)
+        return max(float(rss), 0) + self.model.rounding
+
+    @property
+    def roughness(self) -> float:
+        """θᵀSθ."""
+        return float(self.penalty @ self.theta**2)
+
+    @cached_property
+    def mode_edf(self) -> FloatArray:
+        """Each coefficient's share of `edf`."""
+        return 1 - self.penalty * self.inverse.diagonal()
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom."""
+        return float(self.mode_edf.sum())
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """Each penalty's share of the whole penalty on each coefficient."""
+        return np.asarray(self.weights / np.where(self.penalty > 0, self.penalty, 1))
+
+    @property
+    def log_determinant_ratio(self) -> float:
+        """log |XᵀWX + S| − log |S|₊."""
+        return self.log_determinant - float(np.log(self.penalty[self.penalty > 0]).sum())
+
+    def log_determinant_derivatives(self) -> Derivatives:
+        """Differentiate `log_determinant_ratio`."""
+        gradient = -self.shares @ self.mode_edf
+        traces = self.weights @ self.inverse**2 @ self.weights.T
+        return gradient, np.diag(gradient) - traces + self.shares @ self.shares.T
+
+    def objective_derivatives(self) -> Derivatives:
+        """Differentiate `rss` + `roughness`."""
+        pulls = self.weights * self.theta
+        gradient = pulls @ self.theta
+        return gradient, np.diag(gradient) - 2 * pulls @ self.inverse @ pulls.T
+
+    def rss_derivatives(self) -> Derivatives:
+        """Differentiate `rss`."""
+        slopes = -(self.weights * self.theta) @ self.inverse
+        gradient = -2 * slopes @ (self.penalty * self.theta)
+        mixed = -(self.weights * slopes.sum(axis=0)) @ slopes.T
+        curvature = slopes @ self.model.gram @ slopes.T + mixed + mixed.T
+        return gradient, np.diag(gradient) + 2 * curvature
+
+    def edf_derivatives(self) -> Derivatives:
+        """Differentiate `edf`."""
+        sandwich = self.inverse @ self.model.gram @ self.inverse
+        gradient = -self.weights @ sandwich.diagonal()
+        traces = self.weights @ (self.inverse * sandwich) @ self.weights.T
+        return gradient, np.diag(gradient) + 2 * traces
+
+    def mode_edf_slopes(self) -> FloatArray:
+        """Differentiate `mode_edf`: a row a penalty."""
+        own = self.weights * self.inverse.diagonal()
+        return np.asarray(self.weights @ self.inverse**2 * self.penalty - own)

@@ -1,1 +1,0 @@
-"""Solvers: each turns rows and a bound term into a solution."""

@@ -1,0 +1,74 @@
+"""What a kernel term asks for, and how its tuning value becomes a window."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from nonparam.data import checks
+from nonparam.data.variables import Variable
+from nonparam.errors import NonparamError
+from nonparam.kernel_sums.kernels import Kernel
+from nonparam.kernel_sums.windows import Window
+
+MAX_PREDICTORS = 10
+DEGREES = ("constant", "linear", "quadratic", "cubic")
+
+
+@dataclass(frozen=True)
+class LocalOptions:
+    """A kernel term. Without a `value`, its `parameter` is chosen from the data.
+
+    `value` has one entry a predictor for h, and otherwise one. The kernel's width is `unit` × h.
+    """
+
+    label: str
+    variables: tuple[Variable, ...]
+    method: str
+    kernel: Kernel
+    degree: int
+    parameter: Literal["h", "k", "span"]
+    value: tuple[float, ...] | None
+    unit: float = 1.0
+    passes: int = 1
+
+    @property
+    def coefficients(self) -> int:
+        """The number of coefficients in the local polynomial."""
+        return math.comb(self.degree + len(self.variables), self.degree)
+
+    def window(self, value: float, rows: int) -> Window:
+        """Give the window for a value of the parameter; h is in the units of the design."""
+        if self.parameter == "h":
+            return Window(self.kernel, self.unit * value)
+        if self.parameter == "k":
+            if value > rows:
+                raise NonparamError(f"k is {value:g}, but there are only {rows} rows. Lower it.")
+            return Window(self.kernel, neighbours=round(value), refills=value < rows)
+        neighbours = min(math.floor(rows * value + 1e-5), rows)
+        if neighbours < self.coefficients:
+            raise NonparamError(
+                f"{self.label} needs at least {self.coefficients} rows in each window, but "
+                f"span={value:g} takes {neighbours} of the {rows}. Raise span or lower degree."
+            )
+        refills = neighbours == math.floor((rows - 1) * value + 1e-5) < rows
+        return Window(self.kernel, math.sqrt(max(value, 1.0)), neighbours, refills=refills)
+
+
+def read_width(
+    variables: tuple[Variable, ...], h: Any, k: Any
+) -> tuple[Literal["h", "k"], tuple[float, ...] | None]:
+    """Read a fixed width, one for all predictors or one each, or else a number of neighbours."""
+    checks.at_most_one(h=h, k=k)
+    if k is not None:
+        return "k", None if isinstance(k, str) and k == "auto" else (checks.whole("k", k, 1),)
+    if h is None:
+        return "h", None
+    widths = list(h) if isinstance(h, list | tuple) or np.ndim(h) else [h]
+    if len(widths) not in (1, len(variables)):
+        raise NonparamError(
+            f"h has {len(widths)} values for {len(variables)} predictor(s). Give one, or one each."
+        )
+    widths *= len(variables) // len(widths)
+    return "h", tuple(v.width("h", width) for v, width in zip(variables, widths, strict=True))

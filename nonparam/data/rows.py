@@ -1,14 +1,17 @@
 """The clean numeric rows that every solver works on."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from operator import attrgetter
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
+from nonparam.data import checks
 
+MAX_EXPANDED_ROWS = 20_000_000
 Columns = Mapping[str, FloatArray]
 Sums = TypeVar("Sums")
 
@@ -18,13 +21,15 @@ class Sample:
     """Rows in memory: finite values and positive weights, in the caller's order.
 
     The arrays are the package's own, contiguous and writable, so that each loop compiles once.
-    Nothing writes to them. Without a response `y` is empty; without weights `w` is None.
+    Nothing writes to them. Without a response `y` is empty; without weights `w` is None. With
+    `counts`, each row stands for so many equal ones, and `w` is their total weight.
     """
 
     x: Columns
     y: FloatArray
     w: FloatArray | None = None
     offset: FloatArray | None = None
+    counts: FloatArray | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.x.values()), self.y))
@@ -34,6 +39,30 @@ class Sample:
         """The weights, with ones where none were given."""
         return np.ones(len(self)) if self.w is None else self.w
 
+    @property
+    def count(self) -> int:
+        """The number of rows that these stand for."""
+        return len(self) if self.counts is None else round(self.counts.sum())
+
+    @property
+    def frequencies(self) -> FloatArray:
+        """The counts, with ones where none were given."""
+        return np.ones(len(self)) if self.counts is None else self.counts
+
+    def each(self, totals: FloatArray) -> FloatArray:
+        """Share a total, such as `w`, among the equal rows that each row stands for."""
+        return totals if self.counts is None else totals / self.counts
+
+    def expanded(self) -> "Sample":
+        """Write out each counted row as often as it counts."""
+        if self.counts is None:
+            return self
+        remedy = "Use s(), which takes counts of any size."
+        checks.within_limit("counted rows to write out", self.count, MAX_EXPANDED_ROWS, remedy)
+        w = self.each(self.weights)
+        single = replace(self, w=None if (w == 1).all() else w, counts=None)
+        return single.take(np.repeat(np.arange(len(self)), self.counts.astype(np.intp)))
+
     def take(self, rows: slice | IntArray | BoolArray) -> "Sample":
         """Select some rows."""
         return Sample(
@@ -41,6 +70,7 @@ class Sample:
             self.y[rows] if len(self.y) else self.y,
             None if self.w is None else self.w[rows],
             None if self.offset is None else self.offset[rows],
+            None if self.counts is None else self.counts[rows],
         )
 
 
@@ -88,7 +118,7 @@ class MemoryRows:
 
     @property
     def count(self) -> int:
-        return len(self.pilot)
+        return self.pilot.count
 
     def whole(self, method: str) -> Sample:
         return self.pilot
@@ -104,7 +134,8 @@ class _MappedRows:
 
     @cached_property
     def count(self) -> int:
-        return self.rows.count if len(self.pilot) == len(self.rows.pilot) else self.total(len)
+        is_kept = len(self.pilot) == len(self.rows.pilot)
+        return self.rows.count if is_kept else self.total(attrgetter("count"))
 
     @cached_property
     def pilot(self) -> Sample:
@@ -136,7 +167,8 @@ def without_offset(rows: Rows) -> Rows:
 
 
 def _less_offset(sample: Sample) -> Sample:
-    return sample if sample.offset is None else Sample(sample.x, sample.y - sample.offset, sample.w)
+    assert sample.offset is not None
+    return replace(sample, y=sample.y - sample.offset, offset=None)
 
 
 def add(parts: list[Any]) -> Any:

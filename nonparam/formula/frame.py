@@ -60,13 +60,13 @@ class ModelFrame:
         return place(self.rows.pilot, self.placement)
 
 
-def model_frame(
-    formula: str, data: Any, *, weights: Any = None, subset: Any = None, plain: bool = False
-) -> ModelFrame:
+def model_frame(formula: str, data: Any, *, plain: bool = False, **by_row: Any) -> ModelFrame:
     """Parse a formula, read its columns, drop incomplete rows and bind the terms.
 
-    With `plain`, the right-hand side may only add columns and expressions.
+    With `plain`, the right-hand side may only add columns and expressions. `by_row` may give
+    `weights`, `counts` and `subset`.
     """
+    by_row = {name: given for name, given in by_row.items() if given is not None}
     partitioned = is_partitioned(data)
     table = Data(data._meta if partitioned else data)
     parsed = parse(formula, list(table.keys))
@@ -74,8 +74,8 @@ def model_frame(
         _require_plain(parsed)
 
     def bind(screens: tuple[Any, ...] = ()) -> ModelFrame:
-        found = survey(parsed, data, weights, subset, screens) if partitioned else None
-        reading = Reading(parsed, Data(found.pilot) if found else table, weights, subset)
+        found = survey(parsed, data, by_row, screens) if partitioned else None
+        reading = Reading(parsed, Data(found.pilot) if found else table, by_row)
         schema, sample, placement = reading.complete_rows(screens)
         rows: Rows = MemoryRows(sample)
         if found:

@@ -1,5 +1,6 @@
 """The first evaluation of a formula on a frame, from which its schema is frozen."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ class Reading:
     """Evaluates each variable once, and gathers the `schema` and the terms' `specs`."""
 
     def __init__(
-        self, parsed: Formula, data: Data, weights: Any, subset: Any, in_part: bool = False
+        self, parsed: Formula, data: Data, by_row: Mapping[str, Any], in_part: bool = False
     ) -> None:
         self.data = data
         self._evaluator = Evaluator(data, parsed.text, fitting=True, in_part=in_part)
@@ -45,8 +46,7 @@ class Reading:
             self._predictors,
             response,
             tuple(self._source(node, numeric=True) for node in parsed.offsets),
-            None if weights is None else self._by_row("weights", weights),
-            None if subset is None else self._by_row("subset", subset),
+            **{name: self._by_row(name, given) for name, given in by_row.items()},  # type: ignore[arg-type]
         )
 
     def complete_rows(self, screens: tuple[Any, ...]) -> tuple[Schema, Sample, Placement]:
@@ -103,13 +103,13 @@ class Reading:
         return source
 
     def _by_row(self, name: str, given: Any) -> Source:
-        """Read weights or a subset: a column's name, an expression, or one value a row."""
+        """Read weights, counts or a subset: a column's name, an expression, or one value a row."""
         if isinstance(given, str):
             node = Node("name", given, 0) if given in self.data.keys else parse_expression(given)
-            source = self._source(node, numeric=name == "weights", text=given)
+            source = self._source(node, numeric=name != "subset", text=given)
         else:
             column = read_column(name, self._aligned(name, as_vector(name, given)))
-            source = self._keep(column, Node("constant", None, 0), numeric=name == "weights")
+            source = self._keep(column, Node("constant", None, 0), numeric=name != "subset")
         if name == "subset" and not is_logical(source.variable):
             raise NonparamError('subset must be true or false for each row, such as "x > 0".')
         return source

@@ -110,6 +110,7 @@ class Schema:
     offsets: tuple[Source, ...] = ()
     weights: Source | None = None
     subset: Source | None = None
+    counts: Source | None = None
     screens: tuple[FactorTerm, ...] = ()  # a row outside their levels is missing
 
     @property
@@ -143,6 +144,7 @@ class Schema:
             response=self.response if response else None,
             weights=self.weights if weighted else None,
             subset=None,
+            counts=None,
         )
         return schema.assemble(data, strict=True)
 
@@ -176,7 +178,7 @@ class Schema:
         sources = [
             *self.predictors.values(),
             *self.offsets,
-            *filter(None, (target, weights, subset)),
+            *filter(None, (target, weights, subset, self.counts)),
         ]
         values = dict(known or {})
         for source in sources:
@@ -205,6 +207,15 @@ class Schema:
         missing = 0 if kept is None else int((~kept).sum())
         if subset:
             missing -= int((values[subset] == 0).sum())
+
+        if self.counts:
+            counts = values[self.counts]
+            if (bad := ((counts < 0) | (counts % 1 > 0)) & (True if kept is None else kept)).any():
+                raise NonparamError(
+                    f"Counts must be whole numbers, not negative, but row {data.index[bad][0]} has "
+                    f"{counts[bad][0]:g}. For other numbers use weights."
+                )
+            sample = replace(sample, w=counts * sample.weights, counts=counts)
 
         idle = None
         if sample.w is not None and not (sample.w > 0).all():

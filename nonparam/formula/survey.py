@@ -32,34 +32,33 @@ class Survey:
     missing: int
 
 
-def survey(parsed: Formula, frame: Any, weights: Any, subset: Any, screens: Any) -> Survey:
+def survey(parsed: Formula, frame: Any, by_row: dict[str, Any], screens: Any) -> Survey:
     """Count the usable rows, and gather a bounded, evenly spread selection of them.
 
     The selection also holds the extremes of each variable, and some rows of each level.
     """
     nodes = [*parsed.nodes.values(), *parsed.offsets, *filter(None, [parsed.response])]
     names = {name for node in nodes for name in names_in(node)}
-    for argument, given in (("weights", weights), ("subset", subset)):
-        if not isinstance(given, str | None):
+    for argument, given in by_row.items():
+        if not isinstance(given, str):
             raise NonparamError(
                 f"With a Dask frame, {argument} must name a column or an expression."
             )
-        if given is not None:
-            names |= {given} if given in frame.columns else set(names_in(parse_expression(given)))
+        names |= {given} if given in frame.columns else set(names_in(parse_expression(given)))
     # The empty frame freezes the caller's variables, and shows a faulty formula at once.
-    schema = Reading(parsed, Data(frame._meta), weights, subset, in_part=True).schema
+    schema = Reading(parsed, Data(frame._meta), by_row, in_part=True).schema
     schema = replace(schema, screens=screens)
     frame = frame[[column for column in frame.columns if str(column) in names]]
 
     most = min(PILOT_ROWS, max(2 * PILOT_ROWS // frame.npartitions, 100))
     tasks = each_partition(frame, partial(_survey_partition, schema, most))
     parts = compute(tasks, tasks)
-    length, count, missing = np.sum([counts for counts, _, _ in parts], axis=0).tolist()
+    length, stored, count, missing = np.sum([counts for counts, _, _ in parts], axis=0).tolist()
     if not count:
         raise NonparamError(f"No usable rows remain: {missing} rows have missing values.")
     pilot = []
-    for (_, rows, _), selection, needed in parts:
-        wanted = -(-rows * PILOT_ROWS // count)
+    for (_, rows, _, _), selection, needed in parts:
+        wanted = -(-rows * PILOT_ROWS // stored)
         pilot.append(selection.iloc[np.union1d(needed, _evenly(len(selection), wanted))])
     return Survey(
         frame, _concatenate([part for part in pilot if len(part)]), length, count, missing
@@ -92,7 +91,8 @@ def _survey_partition(schema: Schema, most: int, part: pd.DataFrame) -> tuple[An
                 needed += pd.Series(values).drop_duplicates().index[: 2 * FEW_VALUES].tolist()
     chosen = np.sort(pd.unique(np.append(np.array(needed, np.intp), even)))
     rows = chosen if placement.kept is None else np.flatnonzero(placement.kept)[chosen]
-    return (len(part), len(sample), placement.missing), part.iloc[rows], chosen.searchsorted(needed)
+    counts = len(part), len(sample), sample.count, placement.missing
+    return counts, part.iloc[rows], chosen.searchsorted(needed)
 
 
 def _extremes(values: FloatArray, block: int = 2**13) -> list[int]:

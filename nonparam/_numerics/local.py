@@ -299,7 +299,7 @@ def fit_line(
     targets: FloatArray,
     widths: FloatArray,
     bounds: IntArray,
-    hollow: bool,
+    leave_out: bool,
     base: int,
     power: int,
     terms: IntArray,
@@ -325,7 +325,7 @@ def fit_line(
         # Proxies serve where the kernel is smooth: not across a cusp, and briefly in a steep tail.
         widest = widths[j] * (smooth / max(abs(target), 3.0) if base == _NORMAL else 0.25)
         cusp = resume = min(max(nearest + (target > 0), start), stop)
-        if hollow:
+        if leave_out:
             cusp = nearest + (1 if target > 0 else -1)
             resume = cusp + 1
         elif not (teamed or (base & 1 and power)):
@@ -389,7 +389,7 @@ def fit_space(
     widths: FloatArray,
     reaches: FloatArray,
     radial: bool,
-    hollow: bool,
+    leave_out: bool,
     base: int,
     power: int,
     terms: IntArray,
@@ -404,7 +404,7 @@ def fit_space(
 
     The kernel is a function of the Euclidean distance if `radial`, and otherwise a product.
     """
-    axes, leaves, hole = len(x), len(bounds) - 1, 0.0 if hollow else -1.0
+    axes, leaves, hole = len(x), len(bounds) - 1, 0.0 if leave_out else -1.0
     for j in range(len(targets)):
         reach, scale, count, node = reaches[j] ** 2, 1 / widths[j], variable(0), 1
         while node:

@@ -73,7 +73,7 @@ def find_windows(
     x: FloatArray,
     targets: FloatArray,
     rule: Rule,
-    hollow: bool,
+    leave_out: bool,
     needed: int,
     widths: FloatArray,
     reaches: FloatArray,
@@ -88,7 +88,7 @@ def find_windows(
         neighbour_distances(x, targets, needed, reaches)
     for j in range(len(targets)):
         after = _count_below(x, variable(0), targets[j], after)
-        below, above = after - 1, after + hollow
+        below, above = after - 1, after + leave_out
         lower = targets[j] - x[below] if below >= 0 else np.inf
         upper = x[above] - targets[j] if above < len(x) else np.inf
         bounds[j, NEAREST], closest = below if lower < upper else above, min(lower, upper)

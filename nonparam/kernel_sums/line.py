@@ -60,7 +60,7 @@ class LineSums:
         self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
-        rough = window.kernel.compact or window.neighbours or window.cut or window.hollow
+        rough = window.kernel.compact or window.neighbours or window.cut or window.leave_out
         if rough or len(targets) < FEW_TARGETS:
             return self._fit(targets, window, polynomial).T.take(outputs, axis=0)
         # With a fixed Gaussian window every output is a smooth function of the target.
@@ -125,7 +125,7 @@ class LineSums:
         kernel, floor = window.kernel, polynomial.floor(window, self.spread)
         # A team's proxies are as wide as half a window, so they serve only what they sum exactly.
         degree = kernel.degree * (2 if len(self.values) > 2 else 1) + 2 * polynomial.degree
-        exact = degree < ORDER and not window.hollow and not len(weights)
+        exact = degree < ORDER and not window.leave_out and not len(weights)
 
         def fit_block(block: slice) -> None:
             at, teams = targets[block], NO_TEAMS
@@ -134,7 +134,7 @@ class LineSums:
             if exact and most > 8 * ORDER:
                 teams = _teams(tree, bounds, work)
             local.fit_line(
-                tree, teams, at, widths, bounds, window.hollow, kernel.base, kernel.power,
+                tree, teams, at, widths, bounds, window.leave_out, kernel.base, kernel.power,
                 terms, floor, series, work, out[block], weights[block],
             )  # fmt: skip
             if polynomial.deriv:
@@ -155,9 +155,11 @@ class LineSums:
         endless = not (window.kernel.compact or window.cut)
         widths = self.distances(targets, window.neighbours) if window.neighbours else np.ones(count)
         rule = window.rule(self.spread, self._depth if endless else 0.0)
-        needed = min(degree + 1 + window.hollow, len(points)) if endless else 1
+        needed = min(degree + 1 + window.leave_out, len(points)) if endless else 1
         reaches, bounds = np.empty(count), np.empty((count, 3), dtype=np.intp)
-        most = find_windows(points, targets, rule, window.hollow, needed, widths, reaches, bounds)
+        most = find_windows(
+            points, targets, rule, window.leave_out, needed, widths, reaches, bounds
+        )
         return widths, bounds, most
 
     @cached_property

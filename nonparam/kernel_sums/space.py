@@ -88,7 +88,7 @@ class SpaceSums:
         self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
-        is_smooth = not (window.kernel.compact or window.neighbours or window.hollow)
+        is_smooth = not (window.kernel.compact or window.neighbours or window.leave_out)
         axes, fewest = len(self._axes), min(len(targets), len(self.points))
         if is_smooth and not polynomial.degree and fewest > MEANS_POINTS.get(axes, np.inf):
             return self._gaussian_means(targets, window, outputs)
@@ -157,12 +157,12 @@ class SpaceSums:
             if window.neighbours:
                 widths[:] = self.distances(at, window.neighbours)
             if radial and kernel.power:  # a box has no use for the nearest point
-                reaches[:] = self.distances(at, 1 + window.hollow)
+                reaches[:] = self.distances(at, 1 + window.leave_out)
             size_windows(window.rule(space.spread, depth), np.abs(at).sum(axis=1), widths, reaches)
             terms, series, work = polynomial.workspace(axes, count)
             local.fit_space(
                 self._axes, self.values, space.boxes, space.bounds, at, widths, reaches, radial,
-                window.hollow, kernel.base, kernel.power, terms, floor, series,
+                window.leave_out, kernel.base, kernel.power, terms, floor, series,
                 work, np.empty(count + 1, dtype=np.intp), out[block], weights[block],
             )  # fmt: skip
 

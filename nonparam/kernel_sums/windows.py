@@ -21,7 +21,7 @@ class Window:
 
     The width is `width` itself, or if `neighbours` is set, `width` times the distance to that
     neighbour. With `cut`, the window is exactly the points within that many widths.
-    A `hollow` window, whose target must be one of several points, leaves that point out.
+    With `leave_out`, the target must be one of several points, and that point is left out.
     One that `refills` takes in a further neighbour when a row is dropped from the data.
     """
 
@@ -29,7 +29,7 @@ class Window:
     width: float = 1.0
     neighbours: int = 0
     cut: float = 0.0
-    hollow: bool = False
+    leave_out: bool = False
     refills: bool = False
 
     def rule(self, spread: float, depth: float) -> Rule:

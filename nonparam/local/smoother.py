@@ -91,13 +91,13 @@ class LocalSmoother:
             window = replace(window, neighbours=window.neighbours + 1)
             smoother = LocalSmoother(design, window, self.degree)
         fitted, leverage = smoother.fitted_and_leverage(sample)
-        spare = 1 - leverage
-        residuals = (sample.y - fitted) / np.maximum(spare, INTERPOLATED)
-        lone = np.flatnonzero(spare < INTERPOLATED)
+        one_less_leverage = 1 - leverage
+        residuals = (sample.y - fitted) / np.maximum(one_less_leverage, INTERPOLATED)
+        lone = np.flatnonzero(one_less_leverage < INTERPOLATED)
         for kernel, power in ((window.kernel, self.degree), (GAUSSIAN, 0)):
             if len(lone) and len(design.sums.points) > 1:
-                hollow = LocalSmoother(design, replace(window, kernel=kernel, hollow=True), power)
-                residuals[lone] = sample.y[lone] - hollow.predict(sample.take(lone).x)
+                refit = LocalSmoother(design, replace(window, kernel=kernel, leave_out=True), power)
+                residuals[lone] = sample.y[lone] - refit.predict(sample.take(lone).x)
                 lone = lone[np.isnan(residuals[lone])]
         return residuals
 

@@ -38,23 +38,36 @@ class Data:
     """A pandas or polars frame, a pyarrow table or a dict of arrays, read a column at a time.
 
     Without `copy`, floats may be the caller's own: they serve for a sum, not for a model.
+
+    Attributes
+    ----------
+    names
+        What the caller put in it: columns, and in a dict matrices too.
+    keys
+        The columns by name. Those of a matrix X are ``X[, 1]``… or, if it is a frame, ``X$a``…
+    matrices
+        For each matrix, the names in `keys` by R's names for its columns.
     """
 
     def __init__(self, data: Any, *, copy: bool = True) -> None:
         self._copy = copy
         self._columns: dict[str, Column] = {}
         self._index = None
+        self.matrices: dict[str, dict[str, str]] = {}
+        given = None
         if isinstance(data, pd.DataFrame):
             keys, self.length, self._index = data.columns.tolist(), len(data), data.index
             self._fetch = data.__getitem__
         elif isinstance(data, Mapping):
-            keys, self.length = list(data), -1
-            self._fetch = lambda key: self._entry(key, data[key])
+            given, entries = list(map(str, data)), self._spread(data)
+            keys, self.length = list(entries), -1
+            self._fetch = lambda key: self._entry(key, entries[key])
         else:
             frame = _eager_frame(data)
             keys, self.length = frame.columns, len(frame)
             self._fetch = lambda key: _from_narwhals(frame.get_column(key))
         self.keys = {str(key): key for key in keys}
+        self.names = given or list(self.keys)
         self._all_keys = keys
 
     @property
@@ -75,6 +88,14 @@ class Data:
     def describe_absence(self, name: str) -> str:
         """Say that a column is not there, and what the likely cause is."""
         message = f"The data have no column {name!r}."
+        whole = name.partition("[")[0].partition("$")[0]
+        if whole in self.matrices:
+            return (
+                f"{whole} is a matrix, with the columns {listing(self.matrices[whole].values())}. "
+                "Use it as a term, or name one of them."
+            )
+        if "$" in name and name.rpartition("$")[2] in self.keys:
+            return f"{message} Write the column's name alone."
         if self._index is not None and name in self._index.names:
             return f"{message} It is in the index: use data.reset_index()."
         for key in self.keys:
@@ -86,6 +107,18 @@ class Data:
                         f"wrong separator: use sep={separator!r}, or nonparam.r.read_table."
                     )
         return message + (suggestion(name, self.keys) or f" The columns are {listing(self.keys)}.")
+
+    def _spread(self, data: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Put the columns of each matrix in a dict in its place."""
+        entries = {}
+        for key, values in data.items():
+            if not (columns := matrix_columns(values)):
+                entries[key] = values
+                continue
+            spelling = "{}[, {}]" if next(iter(columns)) == "1" else "{}${}"
+            self.matrices[str(key)] = {suffix: spelling.format(key, suffix) for suffix in columns}
+            entries |= {spelling.format(key, suffix): columns[suffix] for suffix in columns}
+        return entries
 
     def _entry(self, key: Any, values: Any) -> Any:
         """Check one entry of a dict against those read before it."""
@@ -145,6 +178,21 @@ def _from_narwhals(series: Any) -> Any:
 def is_frame(value: Any) -> bool:
     """Tell a table of named columns from a number or a vector."""
     return isinstance(value, Mapping) or hasattr(value, "columns")
+
+
+def matrix_columns(values: Any) -> dict[str, Any]:
+    """Give the columns of an array or a frame, by name or from 1. One alone is no matrix."""
+    shape: Any = getattr(values, "shape", ())
+    if len(shape) != 2 or shape[1] < 2:
+        return {}
+    if not hasattr(values, "columns"):
+        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+        return {str(j): column for j, column in enumerate(array.T, 1)}
+    keys = list(getattr(values, "column_names", values.columns))  # pyarrow's columns are arrays
+    if len(set(keys)) < len(keys):
+        raise NonparamError(f"The columns {listing(keys)} share names. Rename all but one.")
+    numbered = keys == list(range(len(keys)))
+    return {str(j if numbered else key): values[key] for j, key in enumerate(keys, 1)}
 
 
 def is_partitioned(value: Any) -> bool:

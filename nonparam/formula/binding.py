@@ -14,6 +14,7 @@ from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, listing, suggestion
 from nonparam.formula.evaluate import Evaluator, python_name
 from nonparam.formula.syntax import Node, deparse, point_at
+from nonparam.terms.matrix import Matrix
 
 # R's names for options that go by another name here.
 _RENAMED = {"bandwidth": "h", "nknots": "k"}
@@ -39,6 +40,20 @@ class TermSpec:
             raise point_at(text, self.node.start, str(error)) from None
 
 
+@dataclass(frozen=True)
+class MatrixSpec:
+    """A matrix that stands as a term: the labels of its columns, and their names in tables."""
+
+    label: str
+    predictors: tuple[str, ...]
+    suffixes: tuple[str, ...]
+
+    def bind(self, text: str, variables: dict[str, Variable], rows: Rows) -> Matrix:
+        """Check that the columns are numbers."""
+        call = TermCall(self.label, tuple(variables[name] for name in self.predictors), rows)
+        return Matrix(self.label, call.numeric(most=len(self.predictors)), self.suffixes)
+
+
 @cache
 def _option_names(term: str) -> tuple[list[str], list[str]]:
     """List the options that may go by position, and all of them."""
@@ -56,8 +71,18 @@ def read_term(
     options: dict[str, Any] = {}
     column_options: dict[str, str] = {}
     shown = list(node.args)
+    if node.value == "s" and node.prefix.startswith("gam:"):
+        message = "Here df counts the constant: write gam::s(x, df=4) as s(x, df=5)."
+        raise evaluator.error(node, message)
     for place, (keyword, arg) in enumerate(zip(node.keywords, node.args, strict=True)):
         name = python_name(keyword)
+        if not keyword and (columns := evaluator.matrix(arg)):
+            if node.value in ("s", "te"):  # mgcv would add up one curve over the columns
+                names = ", ".join(deparse(column, top=False) for _, column in columns[:3])
+                message = f"{node.value}() takes no matrix. For a surface, name its columns: "
+                raise evaluator.error(arg, f"{message}{node.value}({names}).")
+            predictors += [add_column(column) for _, column in columns]
+            continue
         if not keyword and (not predictors or isinstance(evaluator.evaluate(arg)[0], Column)):
             predictors.append(add_column(arg))
             continue

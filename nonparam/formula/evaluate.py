@@ -1,48 +1,31 @@
 """Evaluate expressions on data, and freeze whatever does not come from the row itself."""
 
-from collections import ChainMap
-from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nonparam.data.columns import Column, Data, read_column
-from nonparam.errors import NonparamError, calling_frame, suggestion
+from nonparam.errors import NonparamError, suggestion
+from nonparam.formula.caller import ABSENT, look_up
 from nonparam.formula.functions import FUNCTIONS, SUMMARIES, beside_times, numbers, reference_level
 from nonparam.formula.syntax import Node, deparse, point_at
 from nonparam.terms import TERMS
 
-_R_VALUES = {"pi": np.pi, "T": True, "F": False}
 _ARGUMENT_NAMES = {"lambda": "lam", "from": "start"}
 _INSTEAD = {
     "lo": " Write loess(x, span=0.5, degree=1).",
     "smooth.spline": " Write s(x).",
     "cbind": ' For k successes in n trials, write k/n ~ ... with weights="n".',
 }
-_GO_BETWEENS = ("sklearn.", "joblib.", "nonparam.estimators")  # that fit on the caller's behalf
-_ABSENT = object()
 _WHOLE_COLUMN = "needs a whole column, which Dask holds in parts. Compute it, and use the number."
 
 
 def python_name(keyword: str) -> str:
     """Spell one of R's argument names as Python does."""
     return _ARGUMENT_NAMES.get(keyword.rstrip("_")) or keyword.replace(".", "_").lower()
-
-
-def callers_variables() -> Mapping[str, Any]:
-    """Give the variables in sight of the code that called this package."""
-    frame, _ = calling_frame()
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_GO_BETWEENS):
-        frame = frame.f_back
-    scopes: list[Any] = [frame.f_locals]
-    # A comprehension has a frame of its own, which lacks the variables named only inside strings.
-    while frame.f_back and frame.f_code.co_name.endswith(("comp>", "<genexpr>")):
-        frame = frame.f_back
-        scopes.append(frame.f_locals)
-    return ChainMap(*scopes, frame.f_globals)
 
 
 @dataclass
@@ -73,9 +56,22 @@ class Evaluator:
         label = deparse(node) if self.fitting else ""
         return replace(value, variable=replace(value.variable, label=label)), frozen
 
+    def matrix(self, node: Node) -> list[tuple[str, Node]]:
+        """Give the columns of a matrix or of ``cbind()`` with R's names, and of all else none."""
+        if node.kind == "name":
+            parts = self.data.matrices.get(node.value, {})
+            return [(suffix, node._replace(value=name)) for suffix, name in parts.items()]
+        if node.kind != "call" or node.value != "cbind":
+            return []
+        columns: list[tuple[str, Node]] = []
+        for keyword, arg in zip(node.keywords, node.args, strict=True):
+            suffix = keyword or (arg.value if arg.kind == "name" else "")
+            columns += self.matrix(arg) or [(suffix, arg)]
+        return [(suffix or str(j), arg) for j, (suffix, arg) in enumerate(columns, 1)]
+
     def option(self, node: Node) -> tuple[Any, Node]:
         """Evaluate a named option, where ``h=h`` means the caller's h even if a column is h too."""
-        if node.kind == "name" and (value := self._lookup(node.value)) is not _ABSENT:
+        if node.kind == "name" and (value := self._lookup(node.value)) is not ABSENT:
             return self._constant(value, node)
         return self.evaluate(node)
 
@@ -84,8 +80,9 @@ class Evaluator:
         if node.kind == "constant":
             return node.value, node
         if node.kind == "name":
-            found = _ABSENT if node.value in self.data.keys else self._lookup(node.value)
-            return self.column(node) if found is _ABSENT else self._constant(found, node)
+            in_data = node.value in self.data.keys or node.value in self.data.matrices
+            found = ABSENT if in_data else self._lookup(node.value)
+            return self.column(node) if found is ABSENT else self._constant(found, node)
         if node.value == "scale" and node.keywords == ("",):
             return self.evaluate(_standardised(node))
         function = FUNCTIONS.get(node.value) if isinstance(node.value, str) else node.value
@@ -137,11 +134,7 @@ class Evaluator:
         return value, Node("constant", value, node.start)
 
     def _lookup(self, name: str) -> Any:
-        first, *attributes = name.split(".")
-        if not self.fitting or any(part.startswith("_") for part in attributes):
-            return _ABSENT
-        value = callers_variables().get(first, _R_VALUES.get(first, _ABSENT))
-        return reduce(lambda owner, part: getattr(owner, part, _ABSENT), attributes, value)
+        return look_up(name) if self.fitting else ABSENT
 
     def _callers_function(self, node: Node) -> Any:
         if node.value in TERMS:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from nonparam.data.columns import Data, is_partitioned
 from nonparam.data.rows import MemoryRows, Rows, Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
+from nonparam.formula.caller import LooseVectors
 from nonparam.formula.parse import Formula, parse
 from nonparam.formula.partitions import PartitionedRows
 from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Placement, Schema
 from nonparam.formula.survey import survey
+from nonparam.formula.syntax import names_in, parse_expression
 from nonparam.terms import TERMS
 
 
@@ -60,16 +63,23 @@ class ModelFrame:
         return place(self.rows.pilot, self.placement)
 
 
-def model_frame(formula: str, data: Any, *, plain: bool = False, **by_row: Any) -> ModelFrame:
+def model_frame(
+    formula: str, data: Any = None, *, plain: bool = False, **by_row: Any
+) -> ModelFrame:
     """Parse a formula, read its columns, drop incomplete rows and bind the terms.
 
-    With `plain`, the right-hand side may only add columns and expressions. `by_row` may give
-    `weights`, `counts` and `subset`.
+    Without `data`, the columns are the caller's vectors. With `plain`, the right-hand side may
+    only add columns and expressions. `by_row` may give `weights`, `counts` and `subset`.
     """
     by_row = {name: given for name, given in by_row.items() if given is not None}
     partitioned = is_partitioned(data)
-    table = Data(data._meta if partitioned else data)
-    parsed = parse(formula, list(table.keys))
+    if data is None:
+        parsed = parse(formula, [])
+        expressions = [parse_expression(text) for text in by_row.values() if isinstance(text, str)]
+        table: Data = LooseVectors(chain(parsed.names(), *map(names_in, expressions)))
+    else:
+        table = Data(data._meta if partitioned else data)
+        parsed = parse(formula, table.names)
     if plain:
         _require_plain(parsed)
 
@@ -80,7 +90,9 @@ def model_frame(formula: str, data: Any, *, plain: bool = False, **by_row: Any) 
         rows: Rows = MemoryRows(sample)
         if found:
             rows = PartitionedRows(found.frame, schema, sample, found.count)
-        bound = {label: source.variable for label, source in schema.predictors.items()}
+        bound: dict[str, Any] = {
+            label: source.variable for label, source in schema.predictors.items()
+        }
         bound |= {label: spec.bind(formula, bound, rows) for label, spec in reading.specs.items()}
         terms = tuple(tuple(bound[label] for label in term) for term in parsed.terms)
         model = formula, terms, parsed.intercept, rows, schema

@@ -7,10 +7,10 @@ from math import comb
 
 from nonparam.data import checks
 from nonparam.errors import NonparamError
-from nonparam.formula.syntax import Node, Parser, deparse, names_in, point_at
+from nonparam.formula.syntax import MAX_DEPTH, Node, Parser, deparse, names_in, point_at
 
 MAX_TERMS = 2_000
-_TO_PATSY = {"+": "+", "-": "-", "*": "*", "/": "/", ":": ":", "%in%": ":"}
+_JOINING = ("+", "-", "*", "/", ":", "%in%", "^")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class Formula:
     terms: tuple[tuple[str, ...], ...]
     intercept: bool
     offsets: tuple[Node, ...]
+
+    def names(self) -> list[str]:
+        """List the variables that it names, the response's first."""
+        nodes = [*filter(None, [self.response]), *self.nodes.values(), *self.offsets]
+        return list(dict.fromkeys(name for node in nodes for name in names_in(node)))
 
 
 def parse(text: str, columns: Sequence[str]) -> Formula:
@@ -127,7 +132,7 @@ class _Algebra:
             return _balanced_sum(names), len(names)
         if node.value == "(":
             return self._to_patsy(node.args[0])
-        if len(node.args) == 1 or node.value not in (*_TO_PATSY, "^"):
+        if len(node.args) == 1 or node.value not in _JOINING:
             message = f"{node.value!r} does not join terms here. Put arithmetic inside I()."
             raise point_at(self.text, node.start, message)
         left, size = self._to_patsy(node.args[0])
@@ -139,8 +144,13 @@ class _Algebra:
             order = min(power.value, size)
             _check_count(count := sum(comb(size, k) for k in range(1, min(order, 12) + 1)))
             return f"({left} ** {order})", count
+        if node.value == "%in%":  # within all the factors on the right at once
+            within = frozenset().union(*self.expand(node.args[1]))
+            checks.within_limit("factors in one term", len(within), MAX_DEPTH, "Use fewer.")
+            product = "".join(f":v{self._numbers[label]}" for label in within)
+            return f"({left}{product})", size
         right, other = self._to_patsy(node.args[1])
-        symbol = _TO_PATSY[node.value]
+        symbol = node.value
         count = size * other * (symbol in "*:") + (size + other) * (symbol != ":")
         _check_count(count)
         return f"({left} {symbol} {right})", count

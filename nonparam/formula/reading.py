@@ -12,7 +12,7 @@ from nonparam.data.columns import Column, Data, as_vector, read_column
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
-from nonparam.formula.binding import TermSpec, read_term
+from nonparam.formula.binding import MatrixSpec, TermSpec, read_term
 from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.functions import is_logical, numbers, recode
 from nonparam.formula.parse import Formula
@@ -31,21 +31,31 @@ class Reading:
         self._evaluator = Evaluator(data, parsed.text, fitting=True, in_part=in_part)
         self._values: dict[Source, FloatArray] = {}
         self._predictors: dict[str, Source] = {}
-        self.specs: dict[str, TermSpec] = {}
+        self.specs: dict[str, TermSpec | MatrixSpec] = {}
 
         response = self._source(parsed.response) if parsed.response else None
         used = {label for term in parsed.terms for label in term}
         for label, node in parsed.nodes.items():
+            columns = self._evaluator.matrix(node)
             if label not in used:
-                self._evaluator.column(node)
+                self._evaluator.column(columns[0][1] if columns else node)
+            elif columns:
+                labels = tuple(self._add_predictor(column) for _, column in columns)
+                self.specs[label] = MatrixSpec(label, labels, tuple(name for name, _ in columns))
             elif node.kind == "call" and node.value in TERMS:
                 self.specs[label] = read_term(label, node, self._evaluator, self._add_predictor)
             else:
                 self._add_predictor(node)
+        named = set(parsed.names())
         self.schema = Schema(
             self._predictors,
             response,
             tuple(self._source(node, numeric=True) for node in parsed.offsets),
+            matrices={
+                name: parts
+                for name, parts in data.matrices.items()
+                if not named.isdisjoint([name, *parts.values()])
+            },
             **{name: self._by_row(name, given) for name, given in by_row.items()},  # type: ignore[arg-type]
         )
 

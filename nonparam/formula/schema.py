@@ -1,7 +1,7 @@
 """A frozen recipe that turns any frame into a model's rows, and results back into the caller's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam.core.protocols import FactorTerm
-from nonparam.data.columns import Column, Data, is_frame
+from nonparam.data.columns import Column, Data, is_frame, matrix_columns
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, listing, warn
@@ -111,6 +111,7 @@ class Schema:
     weights: Source | None = None
     subset: Source | None = None
     counts: Source | None = None
+    matrices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as in `Data`
     screens: tuple[FactorTerm, ...] = ()  # a row outside their levels is missing
 
     @property
@@ -127,6 +128,8 @@ class Schema:
         With `weights`, the rows get the model's weights if they have the columns for them.
         """
         responses = (self.response,) if response and self.response else ()
+        if self.matrices:
+            newdata = self._with_matrix_columns(newdata)
         if not is_frame(newdata):
             names = self.columns + [name for s in responses for name in names_in(s.node)]
             if len(names) != 1:
@@ -147,6 +150,30 @@ class Schema:
             counts=None,
         )
         return schema.assemble(data, strict=True)
+
+    def _with_matrix_columns(self, newdata: Any) -> Any:
+        """Match each new matrix to the fitted one: by its columns' names, or else by position."""
+        if not isinstance(newdata, Mapping):
+            name, parts = next(iter(self.matrices.items()))
+            is_bare = len(getattr(newdata, "shape", ())) == 2 and newdata.shape[1] > 1
+            is_spread = is_frame(newdata) and set(self.columns) <= set(newdata.columns)
+            if is_spread or not is_bare or not set(self.columns) <= set(parts.values()):
+                return newdata
+            newdata = {name: newdata}
+        spread = dict(newdata)
+        for name in self.matrices.keys() & spread.keys():
+            parts, matrix = self.matrices[name], spread.pop(name)
+            columns = matrix_columns(matrix if is_frame(matrix) else np.atleast_2d(matrix))
+            if columns.keys() >= parts.keys() and is_frame(matrix):
+                spread |= {part: columns[suffix] for suffix, part in parts.items()}
+            elif len(columns) == len(parts) and "1" in columns.keys() | parts.keys():
+                spread |= zip(parts.values(), columns.values(), strict=True)
+            else:
+                raise NonparamError(
+                    f"{name} had the {len(parts)} columns {listing(parts)} in the fit, and now "
+                    f"has {listing(columns) or 'one'}."
+                )
+        return spread
 
     def adapted(self, data: Data) -> tuple["Schema", dict[Source, FloatArray]]:
         """Take each variable's kind and levels from a frame, and give its values there too."""

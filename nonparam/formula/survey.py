@@ -37,8 +37,7 @@ def survey(parsed: Formula, frame: Any, by_row: dict[str, Any], screens: Any) ->
 
     The selection also holds the extremes of each variable, and some rows of each level.
     """
-    nodes = [*parsed.nodes.values(), *parsed.offsets, *filter(None, [parsed.response])]
-    names = {name for node in nodes for name in names_in(node)}
+    names = set(parsed.names())
     for argument, given in by_row.items():
         if not isinstance(given, str):
             raise NonparamError(

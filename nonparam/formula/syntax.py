@@ -2,7 +2,7 @@
 
 import re
 from typing import Any, Literal, NamedTuple, NoReturn
-from unicodedata import normalize
+from unicodedata import category, normalize
 
 from nonparam.data import checks
 from nonparam.errors import NonparamError
@@ -11,9 +11,11 @@ MAX_LENGTH = 20_000
 MAX_DEPTH = 100
 
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
+_VARIABLE = rf"{_NAME}(?:\${_NAME})*(?:\[[ ]*,[ ]*[0-9]+[ ]*\])?"  # x, fish$length or X[, 2]
+_JOINERS = "\u200c\u200d"  # Persian and Indic words hold these
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)
-    | (?P<name>{_NAME}) | (?P<quoted>`[^`]+`) | (?P<text>"[^"]*"|'[^']*')
+    | (?P<name>{_NAME}:::?{_NAME} | {_VARIABLE}) | (?P<quoted>`[^`]+`) | (?P<text>"[^"]*"|'[^']*')
     | (?P<symbol>\*\*|[<>=!]=|%in%|%%|%/%|[-+*/^:~<>=!&|(),\[\]]) | (?P<stray>\S)""",
     re.VERBOSE,
 )
@@ -39,6 +41,7 @@ _HINTS = {
     **dict.fromkeys("`'\"", " This quote is never closed."),
     **dict.fromkeys(("and", "or"), " Write & for and, and | for or."),
     "$": " Write the column's name alone.",
+    "[": " For some of the rows use subset=, and for a column write d$x or, from 1, X[, 1].",
 }
 
 
@@ -51,6 +54,14 @@ class Node(NamedTuple):
     args: tuple["Node", ...] = ()
     keywords: tuple[str, ...] = ()  # of a call: one for each argument, empty if it has none
     depth: int = 0
+    prefix: str = ""  # of a call, such as splines::
+
+
+def as_letters(text: str) -> str:
+    """Put a letter for each vowel sign and accent, which are parts of words but not of ``\\w``."""
+    if text.isascii():
+        return text
+    return "".join("a" if category(c)[0] == "M" or c in _JOINERS else c for c in text)
 
 
 def point_at(text: str, start: int, message: str) -> NonparamError:
@@ -70,8 +81,12 @@ class Parser:
         checks.within_limit("characters in the formula", len(text), MAX_LENGTH, remedy)
         self.text = text
         found = [
-            (match.lastgroup, "^" if match[0] == "**" else match[0], match.start())
-            for match in _TOKEN.finditer(text)
+            (
+                match.lastgroup,
+                "^" if match[0] == "**" else text[slice(*match.span())],
+                match.start(),
+            )
+            for match in _TOKEN.finditer(as_letters(text))
         ]
         self._tokens = [("end", "", len(text.rstrip()))] * 2 + found[::-1]
 
@@ -120,9 +135,14 @@ class Parser:
             inner = self._arguments("c", start, ")" if word == "(" else "]", level)
             grouping = word == "(" and inner.keywords == ("",)
             return self._branch("operator", "(", start, inner.args) if grouping else inner
+        if kind == "quoted":
+            prefix, name = "", word[1:-1]
+        else:
+            name = word.rpartition(":")[2]
+            prefix, name = word.removesuffix(name), name.replace(" ", "").replace(",", ", ")
         if self.take("("):
-            return self._arguments(word.strip("`"), start, ")", level)
-        return Node("name", word.strip("`"), start)
+            return self._arguments(name, start, ")", level)._replace(prefix=prefix)
+        return Node("name", name, start)
 
     def _arguments(self, function: str, start: int, closer: str, level: int) -> Node:
         args, keywords = [], []
@@ -171,13 +191,15 @@ def parse_expression(text: str) -> Node:
 def deparse(node: Node, top: bool = True) -> str:
     """Write a tree with R's spacing. A lone name needs no backticks."""
     if node.kind == "name":
-        return node.value if top or re.fullmatch(_NAME, node.value) else f"`{node.value}`"
+        plain = top or re.fullmatch(_VARIABLE, as_letters(node.value))
+        return node.value if plain else f"`{node.value}`"
     if node.kind == "constant":
         return _deparse_constant(node.value)
     args = [deparse(arg, top=False) for arg in node.args]
     if node.kind == "call":
         pairs = zip(node.keywords, args, strict=True)
-        return f"{node.value}({', '.join(f'{key} = {arg}' if key else arg for key, arg in pairs)})"
+        inside = ", ".join(f"{key} = {arg}" if key else arg for key, arg in pairs)
+        return f"{node.prefix}{node.value}({inside})"
     if len(args) == 1:
         return f"({args[0]})" if node.value == "(" else node.value + args[0]
     return (node.value if node.value in ("^", ":", "/", "%%", "%/%") else f" {node.value} ").join(

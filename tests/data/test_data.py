@@ -149,7 +149,7 @@ def test_misread_columns_are_diagnosed(call, column, message):
         (pd.concat([DATA, DATA.x], axis=1), "Several columns are called 'x'"),
         ({"x": [1, 2], "y": [1, 2, 3]}, "differ in length"),
         ({"x": DATA.x[::-1], "y": DATA.y}, "index of 'x' differs"),
-        ({"x": np.ones((40, 2)), "y": y}, "one column"),
+        ({"x": np.ones((40, 2, 2)), "y": y}, "one column"),
         (DATA.set_index("x"), "reset_index"),
         (DATA.assign(y=y * 1e-200), "too extreme to square"),
         (DATA[:0], "No usable rows remain"),

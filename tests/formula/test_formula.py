@@ -68,7 +68,7 @@ def test_expressions_follow_r_and_replay_on_new_rows(expression, expected):
 
 
 @pytest.mark.parametrize(
-    "name", ["x.1", "体长", "`body mass`", "`a+b (cm)`", "s", "C", "lambda", "T"]
+    "name", ["x.1", "体长", "हिंदी", "नमस्ते", "`body mass`", "`a+b (cm)`", "s", "C", "lambda", "T"]
 )
 def test_names(name):
     renamed = DATA.rename(columns={"x": name.strip("`")})

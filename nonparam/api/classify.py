@@ -19,7 +19,7 @@ MAX_CLASSES = 1_000
 
 def classify(
     formula: str,
-    data: Any,
+    data: Any = None,
     *,
     priors: Any = None,
     naive: bool = False,
@@ -34,7 +34,8 @@ def classify(
     formula
         The labels and the predictors, as in ``"species ~ length + width"``.
     data
-        A pandas or polars frame, a pyarrow table or a dict of columns.
+        A pandas or polars frame, a pyarrow table or a dict of columns. Without it, the formula
+        names the caller's own vectors.
     priors
         A probability for each class, as a dict or in the order of `Classifier.classes`.
         By default, each class's share of the weight.

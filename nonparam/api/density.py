@@ -16,7 +16,7 @@ from nonparam.results.density import Density
 
 def density(
     formula: str,
-    data: Any,
+    data: Any = None,
     *,
     bw: Any = None,
     kernel: str = "gaussian",
@@ -31,7 +31,8 @@ def density(
     formula
         ``"~ x"`` or ``"~ x + y"`` for a density, ``"y ~ x"`` for the conditional density of y.
     data
-        A pandas, polars or Dask frame, a pyarrow table or a dict of columns.
+        A pandas, polars or Dask frame, a pyarrow table or a dict of columns. Without it, the
+        formula names the caller's own vectors.
     bw
         The kernel's standard deviation: a number, one an axis (the response's last), a duration
         such as ``"30D"`` along dates, or a covariance matrix. Or a rule: ``"nrd0"``,

@@ -18,7 +18,7 @@ MAX_MAGNITUDE = 1e50
 
 def fit(
     formula: str,
-    data: Any,
+    data: Any = None,
     *,
     weights: Any = None,
     subset: Any = None,
@@ -35,7 +35,7 @@ def fit(
         the caller's variables.
     data
         A pandas, polars or Dask frame, a pyarrow table, or a dict of arrays. Rows with missing
-        values are dropped and counted.
+        values are dropped and counted. Without it, the formula names the caller's own vectors.
     weights
         Precision weights: a column's name, an expression, or one value a row.
     subset

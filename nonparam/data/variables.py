@@ -1,5 +1,6 @@
 """What a column of floats stands for: numbers, levels, dates or durations."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -34,14 +35,12 @@ class Variable:
         if not self.is_time:
             return checks.positive(name, value)
         try:
-            if not isinstance(value, int | float | np.floating):
-                return checks.positive(name, pd.Timedelta(value).total_seconds())
-        except ValueError:
-            pass
-        raise NonparamError(
-            f"{self.label} is a {self.kind}, so {name} must be a positive duration "
-            f'such as "30D" or "6h", not {value!r}.'
-        )
+            return checks.positive(name, seconds(durations(value)))
+        except (TypeError, ValueError):
+            raise NonparamError(
+                f"{self.label} is a {self.kind}, so {name} must be a positive duration "
+                f'such as "30D" or "6h", not {value!r}.'
+            ) from None
 
     def places(self, values: Any) -> FloatArray:
         """Turn values given as options, such as knots or bounds, into floats."""
@@ -54,7 +53,7 @@ class Variable:
             dates = pd.to_datetime(values, format="ISO8601")  # 01/02/2024 could be either month
             return seconds(dates.tz_localize(self.zone) if dates.tz is None else dates)
         if self.kind == "duration":
-            return seconds(pd.to_timedelta(values))
+            return seconds(durations(values))
         return values.astype(float)
 
     def restore(self, values: FloatArray) -> Any:
@@ -82,6 +81,16 @@ def duration_text(length: float) -> str:
     if abs(length) > 9e9:  # past what pandas can hold
         return f"{length:.6g} s"
     return str(pd.Timedelta(seconds=length).round("s" if abs(length) > 1000 else "us"))
+
+
+def durations(values: Any) -> pd.TimedeltaIndex:
+    """Read durations, each with its unit: pandas would take a bare number for nanoseconds."""
+    values = np.atleast_1d(values)
+    if values.dtype.kind != "m" or np.datetime_data(values.dtype)[0] == "generic":
+        for value in values:
+            if re.fullmatch(r"[-+\d.,e ]+(generic time units)?", str(value)):
+                raise NonparamError(f'{value} needs a unit, as in "30D" or "6h".')
+    return pd.to_timedelta(values)
 
 
 def seconds(times: Any) -> FloatArray:

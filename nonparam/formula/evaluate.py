@@ -1,5 +1,6 @@
 """Evaluate expressions on data, and freeze whatever does not come from the row itself."""
 
+import re
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,8 +11,15 @@ import numpy as np
 from nonparam.data.columns import Column, Data, read_column
 from nonparam.errors import NonparamError, suggestion
 from nonparam.formula.caller import ABSENT, look_up
-from nonparam.formula.functions import FUNCTIONS, SUMMARIES, beside_times, numbers, reference_level
+from nonparam.formula.functions import (
+    FUNCTIONS,
+    SUMMARIES,
+    numbers,
+    reference_level,
+    scale_constants,
+)
 from nonparam.formula.syntax import Node, deparse, point_at
+from nonparam.formula.times import beside_times, time_variable
 from nonparam.terms import TERMS
 
 _ARGUMENT_NAMES = {"lambda": "lam", "from": "start"}
@@ -83,8 +91,8 @@ class Evaluator:
             in_data = node.value in self.data.keys or node.value in self.data.matrices
             found = ABSENT if in_data else self._lookup(node.value)
             return self.column(node) if found is ABSENT else self._constant(found, node)
-        if node.value == "scale" and node.keywords == ("",):
-            return self.evaluate(_standardised(node))
+        if node.value == "scale" and self.fitting:
+            node = self._scaling(node)
         function = FUNCTIONS.get(node.value) if isinstance(node.value, str) else node.value
         own = function is None or function is node.value
         function = function or self._callers_function(node)
@@ -108,22 +116,34 @@ class Evaluator:
         return point_at(self.text, node.start, message) if self.text else NonparamError(message)
 
     def _settled(self, node: Node, pairs: list[tuple[Any, Node]]) -> list[tuple[Any, Node]]:
-        """Fix, at the fit, the constants whose meaning depends on the column beside them."""
-        columns = [value for value, _ in pairs if isinstance(value, Column)]
-        if not self.fitting or len(columns) != 1 or len(pairs) != 2:
+        """Fix, at the fit, the constants whose meaning depends on the values beside them."""
+        if not self.fitting or len(pairs) < 2:
             return pairs
-        column = columns[0]
-        if node.value == "relevel" and len(column.values):
-            settle = partial(reference_level, column)
-        elif column.variable.is_time and node.kind == "operator":
-            settle = partial(beside_times, column.variable)
+        first = pairs[0][0]
+        time = next(filter(None, (time_variable(value) for value, _ in pairs)), None)
+        if node.value == "relevel" and isinstance(first, Column) and len(first.values):
+            settle = partial(reference_level, first)
+        elif time and (node.kind == "operator" or node.value in ("pmin", "pmax")):
+            settle = partial(beside_times, time)
         else:
             return pairs
         try:
-            return [p if p[0] is column else self._constant(settle(p[0]), p[1]) for p in pairs]
+            return [
+                pair if isinstance(pair[0], Column) else self._constant(settle(pair[0]), pair[1])
+                for pair in pairs
+            ]
         except (TypeError, ValueError) as error:
             hint = "" if isinstance(error, NonparamError) else ' Write dates as "2024-01-31".'
             raise self.error(node, str(error).split(". You")[0] + hint) from None
+
+    def _scaling(self, node: Node) -> Node:
+        """Rewrite a call of ``scale`` with the two numbers that it comes to on these rows."""
+        values = [self.evaluate(arg)[0] for arg in node.args]
+        if self.in_part:
+            raise self.error(node, f"scale() {_WHOLE_COLUMN}")
+        numbers = self._call(node, scale_constants, values, own=False)
+        constants = [Node("constant", number, node.start) for number in numbers]
+        return node._replace(args=(node.args[0], *constants), keywords=())
 
     def _constant(self, value: Any, node: Node) -> tuple[Any, Node]:
         value = (
@@ -142,7 +162,7 @@ class Evaluator:
             raise self.error(node, message)
         function = self._lookup(node.value)
         if not callable(function):
-            hint = _INSTEAD.get(node.value) or suggestion(node.value, [*TERMS, *FUNCTIONS, "scale"])
+            hint = _INSTEAD.get(node.value) or suggestion(node.value, [*TERMS, *FUNCTIONS])
             raise self.error(node, f"There is no term or function called {node.value!r}.{hint}")
         return function
 
@@ -161,7 +181,8 @@ class Evaluator:
             raise self.error(node, str(error)) from None
         except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
             what = deparse(node) if self.fitting else "a function in the formula"
-            raise self.error(node, f"Cannot compute {what}: {error}") from error
+            reason = error if own else re.sub(r"^\S+\(\) ", f"here {node.value}() ", str(error))
+            raise self.error(node, f"Cannot compute {what}: {reason}") from error
 
     def _by_row(self, call: Any, values: list[Any]) -> Any:
         """Call the caller's own function, which must treat each row by itself."""
@@ -183,10 +204,3 @@ class Evaluator:
                     "replayed on new data. Compute it as a column first."
                 )
         return column
-
-
-def _standardised(node: Node) -> Node:
-    """Rewrite ``scale(x)`` as ``(x − mean(x)) / sd(x)``, whose summaries are then frozen."""
-    mean, sd = node._replace(value="mean"), node._replace(value="sd")
-    centred = Node("operator", "-", node.start, (node.args[0], mean))
-    return Node("operator", "/", node.start, (centred, sd))

@@ -4,18 +4,21 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.data import checks
 from nonparam.data.columns import LOGICAL, Column, read_column
 from nonparam.data.variables import Variable, level_name, seconds
 from nonparam.errors import NonparamError, listing
+from nonparam.formula import times
 
 MAX_SEQUENCE = 1_000_000
+_WHOLE = 2**52  # from here on, every float is a whole number
 _NUMBER, _LOGICAL = Variable(""), Variable("", "factor", LOGICAL)
 
 
@@ -35,20 +38,6 @@ def numbers(value: Any) -> Any:
     return value.values
 
 
-def beside_times(variable: Variable, value: Any) -> Any:
-    """Read a constant that meets a column of dates or durations, fixing its time zone."""
-    values = np.atleast_1d(_listed(value))
-    if values.dtype.kind in "fiub":
-        return value
-    if pd.api.types.infer_dtype(values).startswith("timedelta"):
-        return pd.to_timedelta(values)
-    return variable.restore(variable.places(values))
-
-
-def _listed(values: Any) -> Any:
-    return list(values) if isinstance(values, set | frozenset) else values
-
-
 def is_logical(variable: Variable) -> bool:
     """Tell TRUE and FALSE from the levels 1 and 0."""
     return variable.levels == LOGICAL and variable.levels[0] is False
@@ -62,7 +51,8 @@ def elementwise(function: Callable[..., Any], *args: Any, logical: bool = False)
         return result
     if any(np.size(arg) != 1 for arg in args if not isinstance(arg, Column)):
         raise NonparamError(
-            "A vector from outside the data is used as a column. Add it to the data."
+            "A vector from outside the data, or of another length, is used as a column. Give "
+            "it in the data, with one value a row."
         )
     if not logical:
         return Column(np.asarray(result, dtype=float), _NUMBER)
@@ -81,19 +71,25 @@ def _compare(function: Callable[..., Any], left: Any, right: Any) -> Any:
             raise NonparamError(
                 f"Compare {variable.label} to a level with == or !=, or to several with %in%."
             )
-        return elementwise(function, _among(column, other), 1, logical=True)
-    if variable.is_time and not isinstance(other, Column):
-        variable.places(other)  # refuses a plain number
+        matches = np.where(np.isnan(column.values), np.nan, _among(column, other).values)
+        return elementwise(function, Column(matches, _LOGICAL), 1, logical=True)
+    times.require_units([left, right])
+    if len({time.kind for time in map(times.time_variable, (left, right)) if time}) > 1:
+        raise NonparamError("A date cannot be compared to a duration. Subtract a date from it.")
     return elementwise(function, left, right, logical=True)
 
 
-def _among(x: Column, values: Any) -> Column:
-    wanted = np.atleast_1d(_listed(values))
+def _among(x: Any, values: Any) -> Column:
+    """R's %in%, which is never missing: a missing value is among missing values alone."""
+    if not isinstance(x, Column) or isinstance(values, Column):
+        raise NonparamError('%in% takes a column and then constants, as in g %in% c("a", "b").')
+    wanted = np.atleast_1d(list(values) if isinstance(values, set | frozenset) else values)
     if x.variable.kind == "factor":
-        wanted = np.array(_codes_of(x.variable, wanted.tolist()), int)
+        places = np.array(_codes_of(x.variable, wanted.tolist()), float)
     else:
-        wanted = x.variable.places(wanted)
-    return Column(np.where(np.isnan(x.values), np.nan, np.isin(x.values, wanted)), _LOGICAL)
+        places = x.variable.places(wanted)
+    found = np.where(np.isnan(x.values), pd.isna(wanted).any(), np.isin(x.values, places))
+    return Column(found.astype(float), _LOGICAL)
 
 
 def _codes_of(variable: Variable, wanted: list[Any]) -> list[int]:
@@ -159,11 +155,56 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Any:
     )
 
 
-def _as_numeric(x: Any) -> Any:
+def _as_numeric(x: Any, units: Any = None) -> Any:
     if isinstance(x, Column) and x.variable.kind == "factor" and not is_logical(x.variable):
         # R would give the level numbers of a factor, which change from one frame to the next.
         return Column(x.by_level(x.variable.levels), _NUMBER)
-    return elementwise(np.positive, x)
+    time = times.time_variable(x)
+    if (units is not None) != bool(time and time.kind == "duration"):
+        raise NonparamError(
+            'A duration, and nothing else, takes a unit: as.numeric(t - min(t), units="days").'
+        )
+    unit = checks.one_of("units", units or "secs", times.SECONDS_IN)
+    return elementwise(np.divide, x, times.SECONDS_IN[unit])
+
+
+def _in_one_unit(function: Callable[..., Any], *args: Any) -> Any:
+    """Apply a function whose arguments and value share their unit, which for times matters."""
+    times.require_units(args)
+    result = elementwise(function, *args)
+    kinds = list(filter(None, map(times.time_variable, args)))
+    dates = [variable for variable in kinds if variable.kind == "date"]
+    if not kinds or (len(dates) == 2 and function is _plus):
+        return result
+    time = times.DURATION if len(dates) == 2 and function is _minus else (dates or kinds)[0]
+    if isinstance(result, Column):
+        return Column(result.values, replace(time, label=""))
+    return time.restore(np.atleast_1d(result))
+
+
+def _plus(a: Any, b: Any = 0) -> Any:
+    return a + b
+
+
+def _minus(a: Any, b: Any = None) -> Any:
+    return -a if b is None else a - b
+
+
+def _pmin(x: Any, *others: Any, na_rm: Any = False) -> Any:
+    return reduce(partial(_in_one_unit, np.fmin if na_rm else np.minimum), others, x)
+
+
+def _pmax(x: Any, *others: Any, na_rm: Any = False) -> Any:
+    return reduce(partial(_in_one_unit, np.fmax if na_rm else np.maximum), others, x)
+
+
+def _round(x: Any, digits: int) -> Any:
+    """Round as R's help says: to the nearer of the two candidates as floats, or the even one."""
+    unit = np.float64(10) ** digits
+    below, above = np.floor(x * unit), np.ceil(x * unit)
+    lead = (above / unit - x) - (x - below / unit)
+    rounded = np.where((lead > 0) | ((lead == 0) & (below % 2 == 0)), below, above) / unit
+    return np.where(np.abs(x * unit) < _WHOLE, rounded, x)[()]
 
 
 def _seq(start: Any, to: Any, by: Any = None, length_out: Any = None) -> Any:
@@ -183,33 +224,46 @@ def _combine(*values: Any) -> Any:
     return np.concatenate([np.atleast_1d(value) for value in values] or [np.empty(0)])
 
 
-def _summarise(function: Callable[..., Any], x: Any, *args: Any, na_rm: bool = True) -> Any:
+def _present(x: Any) -> FloatArray:
     values = np.atleast_1d(numbers(x))
     if np.isnan(values).all():
         raise NonparamError("No usable rows remain: every value is missing.")
-    return function(values[~np.isnan(values)], *args)
+    return values[~np.isnan(values)]
 
 
-def _locate(function: Callable[..., Any], x: Any, *args: Any, na_rm: bool = True) -> Any:
+def _locate(function: Callable[[FloatArray], Any], *columns: Any) -> Any:
     """Summarise by a place, which for dates is a date."""
-    place = _summarise(function, x, *args)
-    timed = isinstance(x, Column) and x.variable.is_time
-    return x.variable.restore(np.atleast_1d(place)) if timed else place
+    times.require_units(columns)
+    place = function(np.concatenate([_present(column) for column in columns]))
+    time = times.time_variable(columns[0])
+    return time.restore(np.atleast_1d(place)) if time else place
+
+
+def _sd(x: Any, na_rm: Any = True) -> Any:
+    values = _present(x)
+    return np.std(values, ddof=1) if len(values) > 1 else np.nan
+
+
+def scale_constants(x: Any, center: Any = True, scale: Any = True) -> tuple[float, float]:
+    """Give what R's scale() subtracts, and what it divides by: the root mean square of the rest."""
+    values = _present(x)
+    center = center * values.mean() if isinstance(center, bool) else checks.number("center", center)
+    if not isinstance(scale, bool):
+        return center, checks.number("scale", scale)
+    return center, np.sqrt(np.sum((values - center) ** 2) / (len(values) - 1)) if scale else 1.0
 
 
 # Functions of a whole column. Their values are frozen at the fit, so new data reuse them.
 SUMMARIES: dict[str, Callable[..., Any]] = {
-    "min": partial(_locate, np.min),
-    "max": partial(_locate, np.max),
-    "mean": partial(_locate, np.mean),
-    "median": partial(_locate, np.median),
-    "sd": partial(_summarise, lambda x: np.std(x, ddof=1) if len(x) > 1 else np.nan),
-    "range": partial(_locate, lambda x: np.array([x.min(), x.max()])),
-    "quantile": lambda x, probs: _locate(np.quantile, x, probs),
+    "min": lambda x, *more, na_rm=True: _locate(np.min, x, *more),
+    "max": lambda x, *more, na_rm=True: _locate(np.max, x, *more),
+    "range": lambda x, *more, na_rm=True: _locate(lambda v: np.r_[v.min(), v.max()], x, *more),
+    "mean": lambda x, *, na_rm=True: _locate(np.mean, x),
+    "median": lambda x, na_rm=True: _locate(np.median, x),
+    "quantile": lambda x, probs, na_rm=True: _locate(partial(np.quantile, q=probs), x),
+    "sd": _sd,
 }
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "+": lambda a, b=0: a + b,
-    "-": lambda a, b=None: -a if b is None else a - b,
     "*": operator.mul,
     "/": operator.truediv,
     "^": operator.pow,
@@ -218,13 +272,11 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **{
         name: partial(lambda function, x: function(x), getattr(np, name))
         for name in (
-            *("exp", "expm1", "log2", "log10", "log1p", "sqrt", "abs", "sign", "floor"),
+            *("exp", "expm1", "log2", "log10", "log1p", "sqrt", "sign", "floor", "trunc"),
             *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
         )
     },
     "ceiling": lambda x: np.ceil(x),
-    "pmin": lambda a, b: np.minimum(a, b),
-    "pmax": lambda a, b: np.maximum(a, b),
 }
 _COMPARISONS = {"<": "lt", ">": "gt", "<=": "le", ">=": "ge", "==": "eq", "!=": "ne"}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -234,8 +286,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("factor", "as.factor", "C"), _factor),
     **dict.fromkeys(("seq", ":"), _seq),
     **SUMMARIES,
+    "+": partial(_in_one_unit, _plus),
+    "-": partial(_in_one_unit, _minus),
+    "abs": lambda x: _in_one_unit(np.abs, x),
+    "pmin": _pmin,
+    "pmax": _pmax,
+    "scale": lambda x, center, scale: elementwise(lambda v: (v - center) / scale, x),
     "log": lambda x, base=math.e: elementwise(lambda v, b: np.log(v) / np.log(b), x, base),
-    "round": lambda x, digits=0: elementwise(partial(np.round, decimals=int(digits)), x),
+    "round": lambda x, digits=0: elementwise(partial(_round, digits=round(digits)), x),
     "!": partial(elementwise, np.logical_not, logical=True),
     "&": partial(_either, decisive=0),
     "|": partial(_either, decisive=1),

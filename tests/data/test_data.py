@@ -203,7 +203,7 @@ MIXED = DATA.assign(t=DAYS, span=DAYS - DAYS[0], k=i % 4, code=(i % 4).astype(st
         ("span <= quantile(span, 0.25)", i <= 9.75),
         ("span < '10D'", i < 10),
         ("!(t %in% c('2024-03-01', '2024-03-02'))", i > 1),
-        ("t - start > 5 * 86400", i > 15),
+        ("t - start > '5D'", i > 15),
         ("g %in% wanted", i % 2 == 1),
         ("code != 1", i % 4 != 1),
         ("k %in% c('1', '2')", np.isin(i % 4, [1, 2])),
@@ -217,7 +217,7 @@ def test_constants_are_read_as_the_column_beside_them(subset, expected):
 @pytest.mark.parametrize(
     ("term", "message"),
     [
-        ("I(t > 5)", "t is a date"),
+        ("I(t > 5)", "5 needs a unit"),
         ("I(t > '01/02/2024')", "2024-01-31"),
         ("hinge(t, knots=5)", "finite values of t"),
         ("I(g == c('a', 'b'))", "%in%"),

@@ -24,11 +24,7 @@ DATA = pd.DataFrame({"x": x, "z": z, "u": u, "y": y})
 
 @pytest.mark.parametrize(
     "right",
-    [
-        r
-        for r in recorded("habits")["linear"]
-        if "poly" not in r and "scale" not in r and "m" not in r
-    ],
+    [r for r in recorded("habits")["linear"] if "poly" not in r],
 )
 def test_coefficients_and_their_names_are_rs(right):
     fit, in_r = nonparam.fit(f"y ~ {right}"), recorded("habits")["linear"][right]
@@ -125,3 +121,70 @@ def test_variables_are_those_where_the_formula_is_written():
     frames += consume(map(lambda _: model_frame("y ~ I(x - n)", DATA), "a"))  # noqa: C417
     for frame in [*frames, inner()]:
         assert_close(*frame.rows.pilot.x.values(), x - 3, 1e-15)
+
+
+@pytest.mark.parametrize("digits", range(-1, 3))
+def test_halves_round_as_in_r(digits):
+    in_r = recorded("habits")
+    frame = model_frame(f"~ round(v, {digits})", {"v": in_r["halves"]})
+    assert frame.rows.pilot.x.popitem()[1].tolist() == in_r["rounded"][digits + 1]
+
+
+@pytest.mark.parametrize("g", [["t", "a", None], [7, 1, np.nan]])
+def test_membership_is_never_missing_but_equality_is(g):
+    data, level = {"g": g * 20, "y": y}, g[0]
+    for subset, rows in [("!(g %in% c(level))", 40), ("g %in% level", 20), ("g != level", 20)]:
+        assert model_frame("~ y", data, subset=subset).rows.count == rows
+
+
+TIMED = DATA.assign(t=pd.date_range("2024-03-01", periods=60, tz="Asia/Tokyo"))
+
+
+@pytest.mark.parametrize(
+    ("subset", "rows"),
+    [
+        ("t - min(t) > '30D'", 29),
+        ("t - min(t) > 0", 59),
+        ("t > max(t) - '30D'", 30),
+        ("t + '36h' < '2024-03-05'", 3),
+        ("abs(t - '2024-03-11') <= '2 days'", 5),
+        ("pmin(t - min(t), '3D') == '3D'", 57),
+        ("as.numeric(t - min(t), units='weeks') >= 8", 4),
+        ("(t - min(t)) / '1D' > 30", 29),
+        ("(t - min(t)) / 86400 > 30", 29),
+    ],
+)
+def test_times_keep_their_unit_in_expressions(subset, rows):
+    assert model_frame("~ y", TIMED, subset=subset).rows.count == rows
+
+
+@pytest.mark.parametrize(
+    "subset",
+    [
+        "t - min(t) > 30",
+        "t - min(t) > '30'",
+        "t - min(t) > z",
+        "t > max(t) - 30",
+        "t + 30 > '2024-03-11'",
+        "abs(t - median(t)) < 7",
+        "pmin(t - min(t), 30) > '1D'",
+        "as.numeric(t - min(t)) > 30",
+    ],
+)
+def test_a_bare_number_beside_times_asks_for_its_unit(subset):
+    with pytest.raises(NonparamError, match="a unit"):
+        model_frame("~ y", TIMED, subset=subset)
+
+
+@pytest.mark.parametrize("width", ["7", " 7.5", 7, np.int64(7), np.array(7), np.timedelta64(7)])
+def test_a_bare_width_along_dates_asks_for_its_unit(width):
+    with pytest.raises(NonparamError, match='duration such as "30D"'):
+        nonparam.fit("y ~ ksmooth(t, h=width)", TIMED)
+    with pytest.raises(NonparamError, match='duration such as "30D"'):
+        nonparam.density("~ t", TIMED, bw=width)
+
+
+@pytest.mark.parametrize("width", ["7D", pd.Timedelta(7, "D"), np.timedelta64(7, "D")])
+def test_a_width_with_its_unit_serves_along_elapsed_time(width):
+    fit = nonparam.fit("y ~ ksmooth(t - min(t), h=width)", TIMED)
+    assert_close(fit.predict(TIMED[50:]), nonparam.fit("y ~ ksmooth(i, h=7)").fitted[50:], 1e-9)

@@ -1,29 +1,26 @@
 """Puts panels on axes: their layers, scales, labels and legend."""
 
 import math
-import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.data import checks
 from nonparam.data.variables import Variable
-from nonparam.errors import NonparamError
-from nonparam.plotting import layers, surfaces
-from nonparam.plotting.layers import Canvas, position
-from nonparam.plotting.records import Curve, Guide, Panel, Points, Regions, Rug, Surface
-from nonparam.plotting.style import Style, literal, read_style
-from nonparam.tables.model import text_width
+from nonparam.errors import NonparamError, warn
+from nonparam.plotting import colors, labels, layers, legends, perspective, scales, surfaces
+from nonparam.plotting.layers import CURVE, Canvas
+from nonparam.plotting.records import Curve, Guide, Layer, Panel, Points, Regions, Rug, Surface
+from nonparam.plotting.style import Style, read_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TIME_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"))
 _PAINTERS: dict[type, Callable[[Canvas, Any], None]] = {
     Points: layers.draw_points,
-    Curve: layers.draw_curve,
     Rug: layers.draw_rug,
     Guide: layers.draw_guide,
     Surface: surfaces.draw_surface,
@@ -33,6 +30,8 @@ _PAINTERS: dict[type, Callable[[Canvas, Any], None]] = {
 
 def draw(panel: Panel, ax: "Axes | None" = None, **style: Any) -> "Axes":
     """Draw a panel on `ax`, or on a new figure, and return the axes.
+
+    Axes that hold something get the estimate and keep all else, as under R's ``lines``.
 
     Examples
     --------
@@ -51,16 +50,19 @@ def draw_panels(panels: Sequence[Panel], ax: Any = None, share: bool = False, **
     With `share` the panels of a new grid have the same scales.
     """
     chosen = read_style(style)
-    panels = [_with_limits(panel, chosen) for panel in panels]
+    for panel in panels:  # a mistake should leave no figure behind
+        _limits(_variable(panel.x), chosen.xlim), _limits(_variable(panel.y), chosen.ylim)
     solid = [_is_solid(panel) for panel in panels]
     axes = _new_axes(solid, share, chosen) if ax is None else _given_axes(ax, len(panels))
     if len(panels) > 1 and chosen.title is not None:
-        axes[0].figure.suptitle(chosen.title, **literal(str(chosen.title)))
-    for panel, target in zip(panels, axes, strict=True):
-        canvas = Canvas(target, _variable(panel.x), _variable(panel.y), chosen)
-        _draw_panel(
-            canvas, panel, panel.title if len(panels) > 1 else _or(chosen.title, panel.title)
-        )
+        axes[0].figure.suptitle(chosen.title, **labels.literal(str(chosen.title)))
+        chosen = replace(chosen, title=None)
+    canvases = [_canvas(target, panel, chosen) for panel, target in zip(panels, axes, strict=True)]
+    for panel, canvas in zip(panels, canvases, strict=True):
+        _draw_panel(canvas, panel)
+    for canvas in canvases:
+        if canvas.ax.name == "3d" and not canvas.adding:
+            perspective.fill(canvas.ax)
     return np.array(axes, dtype=object)
 
 
@@ -79,8 +81,8 @@ def _new_axes(solid: Sequence[bool], share: bool, style: Style) -> list[Any]:
     import matplotlib.pyplot as plt
 
     count = len(solid)
-    columns = count if count <= 3 else min(4, math.ceil(math.sqrt(count)))
-    rows = math.ceil(count / columns)
+    rows = 2 if count == 4 else math.ceil(count / 4)
+    columns = math.ceil(count / rows)
     size = style.figsize or (None if count == 1 else (4 * columns, 3.2 * rows))
     figure = plt.figure(figsize=size, layout="constrained")
     axes: list[Any] = []
@@ -101,106 +103,166 @@ def _given_axes(ax: Any, count: int) -> list[Any]:
     return axes[:count]
 
 
-def _draw_panel(canvas: Canvas, panel: Panel, title: str) -> None:
-    ax, style = canvas.ax, canvas.style
-    if panel.log_x:
-        from matplotlib.ticker import LogFormatter
+def _canvas(ax: Any, panel: Panel, style: Style) -> Canvas:
+    # A reference line alone, as from axhline, sets no scales that could be kept.
+    adding = ax.has_data() and (ax.name == "3d" or np.isfinite(ax.dataLim.get_points()).all())
+    x, y = _variable(panel.x), _variable(panel.y)
+    named = legends.entries(ax).items()
+    return Canvas(
+        ax,
+        x,
+        y,
+        across=scales.scale(ax.xaxis, x, _seen(panel, "x")),
+        up=scales.scale(ax.yaxis, y, _seen(panel, "y")),
+        style=style,
+        adding=bool(adding),
+        palette=colors.unused_colors(ax),
+        legend_colors={name: colors.color_of(handle) for name, handle in named},
+        curves_before=sum(line.get_gid() == CURVE for line in ax.lines),
+    )
 
+
+def _seen(panel: Panel, axis: str) -> FloatArray:
+    """Give the observations along an axis, or without any the places of the estimate."""
+    if _variable(getattr(panel, axis)).kind != "date":
+        return np.empty(0)
+    placed = [part for part in panel.layers if hasattr(part, axis) and not isinstance(part, Guide)]
+    observed = [part for part in placed if isinstance(part, Points | Rug)]
+    return np.concatenate([getattr(part, axis) for part in observed or placed])
+
+
+def _draw_panel(canvas: Canvas, panel: Panel) -> None:
+    ax, style = canvas.ax, canvas.style
+    held, count = legends.entries(ax), len(ax.lines)
+    if canvas.adding:
+        _add_layers(canvas, panel)
+    else:
+        _fill_axes(canvas, panel)
+    _set_limits(ax.set_xlim, canvas.across, _limits(canvas.x, style.xlim))
+    _set_limits(ax.set_ylim, canvas.up, _limits(canvas.y, style.ylim))
+    if canvas.adding:
+        _warn_if_hidden(ax, ax.lines[count:])
+    else:
+        labels.mark_ticks(ax.xaxis, canvas.x)
+        labels.mark_ticks(ax.yaxis, canvas.y)
+    _write_labels(canvas, panel)
+    if style.legend is not False:
+        legends.extend(ax, held, ax.lines[count:], panel.legend_title)
+
+
+def _fill_axes(canvas: Canvas, panel: Panel) -> None:
+    """Draw on empty axes, and frame the picture unless the caller has."""
+    from matplotlib.ticker import LogFormatter
+
+    ax = canvas.ax
+    if panel.log_x:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.5)))
-    for layer in panel.layers:
-        if ax.name != "3d" or isinstance(layer, Surface):
-            _PAINTERS[type(layer)](canvas, layer)
-    for variable, limit, ends in (
-        (canvas.x, ax.set_xlim, panel.xlim),
-        (canvas.y, ax.set_ylim, panel.ylim),
+    free = ax.get_autoscalex_on(), ax.get_autoscaley_on()
+    _draw_layers(canvas, panel)
+    xlim = panel.xlim
+    curves = [part for part in panel.layers if isinstance(part, Curve)]
+    if curves and all(curve.discrete for curve in curves) and canvas.x.kind == "number":
+        values = np.unique(np.concatenate([curve.x for curve in curves]))
+        ax.set_xticks(values)
+        gap = np.ptp(values) / (len(values) - 1) if len(values) > 1 else 1
+        xlim = xlim or (values[0] - gap / 2, values[-1] + gap / 2)
+    for is_free, setter, scale, variable, ends in (
+        (free[0], ax.set_xlim, canvas.across, canvas.x, xlim),
+        (free[1], ax.set_ylim, canvas.up, canvas.y, panel.ylim),
     ):
-        if ends is not None:
-            limit(*(position(variable, end) for end in ends))
-        elif variable.kind == "factor":
-            limit(-0.5, len(variable.levels) - 0.5)
-    _mark_axis(ax.xaxis, canvas.x, style.xlabel)
-    _mark_axis(ax.yaxis, canvas.y, style.ylabel)
-    if title:
-        ax.set_title(_fitted(title, ax.bbox.width, ax.figure), **literal(title))
-    if style.legend:
-        _legend(ax, panel.legend_title)
+        if is_free and ends is None and variable.kind == "factor":
+            setter(-0.5, len(variable.levels) - 0.5)
+        elif is_free:
+            _set_limits(setter, scale, ends)
 
 
-def _with_limits(panel: Panel, style: Style) -> Panel:
-    """Put the caller's axis limits in place of the panel's."""
-    if style.xlim is not None:
-        panel = replace(panel, xlim=tuple(_end(_variable(panel.x), end) for end in style.xlim))
-    if style.ylim is not None:
-        panel = replace(panel, ylim=tuple(_end(_variable(panel.y), end) for end in style.ylim))
-    return panel
+def _add_layers(canvas: Canvas, panel: Panel) -> None:
+    """Draw on axes that hold something, within the limits that they have."""
+    ax = canvas.ax
+    xlim, ylim = ax.get_xlim(), ax.get_ylim()
+    _draw_layers(canvas, panel)
+    ax.set_xlim(xlim, auto=None)
+    ax.set_ylim(ylim, auto=None)
 
 
-def _end(variable: Variable, end: Any) -> Any:
-    try:
-        return None if end is None else variable.places(end)[0]
-    except (TypeError, ValueError) as error:
-        raise NonparamError(f"{end!r} cannot be a limit of the {variable.label} axis.") from error
+def _draw_layers(canvas: Canvas, panel: Panel) -> None:
+    curves = [layer for layer in panel.layers if isinstance(layer, Curve)]
+    # Dots of several series stand side by side, or their error bars would hide one another.
+    shifts = iter((np.arange(len(curves)) - (len(curves) - 1) / 2) * 0.6 / max(len(curves), 5))
+    for layer in panel.layers:
+        if not _is_shown(canvas, panel, layer):
+            continue
+        if isinstance(layer, Curve):
+            step = 1 if canvas.x.kind == "factor" else np.ptp(layer.x) if layer.discrete else 0
+            layers.draw_curve(canvas, layer, step * next(shifts))
+        else:
+            _PAINTERS[type(layer)](canvas, layer)
 
 
-def _mark_axis(axis: Any, variable: Variable, chosen: str | None) -> None:
-    """Label an axis and put its ticks in the variable's own terms."""
-    from matplotlib import dates, ticker
-
-    label = _or(chosen, variable.label)
-    box = axis.axes.bbox
-    room = box.width if axis.axis_name == "x" else box.height
-    axis.set_label_text(_fitted(label, room, axis.figure), **literal(label))
-    if variable.kind == "date":
-        axis.axis_date(variable.zone)
-        locator = dates.AutoDateLocator(variable.zone, minticks=3, maxticks=8)
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator, variable.zone))
-    elif variable.kind == "duration":
-        span = np.ptp(axis.get_view_interval())
-        unit, name = next((unit for unit in _TIME_UNITS if span >= 3 * unit[0]), _TIME_UNITS[-1])
-        step = np.diff(ticker.MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, span / unit))[0]
-        axis.set_major_locator(ticker.MultipleLocator(step * unit))
-        axis.set_major_formatter(lambda seconds, _: f"{seconds / unit:g} {name}")
-    elif variable.kind == "factor":
-        names = [str(level) for level in variable.levels]
-        crowded = len(names) * (1 + max(map(len, names))) > _letters(room, axis.figure)
-        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
-        layout = slant if crowded and axis.axis_name == "x" else {}
-        axis.set_ticks(range(len(names)), names, **layout, **literal(*names))
+def _is_shown(canvas: Canvas, panel: Panel, layer: Layer) -> bool:
+    """The estimate is always drawn. Its data and guides are left off axes that hold something."""
+    style = canvas.style
+    if canvas.ax.name == "3d":
+        return isinstance(layer, Surface)
+    if isinstance(layer, Points):
+        if style.points is not None:
+            return style.points
+        alone = not any(isinstance(part, Curve | Surface | Regions) for part in panel.layers)
+        return alone or not (canvas.adding or style.type)  # R's plot(type=) draws only the curve
+    if isinstance(layer, Rug):
+        return not canvas.adding if style.rug is None else style.rug
+    return not (canvas.adding and isinstance(layer, Guide) and not layer.label)
 
 
-def _legend(ax: Any, title: str) -> None:
-    # matplotlib would leave out a level whose name starts with an underscore.
-    named = [line for line in ax.lines if not line.get_label().startswith("_child")]
-    handles = {line.get_label(): line for line in named if line.get_label()}
-    if not handles:
-        return
-    legend = ax.legend(
-        handles.values(),
-        [" "] * len(handles),
-        title=title or None,
-        fontsize="small",
-        ncols=math.ceil(len(handles) / 8),
-    )
-    for text, label in zip([legend.get_title(), *legend.texts], [title, *handles], strict=True):
-        text.set(text=label, **literal(label))
+def _warn_if_hidden(ax: Any, lines: Sequence[Any]) -> None:
+    paths = [line.get_path() for line in lines if line.get_gid() == CURVE]
+    paths = [path for path in paths if np.isfinite(path.vertices).all(axis=1).any()]
+    if paths and not any(path.intersects_bbox(ax.viewLim, filled=False) for path in paths):
+        warn(
+            "The curve lies outside the limits of these axes, which it leaves as they are. Check "
+            "that they show the same variables, or give xlim= and ylim=."
+        )
 
 
-def _fitted(text: str, pixels: float, figure: Any) -> str:
-    """Break a long label into lines, so that it is not clipped."""
-    room, width = _letters(pixels, figure), text_width(text)
-    return text if width <= room or "\n" in text else textwrap.fill(text, room * len(text) // width)
+def _limits(variable: Variable, ends: Any) -> list[Any] | None:
+    """Read the caller's limits of an axis."""
+    places = []
+    for end in () if ends is None else ends:
+        try:
+            places.append(None if end is None else variable.places(end)[0])
+        except (TypeError, ValueError) as error:
+            message = f"{end!r} cannot be a limit of the {variable.label} axis."
+            raise NonparamError(message) from error
+    return places or None
 
 
-def _letters(pixels: float, figure: Any) -> int:
-    return max(24, int(10 * pixels / figure.dpi))
+def _set_limits(setter: Callable[..., Any], scale: scales.Scale, ends: Any) -> None:
+    if ends is not None:
+        setter(*(None if end is None else float(scale(end)) for end in ends))
+
+
+def _write_labels(canvas: Canvas, panel: Panel) -> None:
+    """Write the caller's labels, and on empty axes the panel's wherever there is none."""
+    ax, style = canvas.ax, canvas.style
+    slots = [
+        (ax.title, style.title, panel.title, ax.xaxis),
+        (ax.xaxis.label, style.xlabel, canvas.x.label, ax.xaxis),
+        (ax.yaxis.label, style.ylabel, canvas.y.label, ax.yaxis),
+    ]
+    if ax.name == "3d":
+        heights = [layer.label for layer in panel.layers if isinstance(layer, Surface)]
+        slots.append((ax.zaxis.label, style.zlabel, "".join(heights[:1]), ax.yaxis))
+    for label, chosen, default, axis in slots:
+        text = default if chosen is None else str(chosen)
+        if chosen is None and (canvas.adding or label.get_text() or not text):
+            continue
+        if label is ax.title:
+            label = ax.set_title("")  # where matplotlib's settings put it
+        share = 0.5 if ax.name == "3d" and label is not ax.title else 1
+        labels.write(label, text, share * labels.room_along(axis))
 
 
 def _variable(axis: Variable | str) -> Variable:
     return Variable(axis) if isinstance(axis, str) else axis
-
-
-def _or(chosen: object, default: str) -> str:
-    return default if chosen is None else str(chosen)

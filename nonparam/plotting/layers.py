@@ -1,5 +1,6 @@
 """Draws points, curves, rugs and guides."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,41 +8,45 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.data.variables import Variable
+from nonparam.plotting.colors import GREY
 from nonparam.plotting.records import Curve, Guide, Points, Rug
-from nonparam.plotting.style import COLORS, DASHES, GREY, MARKERS, Style
+from nonparam.plotting.scales import Scale
+from nonparam.plotting.style import DASHES, MARKERS, Style
 
 MOST_POINTS = 20_000
-_CURVE = "curve"
+CURVE = "curve"  # the id of our curves among the lines of the axes
+_STEPS = {"s": "steps-post", "S": "steps-pre"}
 
 
 @dataclass(frozen=True)
 class Canvas:
-    """Axes, what they measure, and the caller's style."""
+    """Axes, what they measure, what they held before, and the caller's style."""
 
     ax: Any
     x: Variable
     y: Variable
+    across: Scale
+    up: Scale
     style: Style
+    adding: bool
+    palette: Sequence[Any]
+    legend_colors: Mapping[str, Any]
+    curves_before: int
 
     def place(self, x: Any, y: Any) -> tuple[Any, Any]:
         """Turn floats into the axes' coordinates."""
-        return position(self.x, x), position(self.y, y)
+        return None if x is None else self.across(x), None if y is None else self.up(y)
 
-
-def position(variable: Variable, values: Any) -> Any:
-    """Turn floats into coordinates along one axis: matplotlib counts dates in days."""
-    if variable.kind != "date" or values is None:
-        return values
-    from matplotlib.dates import date2num
-
-    return np.asarray(values) / 86_400 + date2num(np.datetime64(0, "s"))
+    def color(self, series: int | None, label: str = "") -> Any:
+        """Give the colour of a series: the legend's for its name. What belongs to none is grey."""
+        if series is None:
+            return GREY
+        return self.legend_colors.get(label) or self.palette[series % len(self.palette)]
 
 
 def draw_points(canvas: Canvas, points: Points) -> None:
     """Draw a scatter whose marks get smaller and fainter as they get more."""
     style, series = canvas.style, points.series
-    if not style.points:
-        return
     x, y = canvas.place(points.x, points.y)
     if len(x) > MOST_POINTS:
         shown = _thinned(x, y)
@@ -49,19 +54,30 @@ def draw_points(canvas: Canvas, points: Points) -> None:
     if canvas.x.kind == "factor":
         x = x + np.random.default_rng(0).uniform(-0.2, 0.2, len(x))  # so that they don't pile up
     crowding = np.log10(max(len(x), 100))
+    color = canvas.color(series, points.label) if style.point_color is None else style.point_color
     canvas.ax.plot(
         x,
         y,
         linestyle="none",
-        marker=style.marker or MARKERS[(series or 0) % len(MARKERS)],
-        markersize=style.point_size or np.interp(crowding, (2, 4.3), (4.5, 1.8)),
-        markeredgewidth=1 if style.marker in ("+", "x") else 0,
-        color=series_color(series) if style.point_color is None else style.point_color,
+        **_marks(style, series or 0, np.interp(crowding, (2, 4.3), (4.5, 1.8))),
+        color=color,
         alpha=np.interp(crowding, (2, 4.3), (0.7, 0.3)),
         rasterized=len(x) > MOST_POINTS // 4,
         label=points.label,
         zorder=1.5,
     )
+
+
+def _marks(style: Style, series: int, size: Any) -> dict[str, Any]:
+    from matplotlib.markers import MarkerStyle
+
+    marker = MARKERS[series % len(MARKERS)] if style.marker is None else style.marker
+    return {
+        "marker": marker,
+        "markersize": style.cex * (style.point_size or size),
+        "markeredgewidth": 0 if style.filled and MarkerStyle(marker).is_filled() else 0.8,
+        "fillstyle": "full" if style.filled else "none",
+    }
 
 
 def _thinned(x: FloatArray, y: FloatArray, cells: int = 200) -> IntArray:
@@ -79,39 +95,67 @@ def _cell(values: FloatArray, cells: int) -> IntArray:
     return ((values - values.min()) * ((cells - 1) / (np.ptp(values) or 1))).astype(np.intp)
 
 
-def draw_curve(canvas: Canvas, curve: Curve) -> None:
-    """Draw a line over its band."""
-    ax, style, series = canvas.ax, canvas.style, curve.series
-    if series is None:
-        series = sum(line.get_gid() == _CURVE for line in ax.lines)
+def draw_curve(canvas: Canvas, curve: Curve, shift: float = 0) -> None:
+    """Draw a line over its band. Dots are moved aside by `shift`."""
+    ax, style = canvas.ax, canvas.style
+    drawn = sum(line.get_gid() == CURVE for line in ax.lines) - canvas.curves_before
+    series = drawn if curve.series is None else curve.series
+    # A lone curve in a colour of the caller's choice is solid, as in R.
+    plain = curve.series is None and style.color is not None
+    pattern = series + (0 if plain else canvas.curves_before)
+    line = style.line(
+        color=canvas.color(series, curve.label),
+        linestyle=DASHES[pattern % len(DASHES)],
+        linewidth=1.8,
+    )
+    dots = curve.discrete or canvas.x.kind == "factor"
     x, y = canvas.place(curve.x, curve.y)
-    line = style.line(color=series_color(series), linestyle=DASHES[series % len(DASHES)])
-    if canvas.x.kind == "factor":
-        line |= {"linestyle": "none", "marker": MARKERS[series % len(MARKERS)]}
+    x, kind = x + shift, style.type or ("p" if dots else "l")
+    if kind in "pbo":
+        line |= _marks(style, pattern, 6 if dots else 4)
+    if kind in "pn":
+        line["linestyle"] = "none"
     label = ": ".join(str(part) for part in (style.label, curve.label) if part)
-    ax.plot(x, y, **{"linewidth": 1.8} | line, label=label, gid=_CURVE)
-    if curve.lower is None or not style.band:
-        return
-    lower, upper = position(canvas.y, curve.lower), position(canvas.y, curve.upper)
-    if canvas.x.kind == "factor":
-        ax.vlines(x, lower, upper, color=line["color"])
-        return
-    # A band may flare where data are thin. It then runs off the axes, not to flatten the rest.
-    ends = np.r_[lower, upper]
-    ends = ends[np.isfinite(ends)]
-    reach = np.r_[ax.dataLim.intervaly, np.quantile(ends, [0.05, 0.95]) if ends.size else ends]
-    ax.fill_between(x, lower, upper, color=line["color"], alpha=0.22, linewidth=0, zorder=1.7)
+    path = (x.repeat(3), np.outer(y, [0, 1, np.nan]).ravel()) if kind == "h" else (x, y)
+    ax.plot(*path, **line, drawstyle=_STEPS.get(kind, "default"), label=label, gid=CURVE)
+    if curve.lower is not None and style.band and kind != "n":
+        color = line["color"] if style.band_color is None else style.band_color
+        _draw_band(canvas, x, canvas.up(np.array([curve.lower, curve.upper])), color, dots)
+
+
+def _draw_band(canvas: Canvas, x: FloatArray, ends: FloatArray, color: Any, dots: bool) -> None:
+    """Draw a band. Where it flares it runs off the axes, so as not to flatten the rest."""
+    ax, style = canvas.ax, canvas.style
+    reach = np.r_[ax.dataLim.intervaly, _body(ends, dots)]
     low, high = reach.min(), reach.max()
+    span = high - low if low < high else 1.0
+    far = 1000 * span  # matplotlib would leave a gap for an infinite end
+    lower, upper = np.nan_to_num(ends, nan=np.nan, posinf=high + far, neginf=low - far)
+    if dots:
+        ax.vlines(x, lower, upper, color=color)
+    elif style.shade is False:
+        ax.plot(np.r_[x, np.nan, x], np.r_[lower, np.nan, upper], "--", color=color, linewidth=1)
+    else:
+        alpha = 0.22 if style.band_color is None else 0.6
+        ax.fill_between(x, lower, upper, color=color, alpha=alpha, linewidth=0, zorder=1.7)
     if low < high:
-        margin = 0.3 * (high - low)
-        ax.dataLim.intervaly = np.clip(ax.dataLim.intervaly, low - margin, high + margin)
+        ax.dataLim.intervaly = np.clip(ax.dataLim.intervaly, low - 0.3 * span, high + 0.3 * span)
+
+
+def _body(ends: FloatArray, dots: bool) -> FloatArray:
+    """Give the heights of a band that the axes must show."""
+    ends = ends[:, np.isfinite(ends).all(axis=0)]
+    if not ends.size:
+        return np.empty(0)
+    if dots:  # the level of a single row has a bar a few times the usual; a separated one, 1000
+        widths = ends[1] - ends[0]
+        return ends[:, widths <= 20 * np.median(widths[widths > 0] if widths.any() else 0)].ravel()
+    return np.quantile(ends, [0.05, 0.95])
 
 
 def draw_rug(canvas: Canvas, rug: Rug) -> None:
     """Draw a tick for each value, or for as many as can be told apart."""
-    if not canvas.style.rug:
-        return
-    x = position(canvas.x, rug.x)
+    x = canvas.across(rug.x)
     if len(x) > MOST_POINTS:
         x = x[_thinned(x, np.zeros(len(x)), cells=1000)]
     canvas.ax.plot(
@@ -121,7 +165,7 @@ def draw_rug(canvas: Canvas, rug: Rug) -> None:
         marker=2,  # a tick that points up
         markersize=7,
         markeredgewidth=0.6,
-        color=series_color(rug.series),
+        color=canvas.color(rug.series),
         alpha=0.6,
         rasterized=len(x) > MOST_POINTS // 4,
         transform=canvas.ax.get_xaxis_transform(),
@@ -138,8 +182,3 @@ def draw_guide(canvas: Canvas, guide: Guide) -> None:
         canvas.ax.axhline(y, **line)
     else:
         canvas.ax.axline((x, y), slope=guide.slope, **line)
-
-
-def series_color(series: int | None) -> str:
-    """Give the colour of a series; what belongs to none is grey."""
-    return GREY if series is None else COLORS[series % len(COLORS)]

@@ -22,7 +22,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Curve:
-    """A line with an optional band. Along a factor it is dots with error bars.
+    """A line with an optional band. Along a factor, or if `discrete`, it is dots with error bars.
 
     Without a series it takes the next colour that its axes have not used.
     """
@@ -33,6 +33,7 @@ class Curve:
     upper: FloatArray | None = None
     label: str = ""
     series: int | None = None
+    discrete: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,12 @@ class Surface:
 
 @dataclass(frozen=True)
 class Regions:
-    """The series ``series[i, j]`` that holds the point ``(x[i], y[j])``."""
+    """The series ``series[i, j]`` that holds the point ``(x[i], y[j])``, or -1; and their names."""
 
     x: FloatArray
     y: FloatArray
     series: IntArray
+    labels: Sequence[str] = ()
 
 
 Layer = Points | Curve | Rug | Guide | Surface | Regions

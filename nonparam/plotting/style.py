@@ -1,34 +1,20 @@
-"""Style keywords, the palette, and the fonts that keep users' text as they wrote it."""
+"""The style keywords that every picture takes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import cache
 from typing import Any
 
 from nonparam.data import checks
-from nonparam.errors import NonparamError
+from nonparam.errors import NonparamError, listing, suggestion
+from nonparam.plotting import habits
+from nonparam.plotting.colors import r_color
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-# Dashes and markers change with them, for greyscale.
-COLORS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
+# Dashes and markers change with the colours, for greyscale.
 DASHES = ("-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
 MARKERS = ("o", "^", "s", "D", "v", "P")
-GREY = "#707070"
 
-_SYNONYMS = {
-    **{"main": "title", "xlab": "xlabel", "ylab": "ylabel", "zlab": "zlabel", "nlevels": "levels"},
-    **{"col": "color", "c": "color", "lwd": "linewidth", "lw": "linewidth"},
-    **{"lty": "linestyle", "ls": "linestyle"},
-}
-_R_CODES: dict[str, tuple[Any, ...]] = {
-    "col": ("black", "red", "green", "blue", "cyan", "magenta", "yellow", "grey"),
-    "lty": ("-", "--", ":", "-.", (0, (7, 3)), (0, (2, 2, 6, 2))),
-}
-_CHINESE_FONTS = (
-    *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC"),
-    *("Hiragino Sans GB", "SimHei", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei"),
-    *("Noto Sans CJK JP", "Arial Unicode MS", "Droid Sans Fallback"),
-)
+_SHORT_NAMES = {"c": "color", "lw": "linewidth", "ls": "linestyle"}
+_TYPES = ("l", "p", "b", "o", "s", "S", "h", "n")
 
 
 @dataclass(frozen=True)
@@ -46,18 +32,25 @@ class Style:
     linewidth: float | None = None
     linestyle: Any = None
     alpha: float | None = None
+    type: str | None = None
     label: str | None = None
     point_color: Any = None
     point_size: float | None = None
+    cex: float = 1
     marker: Any = None
-    points: bool = True
+    filled: bool = True
+    points: bool | None = None
     band: bool = True
-    rug: bool = True
-    legend: bool = True
+    band_color: Any = None
+    shade: float | None = None
+    rug: bool | None = None
+    legend: bool | None = None
     cmap: Any = None
     levels: Any = None
+    border: Any = None
     theta: float = 0
     phi: float = 15
+    expand: float = 0.6
 
     def line(self, **defaults: Any) -> dict[str, Any]:
         """Give matplotlib's keywords for a line: the caller's, and otherwise the defaults."""
@@ -69,55 +62,62 @@ class Style:
 
 def read_style(keywords: Mapping[str, Any]) -> Style:
     """Check style keywords, which may have R's names or matplotlib's short ones."""
-    from matplotlib import colormaps, colors, lines
-
+    known = [field.name for field in fields(Style)]
     chosen: dict[str, Any] = {}
-    for keyword, value in keywords.items():
-        name = _SYNONYMS.get(keyword, keyword)
-        if keyword in ("se", "se_fit"):
-            raise NonparamError("This picture has its band by default, and band=False removes it.")
-        if isinstance(value, int) and keyword in _R_CODES:
-            value = _R_CODES[keyword][(value - 1) % len(_R_CODES[keyword])]
-        checks.one_of("A style keyword", name, [field.name for field in fields(Style)])
-        if name in chosen:
-            raise NonparamError(f"{name} is given twice, under two names: give only one of them.")
-        chosen[name] = value
-        if name in ("points", "band", "rug", "legend"):
-            checks.flag(keyword, value)
-        elif name in ("theta", "phi"):
-            checks.number(keyword, value)
-        elif value is None:
-            continue
-        elif name in ("linewidth", "point_size"):
-            checks.positive(keyword, value)
-        else:
-            try:
-                if name in ("color", "point_color"):
-                    colors.to_rgba(value)
-                elif name in ("linestyle", "marker", "alpha"):
-                    lines.Line2D([], []).set(**{name: value})
-                elif name == "cmap":
-                    colormaps.get_cmap(value)
-                elif name in ("xlim", "ylim", "figsize"):
-                    _, _ = value
-            except (TypeError, ValueError) as error:
-                raise NonparamError(f"{keyword} cannot be {value!r}: {error}") from error
-    return Style(**chosen)
+    for keyword, given in keywords.items():
+        for name, value in habits.translate(_SHORT_NAMES.get(keyword, keyword), given).items():
+            if name not in known:
+                raise NonparamError(
+                    f"This picture has no option {keyword!r}.{suggestion(keyword, known)} "
+                    f"The style keywords are {listing(known, len(known))}."
+                )
+            if name in chosen:
+                raise NonparamError(
+                    f"{name} is given twice, under two names: give only one of them."
+                )
+            chosen[name] = None if value is None else _checked(keyword, name, value)
+    return Style(**{name: value for name, value in chosen.items() if value is not None})
 
 
-def literal(*texts: str) -> dict[str, Any]:
-    """Give the text properties that draw `texts` as they are, dollar signs and Chinese included."""
-    from matplotlib import rcParams
+def _checked(keyword: str, name: str, value: Any) -> Any:
+    from matplotlib import colormaps, lines
 
-    properties: dict[str, Any] = {"parse_math": False, "usetex": False}
-    if not all(text.isascii() for text in texts):
-        properties["fontfamily"] = [*rcParams["font.family"], *_chinese_font()]
-    return properties
+    if name in ("points", "band", "rug", "legend", "filled"):
+        return checks.flag(keyword, value)
+    if name in ("theta", "phi"):
+        return checks.number(keyword, value)
+    if name in ("linewidth", "point_size", "cex", "expand"):
+        return checks.positive(keyword, value)
+    if name == "shade":
+        return value if isinstance(value, bool) else checks.positive(keyword, value)
+    if name == "type":
+        return checks.one_of("type, which is R's way to draw the curve,", value, _TYPES)
+    if name in ("color", "point_color", "band_color", "border"):
+        return _color(keyword, value)
+    try:
+        if name in ("linestyle", "marker", "alpha"):
+            lines.Line2D([], []).set(**{name: value})
+        elif name == "cmap":
+            colormaps.get_cmap(value)
+        elif name in ("xlim", "ylim", "figsize"):
+            _, _ = value
+    except (TypeError, ValueError) as error:
+        raise NonparamError(f"{keyword} cannot be {value!r}: {error}") from error
+    return value
 
 
-@cache
-def _chinese_font() -> tuple[str, ...]:
-    from matplotlib.font_manager import get_font_names
+def _color(keyword: str, value: Any) -> Any:
+    from matplotlib.colors import CSS4_COLORS, is_color_like
 
-    installed = set(get_font_names())
-    return tuple(name for name in _CHINESE_FONTS if name in installed)[:1]
+    for color in (value, r_color(value)):
+        if is_color_like(color):
+            return color
+    if isinstance(value, str) or not hasattr(value, "__len__"):
+        raise NonparamError(
+            f'{keyword} cannot be {value!r}. Give a name such as "steelblue3", a code such as '
+            f'"#0072B2", or a number in R\'s palette.{suggestion(value, CSS4_COLORS)}'
+        )
+    raise NonparamError(
+        f"{keyword} takes one colour. For a colour a point, draw the points with ax.scatter and "
+        'then add the curve with plot(ax=ax). A surface takes a colour map: cmap="terrain".'
+    )

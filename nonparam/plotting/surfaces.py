@@ -1,14 +1,17 @@
-"""Draws functions of two variables: contours, images, perspective views and regions."""
+"""Draws functions of two variables: contours, images and regions."""
 
 from typing import Any
 
 import numpy as np
 
 from nonparam.data import checks
-from nonparam.errors import NonparamError
-from nonparam.plotting.layers import Canvas, series_color
+from nonparam.plotting.colors import GREY
+from nonparam.plotting.labels import literal
+from nonparam.plotting.layers import Canvas
+from nonparam.plotting.perspective import draw_perspective
 from nonparam.plotting.records import Regions, Surface
-from nonparam.plotting.style import COLORS, GREY, literal
+
+_LABEL_SIZE = 8
 
 
 def draw_surface(canvas: Canvas, surface: Surface) -> None:
@@ -21,7 +24,7 @@ def _contour(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
     from matplotlib.patheffects import withStroke
 
     style = canvas.style
-    line = style.line(color=COLORS[0], linewidth=1, linestyle="solid", alpha=None)
+    line = style.line(color=canvas.color(0), linewidth=1, linestyle="solid", alpha=None)
     levels = _levels(surface, style.levels)
     contours = canvas.ax.contour(
         x,
@@ -38,9 +41,30 @@ def _contour(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
     names = names or [f"{level:.6g}" for level in levels]
     halo = [withStroke(linewidth=2.5, foreground=canvas.ax.get_facecolor())]
     by_level = dict(zip(levels, names, strict=True))
-    labelled = levels[:: 1 + len(levels) // 9]  # more labels would collide
-    for label in canvas.ax.clabel(contours, labelled, fmt=by_level, fontsize=8):
-        label.set_path_effects(halo)  # keeps it legible over points
+    if not canvas.adding:
+        canvas.ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
+    places = _label_places(canvas.ax, contours.get_paths(), max(map(len, names), default=0))
+    if places:
+        for label in canvas.ax.clabel(contours, fmt=by_level, fontsize=_LABEL_SIZE, manual=places):
+            label.set_path_effects(halo)  # keeps it legible over points
+
+
+def _label_places(ax: Any, paths: list[Any], letters: int) -> list[Any]:
+    """Put each contour's label where it is farthest from the others and the frame, if it fits."""
+    width = (0.65 * letters + 1) * _LABEL_SIZE * ax.figure.dpi / 72
+    (low, high), taken = ax.bbox.get_points(), np.empty((0, 2))
+    for path in paths:
+        pieces = path.to_polygons(ax.transData, closed_only=False)
+        long = [piece for piece in pieces if np.ptp(piece, axis=0).max() > width]
+        if not long:
+            continue
+        spots = np.concatenate([piece[len(piece) // 5 : 1 + 4 * len(piece) // 5] for piece in long])
+        to_frame = np.minimum(spots - low, high - spots).min(axis=1)
+        to_labels = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1, initial=np.inf)
+        room = np.minimum(2 * to_frame, to_labels)
+        if room.max() > width:
+            taken = np.vstack((taken, spots[room.argmax()]))
+    return list(ax.transData.inverted().transform(taken))
 
 
 def _levels(surface: Surface, chosen: Any) -> list[float]:
@@ -63,66 +87,29 @@ def _levels(surface: Surface, chosen: Any) -> list[float]:
 def _image(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
     ax, style = canvas.ax, canvas.style
     mesh = ax.pcolormesh(
-        x, y, surface.z.T, cmap=style.cmap or "viridis", alpha=style.alpha, rasterized=True
+        x,
+        y,
+        surface.z.T,
+        cmap=style.cmap or "viridis",
+        alpha=style.alpha,
+        rasterized=True,
+        zorder=0.4,  # under whatever the axes hold
     )
-    if style.legend:
-        label = _height_label(canvas, surface)
+    if not canvas.adding if style.legend is None else style.legend:
+        label = surface.label if style.zlabel is None else str(style.zlabel)
         ax.figure.colorbar(mesh, ax=ax).set_label(label, **literal(label))
-
-
-def _persp(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
-    from matplotlib.patches import Rectangle
-
-    ax, style = canvas.ax, canvas.style
-    if ax.name != "3d":
-        raise NonparamError(
-            'A perspective plot needs 3-D axes: make ax with fig.add_subplot(projection="3d").'
-        )
-    line = style.line(color="0.15", linewidth=0.3)
-    ax.plot_surface(
-        *np.meshgrid(x, y, indexing="ij"),
-        surface.z,
-        rcount=51,
-        ccount=51,
-        edgecolor=line.pop("color"),
-        shade=False,
-        **line,
-        **({"color": "white"} if style.cmap is None else {"cmap": style.cmap}),
-    )
-    ax.view_init(elev=style.phi, azim=style.theta - 90)  # R's angles: at 0, x runs left to right
-    ax.set_proj_type("persp", focal_length=0.25)
-    ax.grid(False)
-    ax.tick_params(labelsize="small")
-    head_on = np.cos(np.radians(2 * style.theta)) ** 2  # seen so, the y labels crowd their axis
-    # Layout engines overlook these labels, which take a larger share of narrow axes.
-    inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
-    room = np.interp(inches, (3, 5), (0.72, 1))
-    ax.set_box_aspect((1, 1, 0.6), zoom=room * (0.85 + 0.15 * head_on))
-    if len(ax.figure.axes) == 1:  # before 3.11, matplotlib's cropping for Jupyter cuts labels off
-        ax.figure.add_artist(Rectangle((0.02, 0.02), 0.96, 0.96, fill=False, linewidth=0))
-    ax.tick_params(axis="y", pad=2 + 6 * head_on)
-    ax.yaxis.labelpad = 4 + 22 * head_on
-    ax.zaxis.set_ticks_position("lower")  # in front, where the surface cannot hide it
-    ax.zaxis.set_label_position("lower")
-    ax.locator_params(axis="x", nbins=5)
-    ax.locator_params(axis="y", nbins=4)
-    ax.locator_params(axis="z", nbins=4)
-    label = _height_label(canvas, surface)
-    ax.set_zlabel(label, labelpad=6, **literal(label))
-
-
-def _height_label(canvas: Canvas, surface: Surface) -> str:
-    return surface.label if canvas.style.zlabel is None else str(canvas.style.zlabel)
 
 
 def draw_regions(canvas: Canvas, regions: Regions) -> None:
     """Tint the region of each series, and outline it."""
     x, y = canvas.place(regions.x, regions.y)
     line = canvas.style.line(color=GREY, linewidth=0.8)
+    unclaimed = regions.series.T < 0
     for series in np.unique(regions.series[regions.series >= 0]):
-        inside = (series == regions.series.T).astype(float)
-        canvas.ax.contourf(x, y, inside, [0.5, 1.5], colors=[series_color(series)], alpha=0.15)
+        inside = np.where(unclaimed, np.nan, series == regions.series.T)
+        tint = canvas.color(series, regions.labels[series] if regions.labels else "")
+        canvas.ax.contourf(x, y, inside, [0.5, 1.5], colors=[tint], alpha=0.15)
         canvas.ax.contour(x, y, inside, [0.5], colors=[line["color"]], linewidths=line["linewidth"])
 
 
-SURFACE_KINDS = {"contour": _contour, "image": _image, "persp": _persp}
+SURFACE_KINDS = {"contour": _contour, "image": _image, "persp": draw_perspective}

@@ -21,6 +21,7 @@ from nonparam.formula.schema import Placement
 from nonparam.plotting import Curve, Layer, Panel, Points, Regions, Rug, draw, draw_each
 from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import by_position
+from nonparam.results.grids import TOO_FAR, near_data
 from nonparam.tables import Summary, Table
 
 _REGION_NODES = 301
@@ -127,7 +128,9 @@ class Classifier:
         title = f"Kernel {'naive ' * self._naive}Bayes classifier"
         return Summary(title, [Table.facts("model", "", facts), *tables])
 
-    def plot(self, kind: str | None = None, ax: Any = None, **style: Any) -> Any:
+    def plot(
+        self, kind: str | None = None, ax: Any = None, *, too_far: float = TOO_FAR, **style: Any
+    ) -> Any:
         """Draw the classifier, and return the axes.
 
         Parameters
@@ -138,6 +141,9 @@ class Classifier:
             predictors, draws the decision regions.
         ax
             Where to draw.
+        too_far
+            Probabilities and regions are left out farther than this from every row, as a share
+            of each predictor's range. 0 draws them everywhere.
         **style
             Such as `title`, `xlim` or ``rug=False``.
         """
@@ -150,8 +156,8 @@ class Classifier:
                     'Decision regions need exactly two numeric predictors. Use kind="density" '
                     'or kind="posterior", or classify on two of them.'
                 )
-            return draw(self._regions(style), ax, **style)
-        panels = [self._curves(variable, kind, style) for variable in variables]
+            return draw(self._regions(style, too_far), ax, **style)
+        panels = [self._curves(variable, kind, style, too_far) for variable in variables]
         panels[1:] = [_without_legend(panel) for panel in panels[1:]]
         return draw_each(panels, ax, **style)
 
@@ -171,7 +177,9 @@ class Classifier:
             )
         return posterior, placement
 
-    def _curves(self, variable: Variable, kind: str, style: Mapping[str, Any]) -> Panel:
+    def _curves(
+        self, variable: Variable, kind: str, style: Mapping[str, Any], too_far: float
+    ) -> Panel:
         rule = self._rule.alone(variable.label)
         (densities,) = rule.blocks
         numeric = [density for density in densities if isinstance(density, KernelEstimate)]
@@ -179,7 +187,8 @@ class Classifier:
         x = np.arange(len(variable.levels), dtype=float)
         limits = (-0.5, len(x) - 0.5)
         if numeric:
-            (x,) = density_plots.picture_nodes(numeric, [variable], style)
+            margin = 3 if kind == "density" else 0
+            (x,) = density_plots.picture_nodes(numeric, [variable], style, margin)
             limits = density_plots.extent(x)
             layers += [
                 Rug(density_plots.within(x, d.pilot[:, 0]), code) for code, d in enumerate(numeric)
@@ -190,6 +199,10 @@ class Classifier:
         else:
             curves = rule.posterior(Sample({variable.label: x}, np.empty(0)))[0]
             height = "posterior probability"
+            if numeric:
+                seen = self._sample.x[variable.label]
+                inside = (seen.min() <= x) & (x <= seen.max()) | (too_far == 0)
+                curves = np.where(inside & near_data([x], [seen], too_far), curves, np.nan)
         layers += [
             Curve(x, curve, label=str(name), series=code)
             for code, (name, curve) in enumerate(zip(self.classes, curves, strict=True))
@@ -198,7 +211,7 @@ class Classifier:
             variable, height, layers, self._frame.rows, [limits], self._response.label
         )
 
-    def _regions(self, style: Mapping[str, Any]) -> Panel:
+    def _regions(self, style: Mapping[str, Any], too_far: float) -> Panel:
         (first, across), (second, up) = self._numeric()
         limits = (
             density_plots.shown("xlim", style, first, across),
@@ -207,10 +220,12 @@ class Classifier:
         x, y = (np.linspace(*ends, _REGION_NODES) for ends in limits)
         columns = dict(zip((first.label, second.label), mesh([x, y]).T, strict=True))
         posterior, unreached = self._rule.posterior(Sample(columns, np.empty(0)))
-        winners = np.where(unreached, -1, posterior.argmax(axis=0)).reshape(len(x), len(y))
-        layers: list[Layer] = [Regions(x, y, winners)]
-        for code, name in enumerate(self.classes):
-            layers.append(Points(across[code].pilot[:, 0], up[code].pilot[:, 0], str(name), code))
+        near = near_data([x, y], [self._sample.x[label] for label in columns], too_far)
+        winners = np.where(near.ravel() & ~unreached, posterior.argmax(axis=0), -1)
+        names = [str(name) for name in self.classes]
+        layers: list[Layer] = [Regions(x, y, winners.reshape(near.shape), names)]
+        for code, name in enumerate(names):
+            layers.append(Points(across[code].pilot[:, 0], up[code].pilot[:, 0], name, code))
         return density_plots.panel(
             first, second, layers, self._frame.rows, limits, self._response.label
         )

@@ -18,13 +18,16 @@ _NODES = {1: (401, 4001), 2: (121, 241)}  # the fewest and most along each axis 
 
 
 def picture_nodes(
-    estimates: Sequence[KernelEstimate], variables: Sequence[Variable], style: Mapping[str, Any]
+    estimates: Sequence[KernelEstimate],
+    variables: Sequence[Variable],
+    style: Mapping[str, Any],
+    margin: float = 3.0,
 ) -> list[FloatArray]:
     """Space enough nodes over what is shown to resolve the narrowest kernel."""
     fewest, most = _NODES[len(variables)]
     nodes = []
     for axis, (variable, name) in enumerate(zip(variables, ("xlim", "ylim"), strict=False)):
-        low, high = shown(name, style, variable, estimates)
+        low, high = shown(name, style, variable, estimates, margin)
         finest = min(estimate.window.sd[axis] for estimate in estimates)
         count = (high - low) / finest * (8 if len(variables) == 1 else 3)
         nodes.append(np.linspace(low, high, int(np.clip(count, fewest, most))))

@@ -1,19 +1,23 @@
-"""The four residual plots that R draws for a regression."""
+"""The four residual plots that R draws for a regression, and one against each predictor."""
 
 import numpy as np
 from scipy import special
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam.data import checks
 from nonparam.data.rows import MemoryRows, Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
 from nonparam.penalised.spline import SplineOptions, fit_spline
-from nonparam.plotting import Curve, Guide, Panel, Points
+from nonparam.plotting import Curve, Guide, Layer, Panel, Points
+from nonparam.results.grids import grid_along
+
+_SPREAD_DF = 6  # enough to follow noise that rises and falls again
 
 
-def diagnostic_panels(model: FittedModel) -> list[Panel]:
-    """Draw the residuals against the fit, scale-location, normal Q-Q and leverage."""
+def diagnostic_panels(model: FittedModel, predictors: bool = True) -> list[Panel]:
+    """Draw residuals against the fit, scale-location, normal Q-Q, leverage and each predictor."""
     pilot = model.frame.rows.pilot
     fitted, leverage = model.mean(pilot), model.leverage(pilot)
     residuals = model.deviance_residuals(pilot)
@@ -26,18 +30,50 @@ def diagnostic_panels(model: FittedModel) -> list[Panel]:
 
     name = "Residual" if model.family.is_least_squares else "Deviance residual"
     scaled = "Standardised residual"
-    return [
+    panels = [
         Panel("Fitted value", name, [*_with_trend(fitted, residuals), Guide(y=0)], "Residuals"),
         Panel("Fitted value", f"√|{scaled}|", _with_trend(fitted, roots), "Scale-location"),
         Panel("Normal quantile", scaled, [Points(normal, ordered), quartile_line], "Normal Q-Q"),
         Panel("Leverage", scaled, [Points(leverage, standardised), Guide(y=0)], "Leverage"),
     ]
+    for variable in model.frame.variables if checks.flag("predictors", predictors) else ():
+        layers = _with_spread(variable, pilot.x[variable.label], standardised)
+        panels.append(Panel(variable, scaled, [*layers, Guide(y=0)], "Mean ± 2 SD"))
+    return panels
 
 
-def _with_trend(x: FloatArray, y: FloatArray) -> list[Points | Curve]:
-    rows, grid = MemoryRows(Sample({"x": x}, y)), np.linspace(x.min(), x.max(), 100)
-    try:
-        trend = fit_spline("", Variable("x"), rows, SplineOptions(df=4), None)
-    except NonparamError:  # too few distinct fitted values for a curve
+def _with_trend(x: FloatArray, y: FloatArray) -> list[Layer]:
+    grid = np.linspace(x.min(), x.max(), 100)
+    trend = _smooth(x, y, grid, df=4)
+    return [Points(x, y)] if trend is None else [Points(x, y), Curve(grid, trend)]
+
+
+def _with_spread(variable: Variable, x: FloatArray, y: FloatArray) -> list[Layer]:
+    """Draw the points with their mean and two standard deviations to each side."""
+    values, cell, counts = np.unique(x, return_inverse=True, return_counts=True)
+    if variable.kind == "factor" or len(values) <= _SPREAD_DF:
+        mean = np.bincount(cell, y) / counts
+        margin = 2 * np.sqrt(np.bincount(cell, (y - mean[cell]) ** 2) / np.maximum(counts - 1, 1))
+        return [Points(x, y), Curve(values, mean, mean - margin, mean + margin, discrete=True)]
+    grid = grid_along(variable, x)
+    trend = _smooth(x, y, grid, _SPREAD_DF)
+    size = (
+        None
+        if trend is None
+        else _smooth(x, np.abs(y - np.interp(x, grid, trend)), grid, _SPREAD_DF)
+    )
+    if trend is None or size is None:
         return [Points(x, y)]
-    return [Points(x, y), Curve(grid, trend.predict({"x": grid}))]
+    # E|e| = σ √(2 / π) for normal noise, and an outlier pulls on |e| less than on e².
+    margin = 2 * np.sqrt(np.pi / 2) * np.maximum(size, 0)
+    edges = np.r_[grid, np.nan, grid], np.r_[trend - margin, np.nan, trend + margin]
+    return [Points(x, y), Curve(grid, trend), Curve(*edges)]
+
+
+def _smooth(x: FloatArray, y: FloatArray, grid: FloatArray, df: int) -> FloatArray | None:
+    rows = MemoryRows(Sample({"x": x}, y))
+    try:
+        trend = fit_spline("", Variable("x"), rows, SplineOptions(df=df), None)
+    except NonparamError:  # too few distinct values for a curve
+        return None
+    return trend.predict({"x": grid})

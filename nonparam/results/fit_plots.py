@@ -19,10 +19,8 @@ from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw_each
 from nonparam.plotting.records import Layer
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.fit_summary import CRITERION_NAMES
-from nonparam.results.grids import grid_across, grid_along
-from nonparam.results.term_plots import term_panels
-
-_SURFACE_NODES = 60
+from nonparam.results.grids import TOO_FAR, few_values, grid_along, groups, surface_near_data
+from nonparam.results.term_plots import multiplier, term_panels
 
 
 def plot(model: FittedModel, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
@@ -30,6 +28,8 @@ def plot(model: FittedModel, kind: str | None, ax: Any, options: dict[str, Any])
     kind = checks.one_of("kind", kind or default_kind(model), _KINDS)
     if kind in ("contour", "image", "persp"):
         options = {**options, "kind": kind}
+    elif kind == "diagnostics" and np.size(ax) == 4:  # R's par(mfrow = c(2, 2))
+        options = {"predictors": False, **options}
     own, style = split_options(_KINDS[kind], options)
     return draw_each(_KINDS[kind](model, **own), ax, **style)
 
@@ -47,6 +47,9 @@ def default_kind(model: FittedModel) -> str:
     """Pick the picture that shows the whole model."""
     variables, parts = model.frame.variables, model.solution.components
     axis, group = _axes(model)
+    multipliers = {by.label for part in parts if (by := multiplier(part)) is not None}
+    if any(variable.label in multipliers and variable.kind != "factor" for variable in variables):
+        return "terms"  # the curve of a varying coefficient
     if axis and (not group or any(len(part.variables) == 2 for part in parts)):
         return "fit"
     numeric = len(variables) == 2 and all(variable.kind != "factor" for variable in variables)
@@ -54,14 +57,17 @@ def default_kind(model: FittedModel) -> str:
 
 
 def _axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
-    """Find the variable to draw a curve along, and the factor with a curve for each level."""
+    """Find the variable to draw a curve along, and the one with a curve for each of its values."""
     frame = model.frame
-    variables = sorted(frame.variables, key=lambda variable: variable.kind == "factor")
+    discrete = [
+        v for v in frame.variables if few_values(v, frame.rows.pilot.x[v.label]) is not None
+    ]
+    variables = sorted(frame.variables, key=lambda variable: variable in discrete)
     if frame.schema.offsets and model.family.link_name not in ("identity", "log"):
         return None, None
     if len(variables) == 1:
         return variables[0], None
-    if len(variables) == 2 and variables[0].kind != "factor" and variables[1].kind == "factor":
+    if len(variables) == 2 and len(frame.schema.columns) > 1 and len(discrete) == 1:
         return variables[0], variables[1]
     if len(frame.schema.columns) == 1:  # such as x + I(x^2)
         return next((v for v in variables if v.label == frame.schema.columns[0]), None), None
@@ -96,12 +102,12 @@ def fit_panels(
     pilot, (vertical, y) = model.frame.rows.pilot, _response(model)
     points: list[Layer] = []
     curves: list[Layer] = []
-    for code, name in enumerate(group.levels if group else [""]):
-        rows = pilot.x[group.label] == code if group else slice(None)
-        x, series = pilot.x[axis.label][rows], code if group else None
+    discrete = few_values(axis, pilot.x[axis.label]) is not None
+    for number, (value, name, rows) in enumerate(groups(group, pilot)):
+        x, series = pilot.x[axis.label][rows], number if group else None
         grid = grid_along(axis, x, model.solution.edf)
         if group or len(model.frame.variables) == 1:
-            levels = {group.label: np.full(len(grid), float(code))} if group else {}
+            levels = {group.label: np.full(len(grid), value)} if group else {}
             targets = Sample({axis.label: grid, **levels}, np.empty(0))
         else:
             targets, where = model.frame.schema.read(axis.restore(grid))
@@ -115,7 +121,7 @@ def fit_panels(
             kind = checks.one_of("band", "confidence" if band is True else band, intervals.KINDS)
             result = intervals.interval(model, targets, kind, level, deriv, variance)
             heights = [result["fit"], result["lower"], result["upper"]]
-        curves.append(Curve(grid, *heights, label=str(name), series=series))  # type: ignore[arg-type, misc]
+        curves.append(Curve(grid, *heights, label=name, series=series, discrete=discrete))  # type: ignore[arg-type, misc]
         points.append(Guide(y=0) if deriv else Points(x, y[rows], series=series))
     if deriv:
         order = ("Slope", "Second derivative", "Third derivative")[deriv - 1]
@@ -123,21 +129,24 @@ def fit_panels(
     return [Panel(axis, vertical, [*points, *curves], legend_title=group.label if group else "")]
 
 
-def _surface_panels(model: FittedModel, kind: str, se: bool = False) -> list[Panel]:
+def _surface_panels(
+    model: FittedModel, kind: str, se: bool = False, too_far: float = TOO_FAR
+) -> list[Panel]:
     variables, pilot = model.frame.variables, model.frame.rows.pilot
     if len(variables) != 2 or any(variable.kind == "factor" for variable in variables):
         raise NonparamError(f'kind="{kind}" needs two numeric predictors. Use kind="terms".')
-    x, y = (pilot.x[variable.label] for variable in variables)
-    grids, nodes = grid_across(variables, pilot, _SURFACE_NODES)
-    targets = Sample(nodes, np.empty(0))
     vertical = _response(model)[0]
-    label = str(getattr(vertical, "label", vertical))
-    if checks.flag("se", se):
-        z, label = intervals.interval(model, targets)["se"], f"Standard error of {label}"
-    else:
-        z = intervals.predict_response(model, targets, 0)
-    surface = Surface(grids[0], grids[1], z.reshape(_SURFACE_NODES, -1), label, kind)
-    return [Panel(*variables, [surface] if kind == "persp" else [surface, Points(x, y)])]
+    label = "Standard error of " * checks.flag("se", se) + getattr(vertical, "label", str(vertical))
+
+    def heights(nodes: dict[str, FloatArray]) -> FloatArray:
+        targets = Sample(nodes, np.empty(0))
+        if se:
+            return intervals.interval(model, targets)["se"]
+        return intervals.predict_response(model, targets, 0)
+
+    surface = Surface(*surface_near_data(variables, pilot, heights, too_far), label, kind)
+    x, y = (pilot.x[variable.label] for variable in variables)
+    return [Panel(*variables, [surface, Points(x, y)])]
 
 
 def _criterion_panels(model: FittedModel) -> list[Panel]:

@@ -9,7 +9,6 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Indicator
 from nonparam.core.protocols import Component
 from nonparam.data import checks
-from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference import bands
@@ -18,9 +17,7 @@ from nonparam.inference.model import FittedModel
 from nonparam.penalised.scoring import working_values
 from nonparam.plotting import Curve, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
-from nonparam.results.grids import grid_across, grid_along
-
-SURFACE_NODES = 50
+from nonparam.results.grids import TOO_FAR, few_values, grid_along, groups, surface_near_data
 
 
 def term_panels(
@@ -28,10 +25,11 @@ def term_panels(
     terms: Any = None,
     band: bool = True,
     level: float = 0.95,
-    residuals: bool = True,
+    residuals: bool = False,
     variance: str = "local",
+    too_far: float = TOO_FAR,
 ) -> list[Panel]:
-    """Draw each term, or those named in `terms`, with its band and partial residuals."""
+    """Draw each term, or those named in `terms`, with its band, and a rug or partial residuals."""
     written = model.frame.term_labels
 
     def place(part: Component) -> int:  # the smooth of a level is labelled term:level
@@ -46,7 +44,9 @@ def term_panels(
     noise = _residuals(model) if checks.flag("residuals", residuals) else None
     settings = band_settings(model, level, variance) if banded else None
     return [
-        _panel(model, parts[key], settings, noise) for name in names for key in _named(name, parts)
+        _panel(model, parts[key], settings, noise, too_far)
+        for name in names
+        for key in _named(name, parts)
     ]
 
 
@@ -65,70 +65,68 @@ def _residuals(model: FittedModel) -> FloatArray:
     return np.asarray(z * np.sqrt(w / w.mean()))
 
 
+def multiplier(part: Component) -> Any:
+    """Give what multiplies a smooth that has a `by`: a level's indicator, or a number."""
+    return getattr(getattr(part, "term", None), "by", None)
+
+
 def _panel(
     model: FittedModel,
     part: Component,
     settings: dict[str, Any] | None,
     residuals: FloatArray | None,
+    too_far: float,
 ) -> Panel:
     sample, held, notes = model.frame.rows.pilot, {}, []
-    by = getattr(getattr(part, "term", None), "by", None)
-    if isinstance(by, Indicator):
-        rows = sample.x[by.label] == by.code
-        sample, residuals = sample.take(rows), None if residuals is None else residuals[rows]
-        held[by.label] = float(by.code)
-    elif by is not None:
-        held[by.label], residuals = 1.0, None
-    free = [variable for variable in part.variables if variable.label not in held]
-    axis, *others = sorted(free, key=lambda variable: variable.kind == "factor")
+    if (by := multiplier(part)) is not None:
+        column = sample.x[by.label]
+        held[by.label] = float(by.code) if isinstance(by, Indicator) else 1.0
+        rows = column == by.code if isinstance(by, Indicator) else column != 0
+        sample, on_curve = sample.take(rows), (column[rows] == held[by.label]).all()
+        residuals = residuals[rows] if residuals is not None and on_curve else None
+
+    def is_discrete(variable: Variable) -> bool:
+        return few_values(variable, model.frame.rows.pilot.x[variable.label]) is not None
+
+    axis, *others = sorted((v for v in part.variables if v.label not in held), key=is_discrete)
     for variable in others[1:]:
         middle = np.sort(sample.x[variable.label])[len(sample) // 2]
         held[variable.label], residuals = middle, None
         shown = variable.restore(np.array([middle]))[0]
         notes.append(f"{variable.label} = {shown:{'.4g' if variable.kind == 'number' else ''}}")
-    title = ", ".join(notes)
-    if others and others[0].kind != "factor":
-        layers = _surface(part, axis, others[0], sample, held)
-        return Panel(axis, others[0], layers, title=", ".join([part.label, *notes]))
+    if others and not is_discrete(others[0]):
+        plane = axis, others[0]
+        grid_x, grid_y, z = surface_near_data(
+            plane, sample, lambda nodes: part.smoother.predict(_targets(nodes, held)), too_far
+        )
+        points = Points(sample.x[axis.label], sample.x[others[0].label])
+        surface = Surface(grid_x, grid_y, z, part.label)
+        return Panel(*plane, [surface, points], title=", ".join([part.label, *notes]))
 
-    group, layers = others[0] if others else None, []
+    group, discrete = others[0] if others else None, is_discrete(axis)
     heights = None if residuals is None else part.smoother.predict(sample.x) + residuals
-    for code, name in enumerate(group.levels if group else [""]):
-        shown_rows = sample.x[group.label] == code if group else slice(None)
-        x, series = sample.x[axis.label][shown_rows], code if group else None
+    layers: list[Layer] = []
+    for number, (value, name, shown_rows) in enumerate(groups(group, sample)):
+        x, series = sample.x[axis.label][shown_rows], number if group else None
         grid = grid_along(axis, x, part.edf)
-        at = _targets({axis.label: grid}, held | ({group.label: code} if group else {}))
-        if settings is None:
-            curve = Curve(grid, part.smoother.predict(at), label=str(name), series=series)
-        else:
-            fit, _, margin = bands.band(part.smoother, at, **settings)
-            curve = Curve(grid, fit, fit - margin, fit + margin, str(name), series)
-        points = Rug(x, series) if heights is None else Points(x, heights[shown_rows], "", series)
-        layers = [points, *layers, curve]
+        at = _targets({axis.label: grid}, held | ({group.label: value} if group else {}))
+        layers.append(Curve(grid, *_heights(part, at, settings), name, series, discrete))
+        if heights is not None:
+            layers.insert(0, Points(x, heights[shown_rows], "", series))
+        elif not discrete:
+            layers.insert(0, Rug(x, series))
     effect = part.label if part.label in model.solution.tuning else f"Effect of {part.label}"
-    limits = None if heights is None or model.family.is_least_squares else _body(heights, layers)
-    return Panel(
-        axis, effect, layers, title, ylim=limits, legend_title=group.label if group else ""
-    )
+    return Panel(axis, effect, layers, ", ".join(notes), legend_title=group.label if group else "")
 
 
-def _body(heights: FloatArray, layers: list[Layer]) -> tuple[float, float]:
-    """Give limits for the curves and most residuals, as a rare event's residual can be huge."""
-    shown = [np.quantile(heights, [0.03, 0.97])]
-    for curve in (layer for layer in layers if isinstance(layer, Curve)):
-        shown += [values for values in (curve.y, curve.lower, curve.upper) if values is not None]
-    values = np.concatenate(shown)
-    margin = 0.1 * np.ptp(values) or 1.0
-    return values.min() - margin, values.max() + margin
-
-
-def _surface(
-    part: Component, across: Variable, up: Variable, sample: Sample, held: dict[str, float]
-) -> list[Layer]:
-    x, y = sample.x[across.label], sample.x[up.label]
-    grids, nodes = grid_across((across, up), sample, SURFACE_NODES)
-    z = part.smoother.predict(_targets(nodes, held))
-    return [Surface(grids[0], grids[1], z.reshape(SURFACE_NODES, -1), part.label), Points(x, y)]
+def _heights(
+    part: Component, at: dict[str, FloatArray], settings: dict[str, Any] | None
+) -> tuple[FloatArray, FloatArray | None, FloatArray | None]:
+    """Give a term's curve and the ends of its band."""
+    if settings is None:
+        return part.smoother.predict(at), None, None
+    fit, _, margin = bands.band(part.smoother, at, **settings)
+    return fit, fit - margin, fit + margin
 
 
 def _targets(varied: dict[str, FloatArray], held: dict[str, Any]) -> dict[str, FloatArray]:

@@ -9,7 +9,7 @@ import pytest
 from nonparam import NonparamError
 from nonparam.data.variables import Variable
 from nonparam.plotting import Curve, Guide, Panel, Points, Regions, Rug, Surface, draw, draw_panels
-from nonparam.plotting.style import literal
+from nonparam.plotting.labels import literal
 
 X = np.linspace(0, 1, 30)
 CURVE = Curve(X, X**2, X**2 - 0.1, X**2 + 0.1)

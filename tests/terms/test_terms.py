@@ -106,7 +106,7 @@ def test_contract(term):
     assert (widths[0] < widths[2]).all()
     assert "AIC" in str(result.summary())
     assert np.ravel(result.plot())[0].get_xlabel()
-    assert len(result.plot(kind="diagnostics")) == 4
+    assert len(result.plot(kind="diagnostics")) > 4
 
 
 @pytest.mark.parametrize("term", ALL)

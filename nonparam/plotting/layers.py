@@ -70,8 +70,11 @@ def draw_points(canvas: Canvas, points: Points) -> None:
 
 def _marks(style: Style, series: int, size: Any) -> dict[str, Any]:
     from matplotlib.markers import MarkerStyle
+    from matplotlib.path import Path
 
     marker = MARKERS[series % len(MARKERS)] if style.marker is None else style.marker
+    if isinstance(marker, Path):  # a letter, which needs more room than a dot to be read
+        size *= 1.6
     return {
         "marker": marker,
         "markersize": style.cex * (style.point_size or size),

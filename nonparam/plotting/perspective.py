@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.errors import NonparamError
 from nonparam.plotting.layers import Canvas
 from nonparam.plotting.records import Surface
+from nonparam.plotting.style import Style
 
 _FACETS = 50  # along each side: a finer mesh prints as a grey smear
+_MOST_STEPS = 20  # of fitting the labels; it takes about six
 
 
 def draw_perspective(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
@@ -18,21 +21,19 @@ def draw_perspective(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
         raise NonparamError(
             'A perspective plot needs 3-D axes: make ax with fig.add_subplot(projection="3d").'
         )
-    line = style.line(color="white", linewidth=0.3)
-    if style.cmap is not None:
-        del line["color"]
     across, up = (_mesh_nodes(len(nodes)) for nodes in (x, y))
-    ax.plot_surface(
+    z, line = surface.z[np.ix_(across, up)], style.line(color="white", linewidth=0.3)
+    mesh = ax.plot_surface(
         *np.meshgrid(x[across], y[up], indexing="ij"),
-        surface.z[np.ix_(across, up)],
+        z,
         rstride=1,
         cstride=1,
-        cmap=style.cmap,
-        edgecolor="0.15" if style.border is None else style.border,
-        shade=bool(style.shade),
+        facecolors=_facet_colors(z, line.pop("color"), style),
+        shade=False,
         clip_on=False,
         **line,
     )
+    mesh.set_edgecolor("0.15" if style.border is None else style.border)
     if not canvas.adding:
         _set_view(ax, style.theta, style.phi, style.expand)
 
@@ -41,19 +42,45 @@ def _mesh_nodes(count: int) -> Any:
     return np.unique(np.r_[0 : count : max(round((count - 1) / _FACETS), 1), count - 1])
 
 
+def _facet_colors(z: FloatArray, color: Any, style: Style) -> FloatArray:
+    """Colour the facets, by height if there is a colour map, and light them.
+
+    As ``?persp`` describes it, a facet keeps ((1 + d) / 2) ** shade of its brightness, where d is
+    the cosine between its normal and the light. Here the light is above the viewer's left.
+    """
+    from matplotlib import colormaps, colors
+
+    known = z[np.isfinite(z)]
+    floor, span = (known.min(), np.ptp(known) or 1) if known.size else (0, 1)
+    height = np.ma.masked_invalid((z - floor) / span)
+    corners = np.ma.array([height[:-1, :-1], height[1:, :-1], height[:-1, 1:], height[1:, 1:]])
+    middle = corners.mean(axis=0).filled(0)
+    rgba = np.tile(colors.to_rgba(color), (*middle.shape, 1))
+    if style.cmap is not None:
+        rgba = colormaps.get_cmap(style.cmap)(middle)
+    if style.shade:
+        here, right, behind, _ = corners.filled(middle)
+        rise = style.expand * np.stack((right - here, behind - here), axis=-1) * middle.shape
+        turn = np.radians(style.theta - 135)
+        light = np.array([np.cos(turn), np.sin(turn), 1.5]) / np.hypot(1, 1.5)
+        cosine = (light[2] - rise @ light[:2]) / np.sqrt(1 + (rise**2).sum(axis=-1))
+        rgba[..., :3] *= ((1 + cosine[..., None]) / 2) ** style.shade
+    return np.asarray(rgba)
+
+
 def _set_view(ax: Any, theta: float, phi: float, expand: float) -> None:
     ax.view_init(elev=phi, azim=theta - 90)  # R's angles: at 0, x runs left to right
     ax.set_proj_type("persp", focal_length=0.25)
     ax.set_box_aspect((1, 1, expand))
     ax.grid(False)
     ax.patch.set_visible(False)
-    ax.tick_params(labelsize="small", pad=0)
+    ax.tick_params(labelsize="small", pad=-6)  # `fill` moves them out as far as it must
     ax.zaxis.set_ticks_position("lower")  # in front, where the surface cannot hide it
     ax.zaxis.set_label_position("lower")
     ax.zaxis.set_rotate_label(False)
     ax.zaxis.label.set_rotation(90)
     for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
-        axis.labelpad = 0
+        axis.labelpad = -8
     ax.locator_params(nbins=5)
 
 
@@ -74,7 +101,7 @@ def fill(ax: Any) -> None:
         mesh.set(visible=False, in_layout=False)
     figure.figure.draw_without_rendering()  # lays out the cells
     renderer = RendererAgg(1, 1, figure.dpi)  # only drawing tells where the labels go
-    for _ in range(12):
+    for _ in range(_MOST_STEPS):
         cell = ax.get_position(original=True).transformed(figure.transSubfigure).padded(-4)
         parts = [part for axis in axes for part in (axis.pane, axis.label, *_tick_labels(axis))]
         box = Bbox.union([part.get_window_extent() for part in parts])

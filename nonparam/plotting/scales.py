@@ -17,6 +17,11 @@ def scale(axis: Any, variable: Variable, seen: FloatArray) -> Scale:
     """Find where an axis puts a variable, of which `seen` are some values."""
     if variable.kind == "factor":
         return _by_tick_labels(axis, variable)
+    formatter = axis.get_major_formatter()
+    if variable.kind == "duration" and "Timedelta" in type(formatter).__name__:
+        # pandas plots the integers behind durations, which were nanoseconds before pandas 3.
+        per_second = np.timedelta64(1, "s") / np.timedelta64(1, getattr(formatter, "unit", "ns"))
+        return lambda seconds: seconds * per_second
     if variable.kind != "date":
         return _unchanged
     if axis.have_units():

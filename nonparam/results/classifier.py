@@ -21,7 +21,7 @@ from nonparam.formula.schema import Placement
 from nonparam.plotting import Curve, Layer, Panel, Points, Regions, Rug, draw, draw_each
 from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import by_position
-from nonparam.results.grids import TOO_FAR, near_data
+from nonparam.results.grids import near_data
 from nonparam.tables import Summary, Table
 
 _REGION_NODES = 301
@@ -129,7 +129,7 @@ class Classifier:
         return Summary(title, [Table.facts("model", "", facts), *tables])
 
     def plot(
-        self, kind: str | None = None, ax: Any = None, *, too_far: float = TOO_FAR, **style: Any
+        self, kind: str | None = None, ax: Any = None, *, too_far: float | None = None, **style: Any
     ) -> Any:
         """Draw the classifier, and return the axes.
 
@@ -143,7 +143,8 @@ class Classifier:
             Where to draw.
         too_far
             Probabilities and regions are left out farther than this from every row, as a share
-            of each predictor's range. 0 draws them everywhere.
+            of each predictor's range: by default 0.1, or more for few rows. 0 draws them
+            everywhere.
         **style
             Such as `title`, `xlim` or ``rug=False``.
         """
@@ -178,7 +179,7 @@ class Classifier:
         return posterior, placement
 
     def _curves(
-        self, variable: Variable, kind: str, style: Mapping[str, Any], too_far: float
+        self, variable: Variable, kind: str, style: Mapping[str, Any], too_far: float | None
     ) -> Panel:
         rule = self._rule.alone(variable.label)
         (densities,) = rule.blocks
@@ -211,7 +212,7 @@ class Classifier:
             variable, height, layers, self._frame.rows, [limits], self._response.label
         )
 
-    def _regions(self, style: Mapping[str, Any], too_far: float) -> Panel:
+    def _regions(self, style: Mapping[str, Any], too_far: float | None) -> Panel:
         (first, across), (second, up) = self._numeric()
         limits = (
             density_plots.shown("xlim", style, first, across),

@@ -19,7 +19,7 @@ from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw_each
 from nonparam.plotting.records import Layer
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.fit_summary import CRITERION_NAMES
-from nonparam.results.grids import TOO_FAR, few_values, grid_along, groups, surface_near_data
+from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
 from nonparam.results.term_plots import multiplier, term_panels
 
 
@@ -130,7 +130,7 @@ def fit_panels(
 
 
 def _surface_panels(
-    model: FittedModel, kind: str, se: bool = False, too_far: float = TOO_FAR
+    model: FittedModel, kind: str, se: bool = False, too_far: float | None = None
 ) -> list[Panel]:
     variables, pilot = model.frame.variables, model.frame.rows.pilot
     if len(variables) != 2 or any(variable.kind == "factor" for variable in variables):

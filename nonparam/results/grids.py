@@ -12,7 +12,7 @@ from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 
 SURFACE_NODES = 101
-TOO_FAR = 0.1  # the default of too.far in mgcv's plot.gam
+_TOO_FAR = 0.1  # the default of too.far in mgcv's plot.gam
 
 
 def few_values(variable: Variable, values: FloatArray) -> FloatArray | None:
@@ -43,15 +43,18 @@ def grid_across(
 
 
 def near_data(
-    axes: Sequence[FloatArray], columns: Sequence[FloatArray], too_far: float = TOO_FAR
+    axes: Sequence[FloatArray], columns: Sequence[FloatArray], too_far: float | None = None
 ) -> BoolArray:
     """Mark the nodes of a grid that are within `too_far` of a row, with each column's range as 1.
 
-    This is the rule of mgcv's ``exclude.too.far``, and as there 0 keeps every node.
+    This is the rule of mgcv's ``exclude.too.far``, and as there 0 keeps every node. The default
+    grows to the spacing of the rows when they are few, or the picture would be full of holes.
     """
     from scipy.spatial import KDTree
 
     shape = [len(axis) for axis in axes]
+    if too_far is None:
+        too_far = max(_TOO_FAR, len(columns[0]) ** (-1 / len(axes)))
     if checks.number("too_far", too_far) == 0:
         return np.ones(shape, bool)
     reach, rows = checks.positive("too_far", too_far), np.column_stack(columns)
@@ -70,7 +73,7 @@ def surface_near_data(
     variables: Sequence[Variable],
     sample: Sample,
     heights: Callable[[dict[str, FloatArray]], FloatArray],
-    too_far: float = TOO_FAR,
+    too_far: float | None = None,
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Give a grid's two axes and the `heights` on it, which are NaN far from the data."""
     axes, nodes = grid_across(variables, sample, SURFACE_NODES)

@@ -17,7 +17,7 @@ from nonparam.inference.model import FittedModel
 from nonparam.penalised.scoring import working_values
 from nonparam.plotting import Curve, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
-from nonparam.results.grids import TOO_FAR, few_values, grid_along, groups, surface_near_data
+from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
 
 
 def term_panels(
@@ -27,7 +27,7 @@ def term_panels(
     level: float = 0.95,
     residuals: bool = False,
     variance: str = "local",
-    too_far: float = TOO_FAR,
+    too_far: float | None = None,
 ) -> list[Panel]:
     """Draw each term, or those named in `terms`, with its band, and a rug or partial residuals."""
     written = model.frame.term_labels
@@ -75,7 +75,7 @@ def _panel(
     part: Component,
     settings: dict[str, Any] | None,
     residuals: FloatArray | None,
-    too_far: float,
+    too_far: float | None,
 ) -> Panel:
     sample, held, notes = model.frame.rows.pilot, {}, []
     if (by := multiplier(part)) is not None:

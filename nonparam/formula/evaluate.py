@@ -24,7 +24,6 @@ from nonparam.terms import TERMS
 
 _ARGUMENT_NAMES = {"lambda": "lam", "from": "start"}
 _INSTEAD = {
-    "lo": " Write loess(x, span=0.5, degree=1).",
     "smooth.spline": " Write s(x).",
     "cbind": ' For k successes in n trials, write k/n ~ ... with weights="n".',
 }

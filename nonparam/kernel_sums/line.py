@@ -37,9 +37,12 @@ NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), UNRECORDED)
 class Line(Distinct):
     """The distinct points of one variable, which sums can be taken over."""
 
-    def sums(self, *values: FloatArray) -> "LineSums":
-        """Prepare to sum the points' w, and optionally w y and w² var(y)."""
-        return LineSums(self.points, np.array(values), self.ordered)
+    def sums(self, *values: FloatArray, distinct: bool = False) -> "LineSums":
+        """Prepare to sum the points' w, and optionally w y and w² var(y).
+
+        If `distinct`, tied rows are one neighbour.
+        """
+        return LineSums(self.points, np.array(values), self.points if distinct else self.ordered)
 
 
 class LineSums:

@@ -68,9 +68,12 @@ class Space:
         """Add up the rows' values, or ones, at each point."""
         return np.bincount(self.group, values).astype(float, copy=False)
 
-    def sums(self, *values: FloatArray) -> "SpaceSums":
-        """Prepare to sum the points' w, and optionally w y and w² var(y)."""
-        return SpaceSums(self, np.array(values))
+    def sums(self, *values: FloatArray, distinct: bool = False) -> "SpaceSums":
+        """Prepare to sum the points' w, and optionally w y and w² var(y).
+
+        If `distinct`, tied rows are one neighbour.
+        """
+        return SpaceSums(self, np.array(values), _kd_tree(self.points) if distinct else self.tree)
 
 
 class SpaceSums:
@@ -79,9 +82,9 @@ class SpaceSums:
     A fixed window is a product of kernels; one set by neighbours is round.
     """
 
-    def __init__(self, space: Space, values: FloatArray) -> None:
+    def __init__(self, space: Space, values: FloatArray, neighbours: Any) -> None:
         self.space, self.values, self.points = space, values, space.points
-        self.spread = space.spread
+        self.spread, self._neighbours = space.spread, neighbours
         self._axes = np.ascontiguousarray(space.points.T)
 
     def fit(
@@ -110,9 +113,9 @@ class SpaceSums:
 
     def distances(self, targets: FloatArray, neighbour: int) -> FloatArray:
         """Give the distance from each target to that neighbour among the rows."""
-        rows = self.space.tree.data
+        rows = self._neighbours.data
         if neighbour <= 4 + len(rows) // 40:
-            return np.asarray(self.space.tree.query(targets, [neighbour])[0][:, 0])
+            return np.asarray(self._neighbours.query(targets, [neighbour])[0][:, 0])
         from scipy.spatial.distance import cdist  # slow to import
 
         result, step = np.empty(len(targets)), max(2**16 // len(rows), 1)

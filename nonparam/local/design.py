@@ -23,16 +23,22 @@ class LocalDesign:
 
     Several predictors are each divided by their `scale`, by default a trimmed standard deviation.
     The response is held less its `centre`, which keeps the digits of one far from zero.
+    Neighbours are counted among the rows or, if `distinct`, among the points.
     """
 
     criterion = "loocv"  # the default for choosing a window
     least_width = 0.0
     partitioned = False
+    distinct = False
 
     def __init__(
-        self, variables: tuple[Variable, ...], sample: Sample, scale: FloatArray | None = None
+        self,
+        variables: tuple[Variable, ...],
+        sample: Sample,
+        scale: FloatArray | None = None,
+        distinct: bool = False,
     ) -> None:
-        self.variables, self.count = variables, len(sample)
+        self.variables, self.count, self.distinct = variables, len(sample), distinct
         columns = [sample.x[variable.label] for variable in variables]
         self.index: Line | Space
         if len(columns) == 1:
@@ -50,7 +56,14 @@ class LocalDesign:
         self.centre = middle_value(sample.y)
         y = sample.y - self.centre
         response = self.index.merge(y if self.w is None else self.w * y)
-        self.sums: Sums = self.index.sums(self.index.merge(self.w), response)
+        self.sums: Sums = self.index.sums(
+            self.index.merge(self.w), response, distinct=self.distinct
+        )
+
+    @property
+    def candidates(self) -> int:
+        """The number of possible neighbours, of which a span is a share."""
+        return len(self.sums.points) if self.distinct else self.count
 
     def reloaded(self, y: FloatArray, robustness: FloatArray | None) -> Self:
         """Give the same points with another response, and other factors on the weights."""
@@ -87,7 +100,8 @@ class LocalDesign:
     def noisy_sums(self, noise: Noise | None) -> Sums:
         """Give sums that carry w² var(y) as well."""
         if noise not in self._noisy:
-            self._noisy[noise] = self.index.sums(*self.sums.values, self._point_variances(noise))
+            values = *self.sums.values, self._point_variances(noise)
+            self._noisy[noise] = self.index.sums(*values, distinct=self.distinct)
         return self._noisy[noise]
 
     def _point_variances(self, noise: Noise | None) -> FloatArray:
@@ -110,7 +124,7 @@ class LocalDesign:
         else:
             near = self.index.tree.query(targets, 8)[1]
         kept = np.union1d(order[:: len(order) // most + 1], near)
-        design = LocalDesign(self.variables, self.sample.take(kept), self.scale)
+        design = LocalDesign(self.variables, self.sample.take(kept), self.scale, self.distinct)
         if self.robustness is None:
             return design
         return design.reloaded(design.sample.y, self.robustness[kept])

@@ -42,7 +42,7 @@ class Score:
         """Score a value, optionally with the same rows on other scales."""
         design, rows, n = rescaled or self.design, self.scored, self.count
         smoother = LocalSmoother(
-            design, self.options.window(value, design.count), self.options.degree
+            design, self.options.window(value, design.candidates), self.options.degree
         )
         if rows is not None and self.criterion == "loocv":
             residuals = smoother.left_out(rows)

@@ -82,12 +82,16 @@ def warn_on_bound(options: LocalOptions, found: Search) -> None:
 def _nearest_value(options: LocalOptions, design: LocalDesign, value: float) -> float:
     if options.parameter == "h":
         return value
-    return round(value) if options.parameter == "k" else round(value * design.count) / design.count
+    return (
+        round(value)
+        if options.parameter == "k"
+        else round(value * design.candidates) / design.candidates
+    )
 
 
 def _trials(options: LocalOptions, design: LocalDesign, many: bool) -> tuple[FloatArray, float]:
     """Give the values to scan, and the one to start from."""
-    n, step = design.count, 2.0 if many else 1.2
+    n, step = design.candidates, 2.0 if many else 1.2
     if options.parameter != "h":
         fewest = min(options.coefficients + (options.degree > 0 or options.kernel.power > 0), n)
         counts = np.unique(np.round(_ladder(fewest, n, step if many else 1.06)))

@@ -55,7 +55,8 @@ class LocalSmoother:
         thin = self.design.thinned(x, COVARIANCE_ROWS)
         neighbours = self.window.neighbours
         if neighbours and thin is not self.design:
-            neighbours = max(neighbours * thin.count // self.design.count, min(neighbours, 8))
+            fewer = neighbours * thin.candidates // self.design.candidates
+            neighbours = max(fewer, min(neighbours, 8))
         smoother = LocalSmoother(thin, replace(self.window, neighbours=neighbours), self.degree)
         return smoother._weights(x, deriv) * np.sqrt(thin.index.merge(thin.row_variances(noise)))
 

@@ -50,7 +50,8 @@ class LocalSolution(LocalSmoother):
         window, kernel = self.window, self.window.kernel
         scale = "half-width" if kernel.compact else "σ"
         if window.neighbours:
-            reach = f"reaching the {window.neighbours:,} nearest rows"
+            what = "distinct points" if self.design.distinct else "rows"
+            reach = f"reaching the {window.neighbours:,} nearest {what}"
             details = {"Kernel": f"{kernel.name}, {scale} {reach}"}
         else:
             details = {"Kernel": f"{kernel.name}, {scale} = {self._widths(window.width)}"}

@@ -61,7 +61,7 @@ class LocalTerm:
         else:
             design, found = self._choose(rows, design, criterion or design.criterion)
             value = found.best
-        window = options.window(value, design.count)
+        window = options.window(value, design.candidates)
         design = reweighted(
             design,
             options.passes,
@@ -77,6 +77,9 @@ class LocalTerm:
                 return CondensedDesign(first, rows, options.unit * options.value[0])
             spread = robust_spread(np.unique(rows.pilot.x[first.label]))
             return CondensedDesign(first, rows, 4 * spread / MANY_POINTS)
+        if options.as_gam:
+            sample, units = rows.whole(options.label), np.ones(len(options.variables))
+            return LocalDesign(options.variables, sample, units, distinct=True)
         scale = np.array(options.value) if fixed and options.value else None
         return LocalDesign(options.variables, rows.whole(options.label), scale)
 

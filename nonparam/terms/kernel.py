@@ -32,6 +32,7 @@ class LocalOptions:
     value: tuple[float, ...] | None
     unit: float = 1.0
     passes: int = 1
+    as_gam: bool = False  # tied rows are one neighbour, and predictors keep their units
 
     @property
     def coefficients(self) -> int:
@@ -48,11 +49,12 @@ class LocalOptions:
             return Window(self.kernel, neighbours=round(value), refills=value < rows)
         neighbours = min(math.floor(rows * value + 1e-5), rows)
         if neighbours < self.coefficients:
+            what = "distinct points" if self.as_gam else "rows"
             raise NonparamError(
-                f"{self.label} needs at least {self.coefficients} rows in each window, but "
+                f"{self.label} needs at least {self.coefficients} {what} in each window, but "
                 f"span={value:g} takes {neighbours} of the {rows}. Raise span or lower degree."
             )
-        refills = neighbours == math.floor((rows - 1) * value + 1e-5) < rows
+        refills = not self.as_gam and neighbours == math.floor((rows - 1) * value + 1e-5) < rows
         return Window(self.kernel, math.sqrt(max(value, 1.0)), neighbours, refills=refills)
 
 

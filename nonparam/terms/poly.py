@@ -1,26 +1,87 @@
 """``poly()``: orthogonal or raw polynomials."""
 
-from functools import partial
+import math
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.expansions import Expansion, OrthogonalPolynomials, Powers
-from nonparam.core.protocols import TermCall
+from nonparam.core.protocols import Basis, TermCall
 from nonparam.data import checks
 from nonparam.data.ordering import distinct_values
-from nonparam.data.rows import Sample
+from nonparam.data.rows import Columns, Sample
+from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
+from nonparam.terms.inner_knots import MAX_BASIS_SIZE
 
 MAX_DEGREE = 30
+MAX_PREDICTORS = 100
 
 
-def poly(call: TermCall, degree: Any = 1, *, raw: Any = False) -> Expansion:
-    """Bind polynomials that are orthonormal over the rows or, if `raw`, plain powers."""
-    (variable,) = call.numeric()
+@dataclass(frozen=True, eq=False)
+class Products:
+    """A `Basis` of products of polynomials in several variables, up to a total degree.
+
+    `degrees` has a row for the constant and for each column, with the degree in each variable.
+    """
+
+    label: str
+    margins: tuple[Expansion, ...]
+    degrees: IntArray
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(margin.variables[0] for margin in self.margins)
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return tuple(".".join(map(str, degrees)) for degrees in self.degrees[1:])
+
+    def matrix(self, x: Columns, deriv: int = 0) -> FloatArray:
+        assert not deriv, "no one predictor is there to differentiate along"
+        factors = (
+            np.insert(margin.matrix(x), 0, 1, axis=1)[:, degrees]
+            for margin, degrees in zip(self.margins, self.degrees[1:].T, strict=True)
+        )
+        return reduce(np.multiply, factors)
+
+    def conditioned(self) -> tuple[Basis, FloatArray] | None:
+        """Multiply out the margins' changes of basis, none of which raises a degree."""
+        changes: list[Any] = [margin.conditioned() for margin in self.margins]
+        if not all(changes):
+            return None
+        margins, matrices = zip(*changes, strict=True)
+        factors = (m[np.ix_(d, d)] for m, d in zip(matrices, self.degrees.T, strict=True))
+        return replace(self, margins=margins), reduce(np.multiply, factors)
+
+
+def poly(call: TermCall, degree: Any = 1, *, raw: Any = False) -> Expansion | Products:
+    """Bind polynomials that are orthonormal over the rows or, if `raw`, plain powers.
+
+    Several predictors give the products of theirs, up to `degree` in all.
+    """
+    variables = call.numeric(MAX_PREDICTORS)
     degree, raw = checks.whole("degree", degree, 1), checks.flag("raw", raw)
     checks.within_limit("powers", degree, MAX_DEGREE, "Use ns() or s(), which are better behaved.")
+    size = math.comb(degree + len(variables), degree) - 1
+    checks.within_limit("columns in one basis", size, MAX_BASIS_SIZE, "Lower degree.")
+    margins = tuple(_margin(replace(call, variables=(v,)), degree, raw) for v in variables)
+    if len(margins) == 1:
+        return margins[0]
+    degrees: list[tuple[int, ...]] = [()]
+    for _ in variables:  # as in R, the first varies fastest
+        degrees = [(*d, k) for k in range(degree + 1) for d in degrees if sum(d) + k <= degree]
+    return Products(call.label, margins, np.array(degrees))
+
+
+polym = poly
+
+
+def _margin(call: TermCall, degree: int, raw: bool) -> Expansion:
+    (variable,) = call.variables
     x = call.rows.pilot.x[variable.label]
     if (distinct := len(distinct_values(x))) <= degree:
         raise NonparamError(

@@ -132,7 +132,7 @@ def test_a_function_that_looks_at_other_rows_is_refused():
         ("y ~ I(1 < x < 2)", "cannot be chained", "< 2)"),
         ("y ~ I(x > 1 and z > 0)", "Write & for and", "and z > 0)"),
         ("y ～ x", "full-width character: type '~'", "～ x"),
-        ("y ~ lo(x)", "Write loess", "lo(x)"),
+        ("y ~ smooth.spline(x)", r"Write s\(x\)", "smooth.spline(x)"),
         ("y ~ x + y", "also a predictor", "y"),
     ],
 )
@@ -202,6 +202,9 @@ FUNCTIONS = st.sampled_from(
         "ksmooth",
         "locpoly",
         "loess",
+        "lo",
+        "cbind",
+        "pmin",
         "knn",
         "poly",
         "fourier",

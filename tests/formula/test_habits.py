@@ -24,7 +24,7 @@ DATA = pd.DataFrame({"x": x, "z": z, "u": u, "y": y})
 
 @pytest.mark.parametrize(
     "right",
-    [r for r in recorded("habits")["linear"] if "poly" not in r],
+    recorded("habits")["linear"],
 )
 def test_coefficients_and_their_names_are_rs(right):
     fit, in_r = nonparam.fit(f"y ~ {right}"), recorded("habits")["linear"][right]
@@ -32,6 +32,25 @@ def test_coefficients_and_their_names_are_rs(right):
     assert_close(fit.params, in_r["coef"], 1e-10)
     new = {"x": x[:3], "z": z[:3], "u": u[:3], "X": X[:3], "N": N[:3]}
     assert_close(pickle.loads(pickle.dumps(fit)).predict(new), fit.fitted[:3], 1e-12)
+
+
+def test_raw_products_keep_their_digits_far_from_zero():
+    year, income = 2000 + 10 * x, 1e6 + z
+    raw = nonparam.fit("y ~ poly(year, income, degree=3, raw=TRUE)")
+    assert_close(raw.fitted, nonparam.fit("y ~ poly(x, z, degree=3)").fitted, 1e-8)
+
+
+@pytest.mark.parametrize("right", recorded("habits")["merged"])
+def test_lo_is_a_loess_of_the_distinct_points_in_their_own_units(right):
+    fit = nonparam.fit(f"y ~ {right}")
+    assert_close(fit.fitted, recorded("habits")["merged"][right], 1e-8)
+    assert "nearest distinct points" in str(fit.summary())
+
+
+@pytest.mark.parametrize("right", recorded("habits")["local"])
+def test_lo_is_within_gams_error_of_interpolation(right):
+    difference = nonparam.fit(f"y ~ {right}").fitted - recorded("habits")["local"][right]
+    assert np.sqrt(np.mean(difference**2)) < 0.06 * y.std()
 
 
 def test_loose_vectors_serve_as_a_frame_does():

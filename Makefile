@@ -13,9 +13,8 @@ demo: $(VENV)/.core
 test: $(VENV)/.test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
 
-# numba's cache does not know about bounds checks, so they get a cache of their own.
 test-bounds: $(VENV)/.test
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $(VENV))/checked $(MAKE) test
+	NUMBA_BOUNDSCHECK=1 $(MAKE) test
 
 test-oldest: $(VENV)/.core
 	$(BIN)/python -m pip install -q uv

@@ -19,6 +19,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
+os.environ["NONPARAM_COMPILE"] = "always"  # resources.py times the first call
 BUDGET = 0.6  # seconds of repeats for one timing
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 

@@ -1,8 +1,12 @@
+import os
+
 import matplotlib as mpl
 import pytest
 from hypothesis import HealthCheck, settings
 
 mpl.use("Agg")
+# Most tests are small enough to be interpreted. numerics/test_compiler.py compares the two ways.
+os.environ.setdefault("NONPARAM_COMPILE", "always")
 settings.register_profile(
     "seeded",
     derandomize=True,

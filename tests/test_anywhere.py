@@ -60,7 +60,7 @@ tempfile.TemporaryFile = refuse
 import nonparam
 from nonparam._numerics.kalman import smooth
 fit = nonparam.fit("y ~ s(x, df=3)", {"x": range(9), "y": range(9)})
-print(round(fit.predict(20)[0], 6), smooth.stats.cache_path)
+print(round(fit.predict(20)[0], 6), smooth.dispatcher().stats.cache_path)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "20.0 None\n"
 

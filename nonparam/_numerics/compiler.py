@@ -1,36 +1,229 @@
-"""The one way in which loops are compiled."""
+"""The one way in which loops are run: as plain Python while that is quicker, then compiled.
 
-from collections.abc import Callable
+Compiling a loop takes from a tenth of a second to several seconds, which a few hundred rows never
+repay. So a loop that numba has not yet cached is interpreted, until the work so done is a fair
+share of what compiling would cost: the ski-rental rule. A call that overruns is undone, and then
+repeated compiled. Both costs are counted in bytes of bytecode, compiled or executed, so the choice
+does not depend on the computer's speed or load.
+
+The environment variable ``NONPARAM_COMPILE`` can be ``always`` or ``never``.
+"""
+
+import dis
+import hashlib
+import inspect
+import math
+import os
+import pickle
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial, update_wrapper
+from pathlib import Path
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
-import numba
+import numpy as np
+
+from nonparam._numerics.progress import waiting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Measured: compiling a byte takes about 0.3 ms, which is as long as executing it 80,000 times.
+# The interpreter gets half of that, as it is paid in every process and the compiler only once.
+SECONDS_A_BYTE, EXECUTIONS = 3e-4, 40_000
+BYTES_A_CALL = 20_000  # the 60 µs that it takes to set up an interpreted call
+MOST_SAVED = 2**20  # array entries that are worth copying, so that a call can be undone
 
-def _compile(function: Function, **options: Any) -> Function:
-    # Inlining by LLVM saves a quarter of a local fit, without the compile time of inline="always".
-    options |= {"nogil": True, "error_model": "numpy", "forceinline": True}
-    try:
-        return cast(Function, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # numba found no writable folder for its cache
-        return cast(Function, numba.njit(function, **options))
+# What interpreted loops see: infinities and NaN in place of exceptions, and plain indices.
+_MATH = SimpleNamespace(**vars(math) | {"exp": np.exp, "log": np.log, "sqrt": np.sqrt})
+_NUMPY = SimpleNamespace(**vars(np) | {"uintp": int})
+
+
+class _Overdue(Exception):
+    """An interpreted call has used up its loop's allowance."""
+
+
+class Loop:
+    """A function in numba's subset of Python, which must mean the same as plain Python.
+
+    It calls other loops by their bare names.
+    """
+
+    def __init__(self, function: Callable[..., Any], fastmath: set[str]) -> None:
+        update_wrapper(self, function)
+        self.function, self._fastmath = cast(FunctionType, function), fastmath
+        self.is_compiled = False
+        self._executed = 0
+        self._dispatchers: dict[bool, Any] = {}
+
+    def __reduce__(self) -> str:
+        return self.function.__name__
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.is_compiled:
+            return self.compiled(*arguments)
+        choice = os.environ.get("NONPARAM_COMPILE")
+        if choice == "never" or not load_numba():
+            return self.interpreted(*arguments)
+        if self._is_cached():
+            return self.compiled(*arguments)
+        size = sum(len(loop.function.__code__.co_code) for loop in self._reach())
+        if choice != "always":
+            with suppress(_Overdue):
+                return self._interpreted_or_undone(arguments, EXECUTIONS * size)
+        with waiting("Compiling nonparam's loops for this computer, once", SECONDS_A_BYTE * size):
+            return self.compiled(*arguments)
+
+    def interpreted(self, *arguments: Any, allowance: float = math.inf) -> Any:
+        """Run as plain Python. Each ``range`` is charged to the `allowance` before it starts."""
+
+        def spend(work: int) -> None:
+            self._executed += work
+            if self._executed > allowance:
+                raise _Overdue
+
+        def plain(loop: Loop) -> FunctionType:
+            code = loop.function.__code__.co_code
+            mean_body = len(code) // max(code[::2].count(dis.opmap["FOR_ITER"]), 1)
+
+            def charged_range(*ends: int) -> range:
+                steps = range(*ends)
+                spend(len(steps) * mean_body)
+                return steps
+
+            return loop._rebound(plain, range=charged_range, math=_MATH, np=_NUMPY)
+
+        spend(BYTES_A_CALL)
+        with np.errstate(all="ignore"):
+            return plain(self)(*(np.float64(a) if type(a) is float else a for a in arguments))
+
+    def compiled(self, *arguments: Any) -> Any:
+        """Run as machine code, from the cache if it is there."""
+        dispatcher = self.dispatcher()
+        try:
+            result = dispatcher(*arguments)
+        except (EOFError, pickle.UnpicklingError):  # a cache file was cut short
+            dispatcher.recompile()  # which empties the loop's cache
+            result = dispatcher(*arguments)
+        self.is_compiled = True
+        return result
+
+    def dispatcher(self, inner: bool = False) -> Any:
+        """Give numba's form of the loop, to be called from Python or from another loop."""
+        if inner not in self._dispatchers:
+            self._dispatchers.setdefault(inner, self._jitted(inner))
+        return self._dispatchers[inner]
+
+    def _jitted(self, inner: bool) -> Any:
+        numba = cast(Any, load_numba())
+        function = self._rebound(lambda loop: loop.dispatcher(inner=True))
+        # Inlining by LLVM saves a quarter of a local fit, and compiles faster than numba's own.
+        options = {"nogil": True, "error_model": "numpy", "forceinline": inner}
+        jit = partial(
+            numba.njit, function, fastmath=self._fastmath, no_cfunc_wrapper=True, **options
+        )
+        if inner:
+            return jit(no_cpython_wrapper=True)
+        try:
+            # numba names a cache file after the function, and watches that function's file alone.
+            function.__qualname__ += "_" + _digest(function.__module__, numba.config.BOUNDSCHECK)
+            return jit(cache=True)
+        except (OSError, RuntimeError):  # there is no source, or no writable folder for a cache
+            return jit()
+
+    def _is_cached(self) -> bool:
+        dispatcher = self.dispatcher()
+        folder = dispatcher.stats.cache_path
+        return bool(folder) and any(Path(folder).glob(f"*.{dispatcher.__qualname__}-*.nbi"))
+
+    def _interpreted_or_undone(self, arguments: tuple[Any, ...], allowance: int) -> Any:
+        arrays = [array for array in _arrays(arguments) if array.flags.writeable]
+        if sum(array.size for array in arrays) > MOST_SAVED:
+            raise _Overdue
+        copies = [array.copy() for array in arrays]
+        try:
+            return self.interpreted(*arguments, allowance=allowance)
+        except _Overdue:
+            for array, copy in zip(arrays, copies, strict=True):
+                array[...] = copy
+            raise
+
+    def _callees(self) -> dict[str, "Loop"]:
+        names, known = self.function.__code__.co_names, self.function.__globals__
+        return {name: known[name] for name in names if isinstance(known.get(name), Loop)}
+
+    def _reach(self) -> set["Loop"]:
+        return {self}.union(*(loop._reach() for loop in self._callees().values()))
+
+    def _rebound(self, form: Callable[["Loop"], Any], **names: Any) -> FunctionType:
+        """Copy the function, so that it sees that `form` of each loop, and these other `names`."""
+        names |= {name: form(loop) for name, loop in self._callees().items()}
+        function = self.function
+        return FunctionType(
+            function.__code__, function.__globals__ | names, argdefs=function.__defaults__
+        )
+
+
+class _Instruction(Loop):
+    def __init__(self, function: Callable[..., Any], typer: Callable[..., Any]) -> None:
+        super().__init__(function, set())
+        self._typer = typer
+
+    def _jitted(self, inner: bool) -> Any:
+        from numba.extending import intrinsic
+
+        return intrinsic(self._typer)
 
 
 def jit(function: Function) -> Function:
-    """Compile on first call, with fused multiply-adds but otherwise strict arithmetic.
-
-    The cache notices changes to the function's own file only, so a compiled function calls
-    compiled functions of its own file alone.
-    """
-    return _compile(function, fastmath={"contract"})
+    """Make a `Loop` with fused multiply-adds but otherwise strict arithmetic."""
+    return cast(Function, Loop(function, {"contract"}))
 
 
 def jit_exact(function: Function) -> Function:
-    """Compile with each operation rounded as written, where a rounding decides a bin or a tie."""
-    return _compile(function)
+    """Make a `Loop` that rounds each operation as written, where that decides a bin or a tie."""
+    return cast(Function, Loop(function, set()))
 
 
 def jit_vector(function: Function) -> Function:
-    """Compile a loop whose sums may be reordered, so that it can use vector instructions."""
-    return _compile(function, fastmath={"contract", "reassoc", "nsz", "arcp"})
+    """Make a `Loop` whose sums may be reordered, so that it can use vector instructions."""
+    return cast(Function, Loop(function, {"contract", "reassoc", "nsz", "arcp"}))
+
+
+def compiled_as(typer: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Have compiled loops call a numba intrinsic in place of the plain function."""
+    return cast(Callable[[Function], Function], partial(_Instruction, typer=typer))
+
+
+@cache
+def load_numba() -> ModuleType | None:
+    """Import numba, unless it is absent or switched off."""
+    try:
+        import numba
+        from numba.core.compiler_lock import global_compiler_lock as lock
+    except ModuleNotFoundError:
+        return None
+    if hasattr(os, "register_at_fork"):  # a child would wait for ever for another thread's compiler
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return None if numba.config.DISABLE_JIT else numba  # type: ignore[attr-defined]
+
+
+@cache
+def _digest(module: str, checked: bool | None) -> str:
+    """Sum up the source of a module and of those that it imports from this folder."""
+    source = inspect.getsource(sys.modules[module])
+    imported = re.findall(r"^from (nonparam\._numerics\.\w+) import", source, re.MULTILINE)
+    parts = [source, str(bool(checked)), *(_digest(name, checked) for name in imported)]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:8]
+
+
+def _arrays(arguments: tuple[Any, ...]) -> Iterator[np.ndarray]:
+    for argument in arguments:
+        if isinstance(argument, tuple):
+            yield from _arrays(argument)
+        elif isinstance(argument, np.ndarray):
+            yield argument

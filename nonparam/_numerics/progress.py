@@ -49,6 +49,18 @@ def patience_left() -> float:
     return PATIENCE if started is None else max(started + PATIENCE - time.monotonic(), 0.0)
 
 
+@contextmanager
+def waiting(description: str, seconds: float) -> Iterator[None]:
+    """Say what is going on during one step that cannot be counted, if its `seconds` are many."""
+    if not is_watched() or seconds < patience_left():
+        yield
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=description, bar_format="{desc}", leave=False):
+        yield
+
+
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """Pass the items through, with a bar if they take long."""
     if not is_watched():

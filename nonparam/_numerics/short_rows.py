@@ -7,17 +7,16 @@ B-splines, are added as one vector.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from nonparam._numerics.arrays import FloatArray, IntArray
-from nonparam._numerics.compiler import jit, jit_vector
+from nonparam._numerics.compiler import compiled_as, jit, jit_vector
 
 
 def _four_at_once(_: Any, out: Any, row: Any, column: Any, scale: Any, four: Any) -> Any:
-    """Do ``out[row, column : column + 4] += scale * four``, which numba would do one by one."""
+    """Build `_add_four` from one vector instruction, where numba would add one by one."""
+    from llvmlite import ir
+    from numba import types
+    from numba.core import cgutils
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array, i, j, factor, values = arguments
@@ -39,7 +38,12 @@ def _four_at_once(_: Any, out: Any, row: Any, column: Any, scale: Any, four: Any
     return types.void(out, row, column, scale, four), generate
 
 
-_add_four: Any = intrinsic(_four_at_once)
+@compiled_as(_four_at_once)
+def _add_four(
+    out: FloatArray, row: int, column: int, scale: float, four: tuple[float, ...]
+) -> None:
+    for lane in range(4):
+        out[row, column + lane] += scale * four[lane]
 
 
 @jit

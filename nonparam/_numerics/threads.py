@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from threading import Lock
 from typing import Any, TypeVar
 
-import numba
-
+from nonparam._numerics.compiler import load_numba
 from nonparam._numerics.progress import track
 
 Item = TypeVar("Item")
@@ -51,13 +50,14 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     The pool lives for one call, which keeps forks and concurrent callers safe. Ctrl-C takes
     effect when the items under way end, so each should be brief.
     """
-    threads = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    numba = load_numba()
+    threads = min(len(items), numba.config.NUMBA_NUM_THREADS if numba else 1)
     if threads <= 1 or ALONE.get():
         return [work(item) for item in track(items, "Working")]
     pool = ThreadPoolExecutor(threads)
     try:
         with one_blas_thread():
-            futures = [pool.submit(work, item) for item in items]
+            futures = [pool.submit(copy_context().run, work, item) for item in items]
             return [future.result() for future in track(futures, "Working")]
     finally:
         pool.shutdown(cancel_futures=True)

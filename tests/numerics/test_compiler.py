@@ -1,0 +1,138 @@
+"""Loops give the same results interpreted as compiled, and choose well between the two."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from reference import Terminal
+
+import nonparam
+from nonparam import r
+from nonparam._numerics import compiler, progress
+
+SUMMARIES = """
+import nonparam
+for term in ("s(length, df=5)", "ksmooth(length, h=0.5)"):
+    print(nonparam.fit(f"luminous ~ {term}", nonparam.datasets.fish()).summary())
+"""
+ONE_LOOP = """
+import numpy as np
+from nonparam._numerics.windows import neighbour_distances
+out = np.zeros(3)
+neighbour_distances(np.arange(9.0), np.array([0.5, 20.0]), 2, out[:{room}])
+print(out.tolist())
+"""
+
+
+def simulate(n):
+    x, z, u, noise = np.random.default_rng(n).uniform(size=(4, n))
+    return pd.DataFrame({"x": x, "z": z, "u": u, "y": np.sin(6 * x) + z + noise})
+
+
+def band(term, n=60):
+    return lambda: nonparam.fit(f"y ~ {term}", simulate(n)).interval(simulate(4))
+
+
+def density(formula, method, n=150, **options):
+    return lambda: getattr(nonparam.density(formula, simulate(n), **options), method)(simulate(4))
+
+
+JOBS = {
+    **{
+        term: band(term)
+        for term in (
+            "s(x, df=5)",
+            "s(x, df=5, all_knots=TRUE)",
+            "s(x, df=4) + ns(z, 3) + u",
+            "te(x, z, df=8)",
+            "s(x, z, df=8)",
+            "ksmooth(x, h=0.2)",
+            "ksmooth(x, h=0.3, kernel='cosine')",
+            "knn(x, k=9)",
+            "loess(x, z, span=0.7)",
+            "locpoly(x, z, h=0.3)",
+        )
+    },
+    "proxies": lambda: nonparam.fit("y ~ loess(x, span=0.5)", simulate(1100)).predict([0.3, 0.301]),
+    "pdf": density("~ x", "logpdf"),
+    "compact cdf": density("~ x", "cdf", kernel="biweight"),
+    "adaptive": density("~ x", "pdf", adaptive=True),
+    "lattice": density("~ x + y", "logpdf", bw=0.3),
+    "cumulative lattice": density("y ~ x", "cdf", bw=0.3),
+    "compact product": density("~ x + y + z", "pdf", bw=0.3, kernel="triangular"),
+    "bkde2D": lambda: r.bkde2D(simulate(50)[["x", "y"]]).fhat,
+    "dpill": lambda: r.dpill(simulate(90).x, simulate(90).y, gridsize=41),
+    "bw_SJ": lambda: r.bw_SJ(simulate(90).x),
+}
+
+
+def python(script, **variables):
+    environment = {**os.environ, "NONPARAM_COMPILE": "", **variables}
+    command = [sys.executable, "-X", "utf8", "-c", script]
+    return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_both_ways_agree(job, monkeypatch):
+    monkeypatch.setattr(compiler.Loop, "__call__", compiler.Loop.compiled)
+    compiled = JOBS[job]()
+    monkeypatch.setattr(compiler.Loop, "__call__", compiler.Loop.interpreted)
+    np.testing.assert_allclose(JOBS[job](), compiled, rtol=1e-8, atol=1e-14)
+
+
+def add_triangle(out):
+    for i in range(len(out)):
+        for _ in range(i):
+            out[i] += 1
+
+
+@pytest.fixture
+def fresh_loop(monkeypatch):
+    monkeypatch.delenv("NONPARAM_COMPILE")
+    monkeypatch.setattr(compiler.Loop, "_is_cached", lambda self: False)
+    return compiler.jit(add_triangle)
+
+
+def test_a_call_that_overruns_is_undone_and_compiled(fresh_loop):
+    for size, is_compiled in ((10, False), (2000, True), (10, True)):
+        out = np.ones(size)
+        fresh_loop(out)
+        assert out.tolist() == list(range(1, size + 1))
+        assert fresh_loop.is_compiled == is_compiled
+
+
+def test_many_small_calls_add_up_to_a_compilation(fresh_loop):
+    for _ in range(500):
+        fresh_loop(np.ones(10))
+    assert fresh_loop.is_compiled
+
+
+def test_a_long_wait_for_the_compiler_says_what_it_is(fresh_loop, monkeypatch):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    fresh_loop(np.ones(10))
+    assert not sys.stderr.getvalue()
+    fresh_loop(np.ones(2000))
+    assert "Compiling" in sys.stderr.getvalue()
+
+
+def test_the_first_summaries_need_no_compiler(tmp_path):
+    first = python(SUMMARIES, NUMBA_CACHE_DIR=str(tmp_path))
+    assert "ksmooth" in first.stdout
+    assert not list(tmp_path.rglob("*.nbi"))
+    assert python("import sys; sys.modules['numba'] = None" + SUMMARIES).stdout == first.stdout
+
+
+def test_a_cache_survives_truncation_and_does_not_hide_bounds_checks(tmp_path):
+    variables = {"NUMBA_CACHE_DIR": str(tmp_path), "NONPARAM_COMPILE": "always"}
+    python(ONE_LOOP.format(room=2), **variables, NUMBA_BOUNDSCHECK="0")
+    for pattern, share in (("*.nbi", 0), ("*.nbc", 0.5)):
+        (file,) = tmp_path.rglob(pattern)
+        os.truncate(file, int(share * file.stat().st_size))
+        again = python(ONE_LOOP.format(room=2), **variables, NUMBA_BOUNDSCHECK="0")
+        assert again.stdout == "[0.5, 13.0, 0.0]\n"
+    checked = python(ONE_LOOP.format(room=1), **variables, NUMBA_BOUNDSCHECK="1")
+    assert "IndexError" in checked.stderr

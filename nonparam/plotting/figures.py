@@ -60,6 +60,11 @@ def draw_panels(panels: Sequence[Panel], ax: Any = None, share: bool = False, **
     canvases = [_canvas(target, panel, chosen) for panel, target in zip(panels, axes, strict=True)]
     for panel, canvas in zip(panels, canvases, strict=True):
         _draw_panel(canvas, panel)
+    if ax is None and any(canvas.x.kind == "factor" for canvas in canvases):
+        figure = axes[0].figure  # slanted names of levels leave the other labels less room
+        figure.get_layout_engine().execute(figure)
+    for panel, canvas in zip(panels, canvases, strict=True):
+        _write_labels(canvas, panel)
     for canvas in canvases:
         if canvas.ax.name == "3d" and not canvas.adding:
             perspective.fill(canvas.ax)
@@ -145,7 +150,6 @@ def _draw_panel(canvas: Canvas, panel: Panel) -> None:
     else:
         labels.mark_ticks(ax.xaxis, canvas.x)
         labels.mark_ticks(ax.yaxis, canvas.y)
-    _write_labels(canvas, panel)
     if style.legend is not False:
         legends.extend(ax, held, ax.lines[count:], panel.legend_title)
 

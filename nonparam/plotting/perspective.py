@@ -132,9 +132,10 @@ def _make_room(axis: Any) -> bool:
     from matplotlib.path import Path
     from matplotlib.ticker import MaxNLocator
 
-    boxes = [label.get_window_extent().padded(1) for label in _tick_labels(axis)]
     line = Path(axis.line.get_transform().transform(axis.line.get_xydata()))
-    on_line = any(line.intersects_bbox(box.padded(3), filled=False) for box in boxes)
+    _align_outwards(axis, line.vertices)
+    boxes = [label.get_window_extent().padded(1) for label in _tick_labels(axis)]
+    on_line = any(line.intersects_bbox(box.padded(2), filled=False) for box in boxes)
     on_label = any(_outline(axis.label).intersects_bbox(box.padded(3)) for box in boxes)
     on_each_other = any(box.count_overlaps(boxes) > 1 for box in boxes) and len(boxes) > 2
     if on_line:
@@ -144,6 +145,20 @@ def _make_room(axis: Any) -> bool:
     if on_each_other and isinstance(axis.get_major_locator(), MaxNLocator):
         axis.get_major_locator().set_params(nbins=len(boxes) - 1)
     return bool(on_line or on_label or on_each_other)
+
+
+def _align_outwards(axis: Any, ends: Any) -> None:
+    """Let the numbers run away from the box, so that they can stay beside their ticks."""
+    along = ends[1] - ends[0]
+    normal = np.array([along[1], -along[0]])
+    if normal @ (ends[0] - axis.axes.transData.transform((0, 0))) < 0:  # the box's centre
+        normal = -normal
+    sideways = abs(normal[0]) > abs(normal[1])
+    for tick in axis.get_major_ticks():
+        if sideways:
+            tick.label1.set(ha="left" if normal[0] > 0 else "right", va="center")
+        else:
+            tick.label1.set(ha="center", va="bottom" if normal[1] > 0 else "top")
 
 
 def _outline(label: Any) -> Any:

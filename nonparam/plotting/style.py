@@ -50,7 +50,7 @@ class Style:
     border: Any = None
     theta: float = 0
     phi: float = 15
-    expand: float = 0.6
+    expand: float = 0.75
 
     def line(self, **defaults: Any) -> dict[str, Any]:
         """Give matplotlib's keywords for a line: the caller's, and otherwise the defaults."""

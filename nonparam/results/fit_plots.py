@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core.protocols import Basis, FactorTerm
 from nonparam.data import checks
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
@@ -17,6 +16,7 @@ from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
 from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw_each
 from nonparam.plotting.records import Layer
+from nonparam.results.basis_plots import basis_panels
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.fit_summary import CRITERION_NAMES
 from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
@@ -165,33 +165,6 @@ def _criterion_panels(model: FittedModel) -> list[Panel]:
     return [Panel(search.parameter, name, layers, ylim=ylim, log_x=True)]
 
 
-def _basis_panels(model: FittedModel) -> list[Panel]:
-    factors = {id(factor): factor for term in model.frame.terms for factor in term}.values()
-    panels = []
-    for factor in factors:
-        if not isinstance(factor, Basis | FactorTerm):
-            continue
-        (variable,) = factor.variables
-        x = model.frame.rows.pilot.x[variable.label]
-        if isinstance(factor, Basis):
-            grid = grid_along(variable, x, 100)
-            columns = factor.matrix({variable.label: grid}).T
-        else:
-            grid = np.unique(x) if len(x) < 5000 else np.unique(x[:: len(x) // 5000])
-            levels = np.arange(len(factor.factor.levels))[:, None]
-            columns = (factor.codes({variable.label: grid}) == levels).astype(float)
-        sizes, height = np.abs(columns).max(axis=1, keepdims=True), "Basis function"
-        if sizes.max() > 10 * sizes.min() > 0:  # raw powers would hide one another
-            columns, height = columns / sizes, "Scaled basis function"
-        curves = [Curve(grid, column) for column in columns]
-        panels.append(Panel(variable, height, curves, title=factor.label))
-    if not panels:
-        raise NonparamError(
-            'kind="basis" needs a basis term such as ns(x, 4). For a smoother try kind="kernel".'
-        )
-    return panels
-
-
 def _kernel_panels(model: FittedModel, x0: Any = None) -> list[Panel]:
     """Draw the data and the fit, and under them the weights that make the fit at `x0`."""
     if len(model.frame.variables) != 1 or model.frame.variables[0].kind == "factor":
@@ -223,6 +196,6 @@ _KINDS: dict[str, Callable[..., list[Panel]]] = {
     **dict.fromkeys(("contour", "image", "persp"), _surface_panels),
     "criterion": _criterion_panels,
     "diagnostics": diagnostic_panels,
-    "basis": _basis_panels,
+    "basis": basis_panels,
     "kernel": _kernel_panels,
 }

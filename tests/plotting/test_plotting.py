@@ -171,3 +171,51 @@ def test_many_points_are_thinned_but_outliers_stay():
     scatter, rug = draw(Panel("x", "y", [Points(x, y), Rug(y)])).lines
     assert len(scatter.get_xdata()) < 50_000
     assert scatter.get_ydata().max() == rug.get_xdata().max() == 50
+
+
+def overlapping(labels):
+    boxes = [label.get_window_extent() for label in labels if label.get_text()]
+    return any(box.count_overlaps(boxes) > 1 for box in boxes)
+
+
+@pytest.mark.parametrize("label", ["s(household_disposable_income_per_adult, df = 5)", "non-" * 15])
+def test_labels_never_break_inside_a_word(label):
+    for ax in draw_panels([Panel(label, label, [CURVE], label)] * 3):
+        ax.figure.canvas.draw()
+        for text in (ax.xaxis.label, ax.yaxis.label, ax.title):
+            assert text.get_text().split() == label.split()
+            assert "df\n" not in text.get_text()
+            assert all(ax.figure.bbox.contains(*c) for c in text.get_window_extent().corners())
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_ticks_do_not_collide(count):
+    factor = Variable("g", "factor", tuple(f"Advanced degree {n}" for n in range(count)))
+    codes = np.arange(float(count))
+    panels = [Panel(factor, "y", [Curve(codes, codes)]), Panel("x", "y", [Curve(-8e5 * X, X)])]
+    for ax in draw_panels(panels, figsize=(6, 4)):
+        ax.figure.canvas.draw()
+        assert not overlapping(ax.get_xticklabels())
+
+
+def test_labels_of_contours_do_not_collide():
+    ax = draw(surface("contour", 1000 * np.add.outer(X, 10 * X[:20])), levels=40, figsize=(4, 3))
+    ax.figure.canvas.draw()
+    assert len(ax.texts) > 4
+    assert not overlapping(ax.texts)
+
+
+@pytest.mark.parametrize(("theta", "phi"), [(0, 15), (35, 25), (90, 15), (220, 50)])
+def test_a_perspective_plot_fills_its_figure(theta, phi):
+    ax = draw(surface("persp"), theta=theta, phi=phi)
+    ax.figure.canvas.draw()
+    inked = np.asarray(ax.figure.canvas.buffer_rgba()).min(axis=2) < 255
+    shares = [np.ptp(np.flatnonzero(line)) / len(line) for line in (inked.any(0), inked.any(1))]
+    assert 0.9 < max(shares) < 0.995
+    assert min(shares) > 0.6
+
+
+def test_a_band_with_an_infinite_end_runs_off_the_axes():
+    ax = draw(Panel("x", "y", [Curve(X, X, X - 1, np.where(X > 0.5, np.inf, X + 1))]))
+    assert ax.get_ylim()[1] < 3
+    assert ax.collections[0].get_paths()[0].contains_point((0.9, 2.9))

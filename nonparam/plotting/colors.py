@@ -17,6 +17,7 @@ _X11_NAMES = {
     **{"gray": "#BEBEBE", "grey": "#BEBEBE", "green": "#00FF00", "maroon": "#B03060"},
     **{"purple": "#A020F0", "navyblue": "#000080", "violetred": "#D02090"},
     **{"lightgoldenrod": "#EEDD82", "lightslateblue": "#8470FF", "transparent": "none"},
+    **{"hotpink2": "#EE6AA7", "hotpink3": "#CD6090", "hotpink4": "#8B3A62"},  # off the rule below
 }
 # X11's "steelblue1" is steelblue at full brightness, and shades 2 to 4 are these shares of it.
 _SHADES = (1, 0.932, 0.804, 0.548)

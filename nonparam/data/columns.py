@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import combining, normalize
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam.data.misread import diagnose
 from nonparam.data.variables import Variable, seconds
 from nonparam.errors import NonparamError, listing, suggestion
 
 LOGICAL = (False, True)
-_FEW_LEVELS = 12  # this many whole numbers held as text are taken for labels
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 
 
@@ -278,39 +279,15 @@ def _times(name: str, series: pd.Series, kind: str) -> Column:
 def _text(name: str, values: Any) -> Column:
     codes, found = getattr(values, "array", values).factorize()
     words = np.asarray(found).tolist()
-    # R's collation: a, A, b, B.
-    order = sorted(range(len(words)), key=lambda i: (words[i].casefold(), words[i].swapcase()))
+    order = sorted(range(len(words)), key=lambda i: collation(words[i]))
     numbers = np.full(len(words) + 1, np.nan)
     numbers[order] = np.arange(len(words))
     variable = Variable(name, "factor", tuple(words[i] for i in order))
-    return Column(numbers[codes], variable, _diagnose(name, words))
+    return Column(numbers[codes], variable, diagnose(name, words))
 
 
-def _diagnose(name: str, words: list[str]) -> str | None:
-    """Recognise numbers or dates that were read as text."""
-    if 2 * sum(any(map(str.isdigit, word)) for word in words[:200]) <= len(words[:200]):
-        return None
-    text = pd.Series(words).str.strip()
-    numeric = pd.to_numeric(text, errors="coerce").notna()
-    labels = text.str.fullmatch(r"\d+")
-    grouped = text.str.fullmatch(r"[-+−(<>$€£¥ ]*\d[\d,.' \u00a0]*[-)%€ ]*")
-    otherwise = f"If they are categories, write factor({name})."
-    if len(words) > _FEW_LEVELS and text.str.match(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}").mean() > 0.5:
-        return (
-            f"Column {name!r} holds dates as text, such as {words[0]!r}. "
-            f"Convert it with pandas.to_datetime. {otherwise}"
-        )
-    looks_numeric = numeric | grouped
-    if looks_numeric.mean() <= 0.5 or (len(words) <= _FEW_LEVELS and labels[looks_numeric].all()):
-        return None
-    if numeric.all():
-        return (
-            f"Column {name!r} holds numbers as text, such as {words[0]!r}. "
-            f"Convert it with pandas.to_numeric. {otherwise}"
-        )
-    stray = words[int(numeric.argmin())]
-    remedy = 'dec=","' if "," in stray else f"na_strings={stray!r}"
-    return (
-        f"Column {name!r} looks numeric but was read as text, because of {stray!r}. Correct that "
-        f"value, or read the file with nonparam.r.read_table(..., {remedy}). {otherwise}"
-    )
+def collation(word: Any) -> tuple[str, str, str]:
+    """Give the key that sorts text as R does: a, A, á, b, B."""
+    letters = normalize("NFKD", str(word))
+    bare = letters if letters.isascii() else "".join(c for c in letters if not combining(c))
+    return bare.casefold(), letters.casefold(), str(word).swapcase()

@@ -1,13 +1,9 @@
 """R's ``read.table`` and ``read.csv``, for tables as people save them."""
 
-import gzip
 import inspect
 import os
-import re
 import string
-import zlib
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
@@ -17,6 +13,7 @@ from nonparam.errors import NonparamError
 from nonparam.r._read_columns import CLASSES, as_class, valid_names
 from nonparam.r._read_fields import Body
 from nonparam.r._read_layout import Dialect, Layout, find_layout
+from nonparam.r._read_source import read_text
 
 Source = str | os.PathLike[str] | IO[Any]
 _MARKS = string.punctuation + " \t"
@@ -50,7 +47,7 @@ def read_table(
     Parameters
     ----------
     file
-        A path, which ends in ``.gz`` if the file is compressed, or an open file.
+        A path or an open file, which may be compressed by gzip, bzip2 or xz.
     header
         Whether the first row holds names. By default it does if it is one field short.
     sep
@@ -100,11 +97,14 @@ def read_table(
     checks.flag("strings_as_factors", strings_as_factors)
     header = None if header is None else checks.flag("header", header)
     limit = checks.whole("nrows", nrows, -(2**31), 2**62)
-    contents = _contents(file, text, file_encoding)
+    contents = read_text(file, text, file_encoding)
     if skip is not None:
         contents = _blank_lines(contents, checks.whole("skip", skip, 0, 2**62))
     dialects = _dialects(sep, dec, quote, comment_char, strip_white)
+    missing = _words("na_strings", na_strings)
     layout = find_layout(contents, dialects, header, find_titles=skip is None)
+    if skip is None:
+        layout.refuse_second_header(missing)
     names = layout.header.fields if layout.header else None
     if col_names is not None:
         names = _words("col_names", col_names)
@@ -117,7 +117,7 @@ def read_table(
     as_text = [j for j, name in classes.items() if name in ("character", "factor", "Date")]
     if dec is None and layout.shows_decimal_commas:
         dec = ","
-    columns = body.columns(_words("na_strings", na_strings), dec, fill, as_text)
+    columns = body.columns(missing, dec, fill, as_text)
     if len(names) < body.width and _ends_with_separator(body, columns):
         given = [*names, ""]
         labels = valid_names(given) if check_names else given
@@ -127,7 +127,9 @@ def read_table(
         elif j in classes:
             columns[j] = as_class(labels[j], column, classes[j])
         elif strings_as_factors and column.dtype.kind == "O":
-            columns[j] = column.astype("category")
+            columns[j] = as_class(labels[j], column, "factor")
+    if limit <= 0:
+        body.refuse_totals(columns)
     frame = pd.DataFrame(columns, copy=False)
     if (index := _index_column(row_names, columns, given, labels)) is not None:
         frame.index = _index(frame.pop(index), body)
@@ -161,37 +163,6 @@ def read_csv(
     return read_table(
         file, header, sep, quote, dec, fill=fill, comment_char=comment_char, **options
     )
-
-
-def _contents(file: Any, text: Any, encoding: str) -> str:
-    """Give the text, with each line ended by a line feed."""
-    checks.at_most_one(file=file, text=text)
-    try:
-        if isinstance(file, str | os.PathLike):
-            path = Path(file).expanduser()
-            text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        elif hasattr(file, "read"):
-            text = file.read()
-        if isinstance(text, bytes):
-            text = text.decode(encoding)
-    except UnicodeError as error:
-        line = getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n") + 1
-        raise NonparamError(
-            f"Line {line} is not {encoding} text. Name the file's encoding, "
-            'as in file_encoding="gbk", "cp1252" or "utf-16".'
-        ) from error
-    except (LookupError, TypeError) as error:
-        raise NonparamError(f"file_encoding must name an encoding, not {encoding!r}.") from error
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise NonparamError(f"Cannot read {str(file)[:200]!r}: {reason}.") from error
-    if not isinstance(text, str):
-        raise NonparamError("Give file, a path or an open file, or text, a string.")
-    if "\0" in text:
-        raise NonparamError('The file is not text, or it needs file_encoding="utf-16-le".')
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.lstrip("\ufeff").removesuffix("\x1a") + "\n"
 
 
 def _dialects(sep: Any, dec: Any, quote: Any, comment: Any, strip: bool) -> list[Dialect]:
@@ -233,12 +204,7 @@ def _body(
     above = layout.header or (layout.titles[-1] if layout.titles else None)
     text = _blank_lines(dialect.plain(text), above.line if above else 0)
 
-    def unless_comment(line: re.Match[str]) -> str:
-        fields = next(dialect.records(line[1])).fields
-        is_row = len(fields) == layout.width and (line[1][1:2] != " " or layout.is_data(fields))
-        return line[0] if is_row else "\n"
-
-    text = re.sub(r"\n(#.*)", unless_comment, text)
+    text = layout.without_comment_lines(text)
     rows = [row for row in layout.rows[:nrows] if not row.fields[0].startswith("#")]
     width = max((len(row.fields) for row in rows), default=0) if fill or nrows else layout.width
     if names is not None:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from nonparam.data.columns import collation
 from nonparam.errors import NonparamError
+from nonparam.formula.syntax import as_letters
 
 CLASSES = {
     "numeric": "float64",
@@ -17,6 +19,7 @@ CLASSES = {
     "Date": "datetime64[s]",
     "NULL": None,
 }
+_YEAR_LAST = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 _LOGICAL = {"T": True, "TRUE": True, "F": False, "FALSE": False}
 _TO_ASCII = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 _RESERVED = {
@@ -54,14 +57,34 @@ def typed(text: pd.Series, dec: str) -> pd.Series:
 
 def as_class(name: str, column: pd.Series, r_class: str) -> pd.Series:
     """Give a column the class that the caller asked for."""
+    if r_class == "factor":
+        return column.astype(pd.CategoricalDtype(sorted(column.dropna().unique(), key=collation)))
+    if r_class == "Date":
+        column = _year_first(name, column.astype(object).mask(column == ""))
     try:
+        if r_class == "Date":
+            spelled = column.str.match(r"(?=.*[^\W\d]{3})(?=.*\d{4})", na=True).all()  # 3 May 2024
+            column = pd.to_datetime(column, format="mixed" if spelled else "ISO8601")
         with np.errstate(invalid="ignore"):
             return column.astype(CLASSES[r_class] or column.dtype)
     except (TypeError, ValueError, OverflowError) as error:
         raise NonparamError(
-            f"col_classes makes {name} {r_class}, but it is not: {error}. "
+            f"col_classes makes {name} {r_class}, but it is not: {str(error).split('. You')[0]}. "
             "Change the class, or name the marks for missing values in na_strings."
         ) from error
+
+
+def _year_first(name: str, dates: pd.Series) -> pd.Series:
+    """Rewrite dates such as 13/02/2024 in the one order of day and month that suits them all."""
+    parts = dates.str.extract(_YEAR_LAST).dropna().astype(int)
+    day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
+    if day_first == month_first and (differing := parts.index[parts[0] != parts[1]]).size:
+        raise NonparamError(
+            f"{name} has {dates[differing[0]]!r}, and its dates do not settle whether the day or "
+            "the month comes first. Read it as text, and convert it with "
+            'pandas.to_datetime(column, format="%d/%m/%Y") or format="%m/%d/%Y".'
+        )
+    return dates.str.replace(_YEAR_LAST, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
 
 
 def valid_names(names: Sequence[str]) -> list[str]:
@@ -75,7 +98,9 @@ def valid_names(names: Sequence[str]) -> list[str]:
     repaired = []
     for name in names:
         prefix = "" if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X"
-        repaired.append(prefix + re.sub(r"[^\w.]", ".", name) + "." * (name in _RESERVED))
+        pairs = zip(name, as_letters(name), strict=True)
+        kept = "".join(sign if letter.isalnum() or sign == "_" else "." for sign, letter in pairs)
+        repaired.append(prefix + kept + "." * (name in _RESERVED))
     taken, seen = set(repaired), set()
     # A name that needed no repair has the first claim.
     for position in sorted(range(len(names)), key=lambda i: repaired[i] != names[i]):

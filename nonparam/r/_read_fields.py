@@ -1,16 +1,23 @@
 """Reads the rows below the header with pandas, and says which line is at fault if that fails."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.errors import NonparamError
 from nonparam.r._read_columns import typed
 from nonparam.r._read_layout import THOUSANDS, Dialect, Record
+
+# Before pandas 3.1, the default loses digits: all of them in 0.00000000000000000123.
+_EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0", pd.__version__) else {}
+_TOTAL = re.compile(r"\b(totale?s?|summ?e?|gesamt|итого)\b|[合总總][计計]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class Body:
         untyped = [j for j in others if j not in as_text]
         columns |= {j: typed(columns[j], dec or ".") for j in untyped}
         if dec is None:
+            self._refuse_doubtful_points(columns)
             columns |= self._decimal_commas(columns, untyped)
         return columns
 
@@ -58,11 +66,44 @@ class Body:
         if points or all(map(THOUSANDS.fullmatch, commas)):
             j = next(iter(numbers))
             line, fields = next(row for row in self.rows() if "," in "".join(row.fields[j : j + 1]))
-            raise NonparamError(
-                f"Line {line} has {fields[j]!r}, whose comma may or may not be a decimal mark. "
-                'Give dec="," if it is, or dec="." to keep such values as text.'
-            )
+            raise _doubtful_mark(line, fields[j], ",", ".")
         return numbers
+
+    def _refuse_doubtful_points(self, columns: dict[int, pd.Series]) -> None:
+        """Refuse 1.250, which is 1250 where semicolons separate, unless another point settles it.
+
+        Elsewhere the doubt takes a zero at the end beside a whole number, as 950 is not 950.000.
+        """
+        floats = [j for j, column in columns.items() if column.dtype.kind == "f"]
+        if self.dialect.sep == "," or not floats or "." not in self.text:
+            return
+        doubtful: dict[int, tuple[int, str]] = {}
+        whole = set()
+        for line, fields in self.rows():
+            for j, field in ((j, fields[j]) for j in floats if j < len(fields)):
+                if field.isdigit():
+                    whole.add(j)
+                elif "." in field and field != ".":
+                    if not THOUSANDS.fullmatch(field):
+                        return
+                    if self.dialect.sep == ";" or field.endswith("0"):
+                        doubtful.setdefault(j, (line, field))
+        for j, (line, field) in doubtful.items():
+            if self.dialect.sep == ";" or j in whole:
+                raise _doubtful_mark(line, field, ".", ",")
+
+    def refuse_totals(self, columns: dict[int, pd.Series]) -> None:
+        """Refuse a last row that is the sum of the others, by its label or in every column."""
+        numbers = [c.to_numpy(float) for c in columns.values() if c.dtype in (float, np.int64)]
+        sums = [_ends_with_sum(values) for values in numbers if len(values) > 2 and values[-1] > 0]
+        if not any(sums):
+            return
+        *above, (line, fields) = self.rows()
+        if _TOTAL.search(" ".join(fields)) or (all(sums) and len(sums) > 1 and len(above) > 4):
+            raise NonparamError(
+                f"Line {line}, {' '.join(fields)[:60]!r}, holds the totals of the rows above it. "
+                f"Give nrows={len(above)} to leave it out, or nrows={len(above) + 1} to keep it."
+            )
 
     def _parse(self, **options: Any) -> pd.DataFrame:
         try:
@@ -75,6 +116,7 @@ class Body:
                 skipinitialspace=self.dialect.skips_spaces,
                 keep_default_na=False,
                 low_memory=False,
+                **_EXACT,
                 **options,
             )
         except pd.errors.ParserError as error:
@@ -99,6 +141,21 @@ class Body:
                     f"when split at {sep}. Quote text that holds the "
                     f"separator, or give sep, skip or nrows to say where the table is{short}."
                 )
+
+
+def _doubtful_mark(line: int, field: str, mark: str, other: str) -> NonparamError:
+    return NonparamError(
+        f"Line {line} has {field!r}, whose {mark!r} may or may not be a decimal mark. Give "
+        f'dec="{mark}" if it is. If it sets off thousands, dec="{other}" keeps the column as text, '
+        f"for pandas.to_numeric(column.str.replace({mark!r}, ''))."
+    )
+
+
+def _ends_with_sum(values: FloatArray) -> bool:
+    """Whether the last value, perhaps rounded, is the sum of the others and is none of them."""
+    with np.errstate(all="ignore"):
+        is_sum = abs(np.nansum(values[:-1]) / values[-1] - 1) < 1e-3
+    return bool(is_sum and values[-1] not in values[:-1])
 
 
 def _is_text(column: pd.Series) -> bool:

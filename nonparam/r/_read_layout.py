@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _VALUE = re.compile(
     r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|[-+]?inf|[-.?]*|#?n/?a|nan|null|none|missing",
     re.IGNORECASE,
 )
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 class Record(NamedTuple):
@@ -51,7 +51,24 @@ class Dialect:
             quoted = "|".join(map(self._quoted, self.quote)) or "(?!)"
             field = rf"(?<![^{sep}\n ])(?P<quoted>{quoted})(?=[{sep}\n {comment}])"
             text = re.sub("|".join([field, *patterns]), self._rewrite, text)
-        return re.sub(rf"\n[{sep} \t]+(?=\n)", "\n", "\n" + text)[1:]
+        return self.replace_lines(rf"[{sep} \t]+(?=\n)", lambda line: "", text)
+
+    def replace_lines(self, pattern: str, replace: Callable[[str], str], plain: str) -> str:
+        """Replace the lines that match, but not those inside a quoted field."""
+        plain = "\n" + plain
+        if re.search(rf"\n{pattern}", plain):
+            plain = re.sub(
+                rf"{self.field}|\n(?P<line>{pattern})",
+                lambda match: f"\n{replace(match['line'])}" if match["line"] else match[0],
+                plain,
+            )
+        return plain[1:]
+
+    @property
+    def field(self) -> str:
+        """The pattern of a quoted field in plain text."""
+        sep = re.escape(self.sep) or r"\t"
+        return rf'(?<![^{sep}\n ])"(?:""|[^"])*+"(?=[{sep}\n ])' if self.quote else "(?!)"
 
     def _quoted(self, quote: str) -> str:
         mark = re.escape(quote)
@@ -107,15 +124,16 @@ class Layout:
     numeric: Sequence[int]
 
     @property
-    def merit(self) -> tuple[bool, bool, bool, float]:
+    def merit(self) -> tuple[bool, bool, bool, float, int]:
         """Rank readings by even rows, by a header that fits, then by their share of numbers."""
-        even = sum(len(row.fields) == self.width for row in self.rows) > 0.75 * len(self.rows)
+        uneven = sum(len(row.fields) != self.width for row in self.rows)
+        even = uneven < 0.25 * len(self.rows)
         names = self.header.fields if self.header else None
         named = names is None or not (self.titles and self.is_data(names))
         exact = names is None or (len(names) == self.width and _are_names(names, self.numeric))
         split = self.width > 1 and (even or not self.titles)
         share = len(self.numeric) / self.width
-        return (split and even) or share == 1, named, split and exact, share
+        return (split and even) or share == 1, named, split and exact, share, -uneven
 
     @property
     def shows_decimal_commas(self) -> bool:
@@ -129,6 +147,46 @@ class Layout:
     def is_data(self, fields: Sequence[str]) -> bool:
         """Whether fields fill a row, with numbers where the other rows have them."""
         return _is_data(fields, self.width, self.numeric)
+
+    def without_comment_lines(self, plain: str) -> str:
+        """Blank the lines that start with #, but for rows whose first field does."""
+
+        def unless_comment(line: str) -> str:
+            fields = next(self.dialect.records(line)).fields
+            is_row = len(fields) == self.width and (line[1:2] != " " or self.is_data(fields))
+            return line if is_row else "\n" * line.count("\n")
+
+        return self.dialect.replace_lines(rf"#(?:{self.dialect.field}|.)*", unless_comment, plain)
+
+    def refuse_second_header(self, missing: Collection[str]) -> None:
+        """Refuse two rows of words: a title over names, or names over units."""
+        if not self.header:
+            return
+        upper = self.titles[-1] if self.titles else None
+        # Between spaces it is no surprise that a title has as many words as the table has columns.
+        is_marked = self.dialect.sep or any(name[:1] in "([" for name in self.header.fields)
+        if upper and _heads(upper, self.header) and is_marked:
+            lower = self.header
+        elif len(self.rows) > 1 and self._holds_units(self.rows[0].fields, missing):
+            upper, lower = self.header, self.rows[0]
+        else:
+            return
+        raise NonparamError(
+            f"Lines {upper.line} and {lower.line} both look like the header. If line {lower.line} "
+            f"holds units, give skip={lower.line}, header=False and col_names. Give "
+            f"skip={lower.line - 1} if it holds the names, or skip={upper.line - 1} if it is data."
+        )
+
+    def _holds_units(self, fields: Sequence[str], missing: Collection[str]) -> bool:
+        """Whether a row has words, and no number, where the rows below it have numbers."""
+        above = [fields[column] for column in self.numeric if column < len(fields)]
+        words = [field for field in above if not _is_value(field) and field not in missing]
+        if not words or any(_is_value(field) and re.search(r"\d", field) for field in above):
+            return False
+        # One word may be data, as in a dose of "placebo", unless it is alone or in brackets.
+        is_alone = sum(not _is_value(field) for field in fields) == 1 < len(fields)
+        is_data = len(words) == 1 and not is_alone and words[0][0] not in "([%"
+        return not is_data and all(self.is_data(row.fields) for row in self.rows[1:])
 
 
 def find_layout(
@@ -146,10 +204,14 @@ def find_layout(
         raise NonparamError("There is no table to read: every line is empty, skipped or a comment.")
     # Any text has spaces: it takes numbers to show that they separate fields after all.
     rivals = [layout for layout in layouts[1:] if layout.dialect.sep or layout.numeric]
-    best = max([layouts[0], *rivals], key=lambda layout: layout.merit)
+    # Where tabs do as well as spaces they win, since a later field may be empty or hold a space;
+    # but only between spaces does # start a comment within a line, or a backslash protect a quote.
+    tabs = "\t" in sample and "#" not in text and '\\"' not in text
+    best = max(
+        [layouts[0], *rivals],
+        key=lambda layout: (layout.merit, tabs and layout.dialect.sep == "\t" and layout.width > 1),
+    )
     _refuse_lone_commas(best, layouts)
-    if find_titles:
-        _refuse_two_headers(best)
     return best
 
 
@@ -217,7 +279,7 @@ def _is_data(fields: Sequence[str], width: int, numeric: Sequence[int]) -> bool:
 def _are_names(fields: Sequence[str], numeric: Sequence[int], shift: int = 0) -> bool:
     """Whether there is a word above each column of numbers, but perhaps the row names."""
     names = [fields[column - shift] for column in numeric if column or (fields[0] and not shift)]
-    return all(re.match(r"\W*[^\W\d]", name) and not _is_value(name) for name in names)
+    return all(re.match(r"\W*[^\W\d]|[#№]$", name) and not _is_value(name) for name in names)
 
 
 def _refuse_lone_commas(best: Layout, layouts: Sequence[Layout]) -> None:
@@ -231,18 +293,4 @@ def _refuse_lone_commas(best: Layout, layouts: Sequence[Layout]) -> None:
         raise NonparamError(
             f"Line {line} reads {','.join(fields)!r}, which is one number or two. "
             'Give dec="," for one, or sep="," for two.'
-        )
-
-
-def _refuse_two_headers(best: Layout) -> None:
-    """Refuse two full rows of words: a title over names, or names over units."""
-    if not (best.titles and best.header and _heads(best.titles[-1], best.header)):
-        return
-    line, names = best.header
-    # Between spaces it is no surprise that a title has as many words as the table has columns.
-    if best.dialect.sep or any(name.startswith(("(", "[")) for name in names):
-        raise NonparamError(
-            f"Lines {line - 1} and {line} both look like the header. Give skip={line - 1} to use "
-            f"line {line}, skip={line - 2} if that is data, or if it holds units skip={line} with "
-            "header=False and col_names."
         )

@@ -126,8 +126,8 @@ def test_dates_can_be_given_as_text_and_are_drawn_as_dates():
     [
         (DATA.x.astype(str), "'x' holds numbers as text"),
         (DATA.x.astype(str).mask(i == 3, "n/a"), "'x' looks numeric.* because of 'n/a'"),
-        (DATA.x.astype(object).mask(i == 3, "1,5"), "because of '1,5'.*dec"),
-        (DATA.y.astype(str).str.replace(".", ","), "dec"),
+        (DATA.x.astype(object).mask(i == 3, "1,5"), "because of '1,5'.*replace"),
+        (DATA.y.astype(str).str.replace(".", ","), "replace"),
         ("(" + DATA.x.astype(str) + ")", r"because of '\(0.0\)'"),
         (DAYS.astype(str), "dates as text"),
         (DATA.x.mask(i == 3, np.inf), "x is infinite in row 3"),

@@ -1,6 +1,9 @@
+import bz2
 import contextlib
 import gzip
 import io
+import lzma
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -10,7 +13,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from reference import recorded, shared
 
-from nonparam import NonparamError, r
+from nonparam import NonparamError, fit, r
 
 READERS = [r.read_table, r.read_csv]
 CLEAN = pd.DataFrame({"length": [12.5, 6.25, -3.0], "count": [4, 70, 1]})
@@ -114,7 +117,22 @@ def test_explicit_arguments_win():
         ("a b c d\n1 2\n3 4\n5 6\n", {}, "Line 1 has 4 names.*sep, skip"),
         ("a b\nr 1 2\nr 3 4\n", {}, "Line 3 repeats the row name 'r'.*row_names"),
         ("a;b\n7;1\n1,234;2\n", {}, "Line 3 has '1,234'.*dec="),
-        ("a;b\n2,5;1.234\n", {}, "Line 2 has '2,5'.*dec="),
+        ("a;b\n2,5;1.234\n", {}, "Line 2 has '1.234'.*dec="),
+        ("a;b\n2,5;1.5\n", {}, "Line 2 has '2,5'.*dec="),
+        ("income;age\n950;31\n1.250;45\n", {}, "Line 3 has '1.250'.*dec="),
+        ("income\tage\n950\t31\n1.250\t45\n", {}, "Line 3 has '1.250'.*dec="),
+        ("g,a,b\nx,1.5,2\ny,3,4\nTotal,4.5,6\n", {}, "Line 4, 'Total 4.5 6'.*nrows=2"),
+        ("year,a,b\n1,1,9\n2,3,8\n合计,4,\n", {}, "Line 4.*totals"),
+        ("g;a;b\n" + "x;1,5;2\n" * 6 + ";9;12\n", {}, "Line 8.*totals"),
+        ("g,a,b\n,cm,%\nx,1,2\ny,3,4\nz,5,6\n", {}, "Lines 1 and 2.*units, give skip=2"),
+        ("g,a,b\n,cm,kg\nx,1,2\ny,3,4\nz,5,6\n", {}, "Lines 1 and 2.*units"),
+        ("g,a,b\n-,cm,\nx,1,2\ny,3,4\nz,5,6\n", {}, "Lines 1 and 2.*units"),
+        ("g,a\n,cm\nx,1\ny,3\nz,5\n", {}, "Lines 1 and 2.*units"),
+        ("a b\n(cm) (1/s)\n1 2\n3 4\n5 6\n", {}, "Lines 1 and 2.*units"),
+        ("d\n11/02/2024\n12/02/2024\n", {"col_classes": "Date"}, "'11/02/2024'.*day or the month"),
+        ("d\n13/02/2024\n02/14/2024\n", {"col_classes": "Date"}, "day or the month"),
+        ("d\n11/02/24\n13/02/24\n", {"col_classes": "Date"}, "11/02/24"),
+        ("d\n2024-02-01\n2024-13-02\n", {"col_classes": "Date"}, "2024-13-02"),
         ("a,b\ncm,kg\n1,2\n3,4\n5,6\n", {}, "Lines 1 and 2.*skip=1"),
         ('a,b\n1,x\n2,"y\n3,z\n', {}, "quote below line 2"),
         ("\n# nothing\n", {}, "no table"),
@@ -153,6 +171,113 @@ def test_files_and_encodings(tmp_path):
     assert list(r.read_table(path, header=True, file_encoding="gbk")) == ["年份", "y"]
     with pytest.raises(NonparamError, match="file_encoding must name"):
         r.read_table(path, file_encoding="chinese-ish")
+
+
+@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+def test_compressed_files_are_read(module):
+    packed = module.compress(SAVED["commas"].encode())
+    assert_frame_equal(r.read_csv(io.BytesIO(packed)), CLEAN)
+    with pytest.raises(NonparamError, match="Cannot read"):
+        r.read_csv(io.BytesIO(packed[:-12]))
+
+
+def zipped(name):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(name, "1")
+    return file.getvalue()
+
+
+def in_stata(version):
+    CLEAN.to_stata(file := io.BytesIO(), version=version)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("contents", "remedy"),
+    [
+        (zipped("xl/workbook.xml"), "read_excel"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0", "read_excel"),
+        (zipped("table.csv"), "zip archive"),
+        (in_stata(114), "read_stata"),
+        (in_stata(118), "read_stata"),
+        (SAVED["tabs"].encode("utf-16"), '"utf-16"'),
+        (SAVED["tabs"].encode("utf-16-le"), '"utf-16-le"'),
+    ],
+    ids=range(7),
+)
+def test_another_kind_of_file_is_named_with_its_reader(contents, remedy):
+    with pytest.raises(NonparamError, match=remedy):
+        r.read_csv(io.BytesIO(contents))
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        "11/02/2024|NA||13/02/2024",
+        "2/11/2024|NA||2/13/2024",
+        "11.2.2024 0:00|NA||13.2.2024 0:00",
+        "2024/02/11|NA||2024-02-13",
+        "11 Feb 2024|NA||13 February 2024",
+    ],
+)
+def test_dates_take_one_order_for_the_column(days):
+    text = "n,day\n" + "".join(f"1,{day}\n" for day in days.split("|"))
+    found = r.read_csv(text=text, col_classes={"day": "Date"}).day
+    assert found.tolist() == pd.to_datetime(["2024-02-11", None, None, "2024-02-13"]).tolist()
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize("sep", " \t,;")
+@pytest.mark.parametrize("cell", ["seen\n# twice", "a\n,\n;\n \n\nb", "#1\n#2,3"])
+def test_lines_inside_a_quoted_cell_are_left_alone(read, sep, cell):
+    frame = pd.DataFrame({"n": range(6), "note": ["x", cell, "y", "z", cell, "w"]})
+    text = frame.to_csv(sep=sep, index=False, lineterminator="\n") + "# the end\n"
+    assert_frame_equal(read(text=text, header=True), frame)
+
+
+@pytest.mark.parametrize("above", [0, 7, 500])
+@pytest.mark.parametrize("row", ["Red Pine\t2.5", "Oak\t"])
+def test_one_field_with_a_space_or_none_does_not_hide_the_tabs(above, row):
+    rows = ["tree\theight", *["Oak\t1.5"] * above, row, *["Elm\t3.5"] * 7]
+    frame = r.read_table(text="\n".join(rows), header=True)
+    assert (frame.shape, frame.tree[above]) == ((above + 8, 2), row.split("\t")[0])
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize("sep", "\t,;")
+def test_a_column_may_be_called_by_a_hash(read, sep):
+    text = "#,length,mass\n1,12.5,40\n2,6.5,30\n3,7.5,31\n".replace(",", sep)
+    assert read(text=text, header=True).columns.tolist() == ["X.", "length", "mass"]
+
+
+def test_what_only_resembles_a_doubt_is_read():
+    assert r.read_csv(text="a;b\n1.250;0.500\n").a[0] == 1.25
+    assert r.read_csv(text="a;b\n1.250;7\n", dec=".").a[0] == 1.25
+    assert r.read_csv(text="a\tb\n1.250\t7\n2.000\t8\n").a[0] == 1.25
+    assert len(r.read_csv(text="g,a,b\nx,1,2\ny,2,4\nz,3,6\n")) == 3
+    assert len(r.read_csv(text="g,a\nTotal,1\nShell,2\nTotal,7\n")) == 3
+    assert len(r.read_csv(text="g,a\nx,1\ny,2\nTotal,3\n", nrows=3)) == 3
+    assert r.read_csv(text="a,b\n<5,<5\n1,2\n3,4\n5,6\n", na_strings="<5").a.sum() == 9
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=1), st.sampled_from(".,"))
+def test_every_double_survives_a_round_trip(values, dec):
+    values = [*values, 1.23456e-18]
+    for spell in (repr, np.format_float_positional):
+        text = "x\n" + "\n".join(map(spell, values)).replace(".", dec)
+        assert r.read_csv(text=text, sep=";", dec=dec).x.tolist() == values
+
+
+@pytest.mark.parametrize("option", [{"strings_as_factors": True}, {"col_classes": {"g": "factor"}}])
+def test_factors_have_rs_order_of_levels(option):
+    text = "g,y\nDrug,1\ncontrol,2\nzinc,4\nÉther,8\nNA,3\nDrug,5\n"
+    frame = r.read_csv(text=text, **option)
+    assert frame.g.cat.categories.tolist() == ["control", "Drug", "Éther", "zinc"]
+    assert fit("y ~ g", frame).params.equals(fit("y ~ g", r.read_csv(text=text)).params)
+
+
+def test_names_keep_their_vowel_signs():
+    assert list(r.read_csv(text="हिंदी,नमस्ते जी\n1,2\n")) == ["हिंदी", "नमस्ते.जी"]
 
 
 def test_real_files():

@@ -163,7 +163,6 @@ def _fill_axes(canvas: Canvas, panel: Panel) -> None:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.5)))
-    free = ax.get_autoscalex_on(), ax.get_autoscaley_on()
     _draw_layers(canvas, panel)
     xlim = panel.xlim
     curves = [part for part in panel.layers if isinstance(part, Curve)]
@@ -172,23 +171,30 @@ def _fill_axes(canvas: Canvas, panel: Panel) -> None:
         ax.set_xticks(values)
         gap = np.ptp(values) / (len(values) - 1) if len(values) > 1 else 1
         xlim = xlim or (values[0] - gap / 2, values[-1] + gap / 2)
-    for is_free, setter, scale, variable, ends in (
-        (free[0], ax.set_xlim, canvas.across, canvas.x, xlim),
-        (free[1], ax.set_ylim, canvas.up, canvas.y, panel.ylim),
-    ):
-        if is_free and ends is None and variable.kind == "factor":
-            setter(-0.5, len(variable.levels) - 0.5)
-        elif is_free:
-            _set_limits(setter, scale, ends)
+    if ax.get_autoscalex_on():
+        _frame(ax.set_xlim, canvas.across, canvas.x, xlim, ax in ax.get_shared_x_axes())
+    if ax.get_autoscaley_on():
+        _frame(ax.set_ylim, canvas.up, canvas.y, panel.ylim, ax in ax.get_shared_y_axes())
+
+
+def _frame(
+    setter: Callable[..., Any], scale: scales.Scale, variable: Variable, ends: Any, shared: bool
+) -> None:
+    if variable.kind == "factor":
+        setter(-0.5, len(variable.levels) - 0.5)
+    elif not shared:  # a shared axis must go on growing for its other panels
+        _set_limits(setter, scale, ends)
 
 
 def _add_layers(canvas: Canvas, panel: Panel) -> None:
     """Draw on axes that hold something, within the limits that they have."""
     ax = canvas.ax
     xlim, ylim = ax.get_xlim(), ax.get_ylim()
+    across, up = ax.get_autoscalex_on(), ax.get_autoscaley_on()
+    ax.set(autoscalex_on=False, autoscaley_on=False)  # contours place their labels by the limits
     _draw_layers(canvas, panel)
-    ax.set_xlim(xlim, auto=None)
-    ax.set_ylim(ylim, auto=None)
+    ax.set_xlim(xlim, auto=across)
+    ax.set_ylim(ylim, auto=up)
 
 
 def _draw_layers(canvas: Canvas, panel: Panel) -> None:

@@ -1,6 +1,7 @@
 """Titles, axis labels and ticks: users' text as they wrote it, fitted to the room that it has."""
 
 import math
+import re
 import textwrap
 from functools import cache
 from itertools import pairwise
@@ -12,7 +13,8 @@ from nonparam.data.variables import Variable, level_name
 from nonparam.tables.model import text_width
 
 _TIME_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"))
-_NO_BREAK = "\0"  # stands for a space while lines are broken
+_NO_BREAK, _MAY_BREAK = "\0", "\1"  # marks in a label while it is broken into lines
+_SMALLEST = 0.6  # of the usual type, which can still be read in print
 _CHINESE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC"),
     *("Hiragino Sans GB", "SimHei", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei"),
@@ -55,14 +57,19 @@ def _length(label: Any) -> float:
 
 
 def _broken(text: str, letters: int) -> str:
-    """Break lines between words, and keep ``h = 0.5`` together. Chinese may break anywhere."""
+    """Break lines between words, and keep ``h = 0.5`` together. Chinese may break anywhere.
+
+    A name too long for the smallest type breaks after the underscores or dots between its words.
+    """
+    if max(map(len, text.split()), default=0) * _SMALLEST > letters:
+        text = re.sub(r"(?<=[_.])(?=[^\W\d_])", f"{_MAY_BREAK} ", text)
     lines = textwrap.fill(
         text.replace(" = ", f"{_NO_BREAK}={_NO_BREAK}"),
         max(letters, 1),
         break_long_words=text_width(text) > len(text),
         break_on_hyphens=False,
     )
-    return lines.replace(_NO_BREAK, " ")
+    return re.sub(f"{_MAY_BREAK} ?", "", lines).replace(_NO_BREAK, " ")
 
 
 def room_along(axis: Any) -> float:

@@ -99,8 +99,11 @@ def fill(ax: Any) -> None:
     meshes = [mesh for mesh in ax.collections if mesh.get_visible()]
     for mesh in meshes:  # they lie inside the box, and are slow to draw
         mesh.set(visible=False, in_layout=False)
-    figure.figure.draw_without_rendering()  # lays out the cells
     renderer = RendererAgg(1, 1, figure.dpi)  # only drawing tells where the labels go
+    ax.draw(renderer)
+    if engine := figure.figure.get_layout_engine():
+        engine.execute(figure.figure)
+        ax.draw(renderer)
     for _ in range(_MOST_STEPS):
         cell = ax.get_position(original=True).transformed(figure.transSubfigure).padded(-4)
         parts = [part for axis in axes for part in (axis.pane, axis.label, *_tick_labels(axis))]

@@ -41,8 +41,6 @@ def _contour(canvas: Canvas, surface: Surface, x: Any, y: Any) -> None:
     names = names or [f"{level:.6g}" for level in levels]
     halo = [withStroke(linewidth=2.5, foreground=canvas.ax.get_facecolor())]
     by_level = dict(zip(levels, names, strict=True))
-    if not canvas.adding:
-        canvas.ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     places = _label_places(canvas.ax, contours.get_paths(), max(map(len, names), default=0))
     if places:
         for label in canvas.ax.clabel(contours, fmt=by_level, fontsize=_LABEL_SIZE, manual=places):

@@ -145,3 +145,17 @@ def test_the_manuals_smoothers(library):
     x, y = figure.axes[0].lines[0].get_xydata().T
     rows = FISH[FISH.index % 2 == 0] if library == "seaborn" else FISH
     np.testing.assert_allclose(y, nonparam.fit("luminous ~ s(length)", rows).predict(x))
+
+
+def test_shared_axes_show_every_panel():
+    axes = plt.subplots(1, 2, sharex=True, sharey=True)[1]
+    for ax, x in zip(axes, (FISH.length, FISH.length / 10 + 40), strict=True):
+        nonparam.density("~ x", {"x": x}).plot(ax=ax)
+    assert all(ax.viewLim.contains(*point) for ax in axes for point in ax.lines[0].get_xydata())
+
+
+def test_autoscale_shows_the_rest_of_a_curve():
+    ax = RESULTS["lowess"]().plot(ax=FISH[FISH.length < 9].plot.scatter("length", "luminous"))
+    assert ax.get_xlim()[1] < 10
+    ax.autoscale()
+    assert ax.get_xlim()[1] > FISH.length.max()

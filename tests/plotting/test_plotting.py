@@ -219,3 +219,10 @@ def test_a_band_with_an_infinite_end_runs_off_the_axes():
     ax = draw(Panel("x", "y", [Curve(X, X, X - 1, np.where(X > 0.5, np.inf, X + 1))]))
     assert ax.get_ylim()[1] < 3
     assert ax.collections[0].get_paths()[0].contains_point((0.9, 2.9))
+
+
+def test_a_very_long_name_stays_legible():
+    name = "average_household_disposable_income_after_housing_costs_per_equivalent_adult"
+    label = draw(Panel("x", name, [CURVE]), figsize=(4, 3)).yaxis.label
+    assert label.get_text().replace("_\n", "_") == name
+    assert label.get_fontsize() > 8

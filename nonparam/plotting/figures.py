@@ -60,14 +60,17 @@ def draw_panels(panels: Sequence[Panel], ax: Any = None, share: bool = False, **
     canvases = [_canvas(target, panel, chosen) for panel, target in zip(panels, axes, strict=True)]
     for panel, canvas in zip(panels, canvases, strict=True):
         _draw_panel(canvas, panel)
-    if ax is None and any(canvas.x.kind == "factor" for canvas in canvases):
-        figure = axes[0].figure  # slanted names of levels leave the other labels less room
+    if ax is None and (len(axes) > 1 or canvases[0].x.kind == "factor"):
+        figure = axes[0].figure  # ticks and neighbours take room, which the labels must know
         figure.get_layout_engine().execute(figure)
     for panel, canvas in zip(panels, canvases, strict=True):
         _write_labels(canvas, panel)
-    for canvas in canvases:
-        if canvas.ax.name == "3d" and not canvas.adding:
+        if canvas.adding:
+            continue
+        if canvas.ax.name == "3d":
             perspective.fill(canvas.ax)
+        else:
+            labels.thin_ticks(canvas.ax.xaxis)
     return np.array(axes, dtype=object)
 
 

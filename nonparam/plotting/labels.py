@@ -94,10 +94,16 @@ def mark_ticks(axis: Any, variable: Variable) -> None:
         axis.set_major_formatter(lambda seconds, _: f"{seconds / unit:g} {name}")
     elif variable.kind == "factor":
         _mark_levels(axis, [level_name(level) for level in variable.levels])
-    elif axis.axis_name == "x" and isinstance(axis.get_major_locator(), ticker.AutoLocator):
-        for bins in (6, 4, 3):  # matplotlib leaves room for about four digits
-            if _collide(axis.get_ticklabels()):
-                axis.get_major_locator().set_params(nbins=bins)
+
+
+def thin_ticks(axis: Any) -> None:
+    """Take fewer numbers if they collide: matplotlib leaves room for about four digits each."""
+    from matplotlib.ticker import AutoLocator
+
+    for bins in (6, 4, 3, 2) if isinstance(axis.get_major_locator(), AutoLocator) else ():
+        if not _collide(axis.get_ticklabels()):
+            return
+        axis.get_major_locator().set_params(nbins=bins)
 
 
 def _mark_levels(axis: Any, names: list[str]) -> None:

@@ -17,6 +17,7 @@ _VALUE = re.compile(
     r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|[-+]?inf|[-.?]*|#?n/?a|nan|null|none|missing",
     re.IGNORECASE,
 )
+_SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"  # such as #DIV/0!, which starts no comment
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
 
 
@@ -41,7 +42,7 @@ class Dialect:
         sep = re.escape(self.sep) or r" \t"
         comment = re.escape(self.comment)
         marks = [*self.quote.replace('"', ""), *self.comment]
-        patterns = [f"{comment}.*"] if comment else []
+        patterns = [f"(?!{_SPREADSHEET_ERROR}){comment}.*"] if comment else []
         if self.sep not in ("", " ") and self.strip:
             marks += [f" {self.sep}", " \n"]
             patterns.append(rf"(?<! ) +(?=[{sep}\n{comment}])")

@@ -250,6 +250,12 @@ def test_a_column_may_be_called_by_a_hash(read, sep):
     assert read(text=text, header=True).columns.tolist() == ["X.", "length", "mass"]
 
 
+@pytest.mark.parametrize("mark", ["#DIV/0!", "#N/A", "#NAME?"])
+def test_a_spreadsheets_error_is_no_comment(mark):
+    text = f"a b\n1 2\n{mark} 3\n4 {mark} # why\n5 6\n7 8\n"
+    assert r.read_table(text=text, header=True, na_strings=mark).sum().tolist() == [17, 19]
+
+
 def test_what_only_resembles_a_doubt_is_read():
     assert r.read_csv(text="a;b\n1.250;0.500\n").a[0] == 1.25
     assert r.read_csv(text="a;b\n1.250;7\n", dec=".").a[0] == 1.25

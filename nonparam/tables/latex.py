@@ -1,4 +1,4 @@
-"""Reports in LaTeX. They need the booktabs package and no other."""
+"""Reports in LaTeX. They need the booktabs package and, in Latin letters, no other."""
 
 import re
 import unicodedata
@@ -18,6 +18,10 @@ _MATH = {
     **{digit: f"_{value}" for value, digit in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     **{sign: sign for sign in "<>|"},
     **{"~": r"\sim", "−": "-", "≤": r"\le", "≥": r"\ge", "≈": r"\approx", "∞": r"\infty"},
+    **{"√": r"\surd", "≠": r"\ne", "≡": r"\equiv", "∼": r"\sim", "∝": r"\propto", "∈": r"\in"},
+    **{"∑": r"\sum", "∏": r"\prod", "∫": r"\int", "∂": r"\partial", "∇": r"\nabla", "⋅": r"\cdot"},
+    **{"∆": r"\Delta", "ℓ": r"\ell", "ϕ": r"\phi", "ϵ": r"\epsilon", "′": "'"},
+    **{"″": "''", "⁺": "^+", "⁻": "^-", "ⁿ": "^n", "₊": "_+", "₋": "_-"},
 }
 _ESCAPES = str.maketrans(
     {
@@ -25,6 +29,7 @@ _ESCAPES = str.maketrans(
         **{sign: f"${math}$" for sign, math in _MATH.items()},
         # At the start of a row these would be read as arguments of the line break before it.
         **{"[": "{[}", "*": "{*}"},
+        **dict.fromkeys("\u2007\u2009\u202f", r"\,"),
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
         "`": r"\textasciigrave{}",
@@ -34,6 +39,9 @@ _ESCAPES = str.maketrans(
 )
 
 
+_T1 = "«»„ÐÞðþĄąĐđĘęĮįŊŋŲų"
+_FONT_ENCODINGS = {_T1: "T1", "«»„\u0400-\u045fҐґ": "T2A"}
+_BEYOND_DEFAULT_FONTS = f"[{_T1}]|[^\x00-\u017f–—‘’“”…‰€№℃™←→]"
 _PAGE_CHARACTERS = 75
 _PAGE_LINES = 46
 _SIZES = ((0.98, "small"), (0.9, "footnotesize"), (0.76, "scriptsize"), (0, "tiny"))
@@ -55,7 +63,18 @@ def to_latex(report: Report) -> str:
         if page is pages[-1]:
             lines += map(_note, report.notes)
         lines.append(r"\end{table}")
-    return "\n".join(lines) + "\n"
+    source = "\n".join(lines) + "\n"
+    return _advice(source) + source
+
+
+def _advice(source: str) -> str:
+    """Say in a comment what the preamble needs for letters that LaTeX's default fonts lack."""
+    if not (beyond := "".join(re.findall(_BEYOND_DEFAULT_FONTS, source))):
+        return ""
+    for letters, encoding in _FONT_ENCODINGS.items():
+        if re.fullmatch(f"[{letters}]+", beyond):
+            return f"% With pdflatex, this needs \\usepackage[{encoding}]{{fontenc}}.\n"
+    return "% This needs xelatex or lualatex, and a font that has its letters.\n"
 
 
 def _pages(grids: Sequence[Grid]) -> list[list[Grid]]:

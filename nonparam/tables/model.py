@@ -1,6 +1,7 @@
 """A table of values, and the grid of text cells that every output format is written from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Literal
@@ -52,6 +53,18 @@ class Report:
     grids: Sequence[Grid]
     notes: Sequence[str]
     label: str | None = None
+
+    def respelled(self, spell: Callable[[str], str]) -> "Report":
+        """Apply `spell` to each piece of text."""
+
+        def each(texts: Sequence[str]) -> list[str]:
+            return list(map(spell, texts))
+
+        grids = [
+            Grid(spell(g.title), each(g.header), list(map(each, g.rows)), g.numeric, each(g.notes))
+            for g in self.grids
+        ]
+        return Report(spell(self.title), grids, each(self.notes), self.label)
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,7 @@ class Table:
         header, cells, numeric, notes = [], [], [], list(self.notes)
         if self.index is not None:
             header, numeric = [self.index_name], [False]
-            cells = [[_one_line(label) for label in self.index]]
+            cells = [list(map(str, self.index))]
         style, values = "text", []
         for name, column in self.columns.items():
             values = list(column)
@@ -120,7 +133,7 @@ class Table:
             header, cells, numeric = [*header, ""], [*cells, codes], [*numeric, False]
             notes.append(STAR_LEGEND)
         rows = list(zip(*cells, strict=True))
-        return Grid(self.title, [_one_line(name) for name in header], rows, numeric, notes)
+        return Grid(self.title, list(map(str, header)), rows, numeric, notes)
 
 
 class _Facts(Table):
@@ -128,7 +141,7 @@ class _Facts(Table):
         rows = []
         for name, value in zip(self.index or (), self.columns["value"], strict=True):
             style = self.formats.get(name) or _natural_format([value])
-            rows.append((_one_line(name), *_cells([value], style, digits)))
+            rows.append((str(name), *_cells([value], style, digits)))
         return Grid(self.title, (), rows, (False, False), self.notes)
 
 
@@ -169,13 +182,13 @@ def _cells(values: Sequence[Any], style: str, digits: int) -> list[str]:
 def _text(value: Any, digits: int) -> str:
     if isinstance(value, tuple):
         return ", ".join(_text(item, digits) for item in value)
-    return format_numbers([value], digits)[0] if isinstance(value, float) else _one_line(value)
+    return format_numbers([value], digits)[0] if isinstance(value, float) else str(value)
 
 
-def _one_line(value: object) -> str:
-    """Blank out line breaks and control characters, which no format can hold in a cell."""
+def one_line(value: object) -> str:
+    """Blank out line breaks, control characters and non-characters, which no format can hold."""
     text = str(value)
-    return text if text.isprintable() else text.translate(_CONTROLS)
+    return text if text.isprintable() else _UNWRITABLE.sub(" ", text)
 
 
-_CONTROLS = dict.fromkeys([*range(32), *range(127, 160), 0x2028, 0x2029], " ")
+_UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")

@@ -1,12 +1,9 @@
 """A titled set of tables that prints, displays in Jupyter and exports."""
 
-import os
 import re
-import shutil
-import tempfile
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,16 +11,15 @@ import pandas as pd
 from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.tables import html, latex, text, word
-from nonparam.tables.model import Report, Table
-
-FilePath = str | os.PathLike[str]
+from nonparam.tables.files import Destination, save
+from nonparam.tables.model import Report, Table, one_line
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary:
     """Tables under a title: text in a terminal, HTML in Jupyter, and four formats for reports.
 
-    Each ``to_`` method takes a path and these options. A failed export leaves a file as it was.
+    Each ``to_`` method takes a path or an open file, and these options.
 
     ``digits``
         Significant digits, 4 by default.
@@ -60,24 +56,25 @@ class Summary:
         return {table.key: table.frame() for table in self.parts}
 
     def __repr__(self) -> str:
-        return self.to_text()
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return text.to_text(self._report().respelled(lambda cell: text.encodable(cell, encoding)))
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
-    def to_text(self, path: FilePath | None = None, **options: Any) -> str:
+    def to_text(self, path: Destination | None = None, **options: Any) -> str:
         """Give the text that ``print`` shows, and write it to `path` if there is one."""
         return _saved(text.to_text(self._report(**options)), path)
 
-    def to_html(self, path: FilePath | None = None, **options: Any) -> str:
+    def to_html(self, path: Destination | None = None, **options: Any) -> str:
         """Give a fragment of HTML, and write it to `path` if there is one."""
         return _saved(html.to_html(self._report(**options)), path)
 
-    def to_latex(self, path: FilePath | None = None, **options: Any) -> str:
+    def to_latex(self, path: Destination | None = None, **options: Any) -> str:
         """Give a LaTeX table for the booktabs package, and write it to `path` if there is one."""
         return _saved(latex.to_latex(self._report(**options)), path)
 
-    def to_markdown(self, path: FilePath | None = None, **options: Any) -> str:
+    def to_markdown(self, path: Destination | None = None, **options: Any) -> str:
         """Give Markdown with pipe tables, and write it to `path` if there is one."""
         return _saved(text.to_markdown(self._report(**options)), path)
 
@@ -86,7 +83,7 @@ class Summary:
         if hasattr(path, "add_table"):
             word.append(path, self._report(**options))
         else:
-            _replace(path, word.to_docx(self._report(**options)))
+            save(path, word.to_docx(self._report(**options)))
 
     def _report(
         self,
@@ -111,29 +108,11 @@ class Summary:
             keys = tables if isinstance(tables, list | tuple) else [tables]
             parts = [by_key[checks.one_of("tables", key, by_key)] for key in keys]
         title = " ".join((self.title if caption is None else caption).split())
-        return Report(title, [table.grid(digits) for table in parts], self.notes, label)
+        report = Report(title, [table.grid(digits) for table in parts], self.notes, label)
+        return report.respelled(one_line)
 
 
-def _saved(contents: str, path: FilePath | None) -> str:
+def _saved(contents: str, path: Destination | None) -> str:
     if path is not None:
-        _replace(path, contents.encode())
+        save(path, contents)
     return contents
-
-
-def _replace(path: FilePath, contents: bytes) -> None:
-    """Write beside the file and then rename, so that a failure cannot leave half a file."""
-    if not isinstance(path, str | os.PathLike):
-        raise NonparamError(f"path must be the name of a file, not {path!r}.")
-    target = Path(path).expanduser().resolve()
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(contents)
-            if target.is_file():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise NonparamError(
-            f"Cannot write {os.fspath(path)!r}: {error.strerror}. "
-            "Name a file in a folder that exists, and close it in other programs."
-        ) from error

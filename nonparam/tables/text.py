@@ -1,15 +1,32 @@
 """Reports for a terminal, and in Markdown: both are cells padded into columns."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from nonparam.tables.model import Grid, Report, text_width
+
+_PLAIN_SIGNS = {"−": "-", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "≈": "~", "√": "sqrt"}
 
 
 def to_text(report: Report) -> str:
     """Lay a report out as R prints a summary."""
     blocks = [report.title, *map(_text_table, report.grids), "\n".join(report.notes)]
     return "\n\n".join(block for block in blocks if block)
+
+
+def encodable(text: str, encoding: str) -> str:
+    """Spell out the characters that an encoding lacks: σ as sigma, ² as 2, others by number."""
+
+    def spell(character: str) -> str:
+        greek = re.fullmatch(r"GREEK SMALL LETTER (\w+)", unicodedata.name(character, ""))
+        name = greek[1].lower().replace("lamda", "lambda") if greek else _PLAIN_SIGNS.get(character)
+        for spelling in (character, name, unicodedata.normalize("NFKC", character)):
+            if spelling and spelling.encode(encoding, "ignore").decode(encoding) == spelling:
+                return spelling
+        return ascii(character)[1:-1]
+
+    return text if text.isascii() else "".join(map(spell, text))
 
 
 def _text_table(grid: Grid) -> str:

@@ -1,5 +1,6 @@
 """Reports as Word documents, with real tables that are ruled as in a journal."""
 
+import re
 from io import BytesIO
 from typing import Any
 
@@ -25,8 +26,9 @@ def append(document: Any, report: Report) -> None:
     """Add a report to the end of a python-docx document."""
     title = _heading(document, report.title, size=12)
     if report.label:
-        number = str(len(document.paragraphs))  # each bookmark in a document needs its own
-        title._p.append(_element("bookmarkStart", id=number, name=report.label))
+        taken = document.element.xpath("//w:bookmarkStart/@w:id")
+        number = str(max(map(int, taken), default=0) + 1)
+        title._p.append(_element("bookmarkStart", id=number, name=_bookmark(report.label)))
         title._p.append(_element("bookmarkEnd", id=number))
     for grid in report.grids:
         _heading(document, grid.title, size=10)  # even an empty one keeps two tables apart
@@ -35,6 +37,12 @@ def append(document: Any, report: Report) -> None:
             _note(document, note)
     for note in report.notes:
         _note(document, note)
+
+
+def _bookmark(label: str) -> str:
+    """Give a name that Word allows: a letter, then letters, digits or _, and 40 at most."""
+    name = re.sub(r"\W", "_", label)
+    return (name if name[0].isalpha() else f"tab_{name}")[:40]
 
 
 def _table(document: Any, grid: Grid) -> None:

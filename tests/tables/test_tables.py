@@ -1,3 +1,5 @@
+import io
+import os
 import pickle
 import re
 import sys
@@ -168,6 +170,78 @@ def test_a_full_disk_leaves_the_file_as_it_was(tmp_path, monkeypatch):
         SUMMARY.to_html(path)
     assert path.read_text(encoding="utf-8") == before
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp437", "gbk"])
+@given(name=st.text())
+def test_a_summary_prints_in_any_encoding(encoding, name):
+    table = Table("t", name, {"n": [1, 2], name: [3, 4]}, ["σ²", name], notes=[name])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding))
+        text = str(Summary(name, [table], [name]))
+    assert text.encode(encoding).decode(encoding) == text
+
+
+def test_spelled_out_letters_keep_the_columns_in_line(monkeypatch):
+    summary = Summary("", [Table("t", "", {"n": [1, 2, 3]}, ["σ²", "é", "长"])])
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert str(summary).splitlines()[1:] == ["sigma²  1", "é       2", r"\u957f  3"]
+    assert "σ²" in summary.to_text()
+
+
+def test_exports_go_to_open_files():
+    text, binary, word = io.StringIO(), io.BytesIO(), io.BytesIO()
+    assert SUMMARY.to_html(text) == text.getvalue()
+    assert SUMMARY.to_latex(binary).encode() == binary.getvalue()
+    SUMMARY.to_docx(word)
+    assert len(docx.Document(word).tables) == 2
+    with pytest.raises(NonparamError, match="BytesIO"):
+        SUMMARY.to_docx(text)
+    with pytest.raises(NonparamError, match=r"cannot hold '长'.*utf-8"):
+        SUMMARY.to_text(io.TextIOWrapper(io.BytesIO(), "cp1252"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
+def test_exports_write_through_links_and_pipes_and_keep_permissions(tmp_path):
+    (file := tmp_path / "file").write_text("before")
+    SUMMARY.to_text(tmp_path / "new")
+    assert (tmp_path / "new").stat().st_mode == file.stat().st_mode
+    file.chmod(0o640)
+    (tmp_path / "soft").symlink_to(file)
+    assert SUMMARY.to_html(tmp_path / "soft") == file.read_text("utf-8")
+    (tmp_path / "hard").hardlink_to(file)
+    assert SUMMARY.to_text(tmp_path / "hard") == file.read_text("utf-8")
+    assert file.stat().st_mode & 0o777 == 0o640
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert SUMMARY.to_markdown(pipe).encode() == reader.read()
+
+
+def test_word_takes_any_characters_and_gets_bookmarks_that_it_allows():
+    odd, document = "a\x01b\uffffc\ud800d", docx.Document()
+    summary = Summary("", [Table("t", odd, {odd: [odd]}, notes=[odd])], [odd])
+    for label in ("tab:fish-1", "2" * 50):
+        summary.to_docx(document, caption=odd, label=label)
+    document.save(file := io.BytesIO())
+    document = docx.Document(file)
+    assert {paragraph.text for paragraph in document.paragraphs} == {"a b c d"}
+    assert document.element.xpath("//w:bookmarkStart/@w:name") == ["tab_fish_1", "tab_" + "2" * 36]
+    assert document.element.xpath("//w:bookmarkStart/@w:id") == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("caption", "start"),
+    [
+        ("√n ≠ m⁻¹, é", r"\begin"),
+        ("Длина", "[T2A]"),
+        ("Długość pręta", "[T1]"),
+        ("长度", "xelatex"),
+    ],
+)
+def test_latex_says_what_other_alphabets_need(caption, start):
+    source = SUMMARY.to_latex(caption=caption, tables="model")
+    assert start in source.splitlines()[0]
+    assert "√" not in source
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

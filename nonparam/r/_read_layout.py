@@ -207,7 +207,7 @@ def find_layout(
     rivals = [layout for layout in layouts[1:] if layout.dialect.sep or layout.numeric]
     # Where tabs do as well as spaces they win, since a later field may be empty or hold a space;
     # but only between spaces does # start a comment within a line, or a backslash protect a quote.
-    tabs = "\t" in sample and "#" not in text and '\\"' not in text
+    tabs = "\t" in sample and "#" not in text and "\\" not in text
     best = max(
         [layouts[0], *rivals],
         key=lambda layout: (layout.merit, tabs and layout.dialect.sep == "\t" and layout.width > 1),

@@ -1,7 +1,7 @@
 """Puts panels on axes: their layers, scales, labels and legend."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -60,11 +60,13 @@ def draw_panels(panels: Sequence[Panel], ax: Any = None, share: bool = False, **
     canvases = [_canvas(target, panel, chosen) for panel, target in zip(panels, axes, strict=True)]
     for panel, canvas in zip(panels, canvases, strict=True):
         _draw_panel(canvas, panel)
+    texts = [text for pair in zip(canvases, panels, strict=True) for text in _texts(*pair)]
+    _write(texts)
     if ax is None and (len(axes) > 1 or canvases[0].x.kind == "factor"):
-        figure = axes[0].figure  # ticks and neighbours take room, which the labels must know
+        figure = axes[0].figure  # only the layout tells how much room the panels leave each other
         figure.get_layout_engine().execute(figure)
-    for panel, canvas in zip(panels, canvases, strict=True):
-        _write_labels(canvas, panel)
+        _write(texts)
+    for canvas in canvases:
         if canvas.adding:
             continue
         if canvas.ax.name == "3d":
@@ -256,8 +258,11 @@ def _set_limits(setter: Callable[..., Any], scale: scales.Scale, ends: Any) -> N
         setter(*(None if end is None else float(scale(end)) for end in ends))
 
 
-def _write_labels(canvas: Canvas, panel: Panel) -> None:
-    """Write the caller's labels, and on empty axes the panel's wherever there is none."""
+def _texts(canvas: Canvas, panel: Panel) -> Iterator[tuple[Any, str, Any]]:
+    """Give each label to write, its text, and the axis that it runs along.
+
+    They are the caller's, and on empty axes the panel's wherever there is none.
+    """
     ax, style = canvas.ax, canvas.style
     slots = [
         (ax.title, style.title, panel.title, ax.xaxis),
@@ -273,8 +278,13 @@ def _write_labels(canvas: Canvas, panel: Panel) -> None:
             continue
         if label is ax.title:
             label = ax.set_title("")  # where matplotlib's settings put it
-        share = 0.5 if ax.name == "3d" and label is not ax.title else 1
-        labels.write(label, text, share * labels.room_along(axis))
+        yield label, text, axis
+
+
+def _write(texts: Sequence[tuple[Any, str, Any]]) -> None:
+    for label, text, axis in texts:
+        along_an_edge = axis.axes.name == "3d" and label is not axis.axes.title
+        labels.write(label, text, labels.room_along(axis) * (0.5 if along_an_edge else 1))
 
 
 def _variable(axis: Variable | str) -> Variable:

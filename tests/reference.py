@@ -32,6 +32,11 @@ def sample(name):
 SAMPLES = list(recorded("samples"))
 
 
+def thin(n, most):
+    """Give the places that ``thin`` in recorded/common.R keeps."""
+    return np.unique(np.linspace(1, n, min(n, most)).round().astype(int)) - 1
+
+
 def shared(name):
     """Give the path of a real data file, or skip the test."""
     if not (SHARED / name).exists():

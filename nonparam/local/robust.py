@@ -1,19 +1,30 @@
 """Cleveland's robustness passes: refit with less weight on large residuals."""
 
 from collections.abc import Callable
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.local.design import LocalDesign
+from nonparam.data.rows import Sample
 
 # Rejected rows keep this much weight, so that a window of nothing else still has a fit.
 LEAST_ROBUSTNESS = 1e-30
 
 
-def reweighted(
-    design: LocalDesign, passes: int, fitted: Callable[[LocalDesign], FloatArray]
-) -> LocalDesign:
+class Reloadable(Protocol):
+    """Rows that can be given another response, and factors on their weights."""
+
+    @property
+    def sample(self) -> Sample: ...
+
+    def reloaded(self, y: FloatArray, robustness: FloatArray | None) -> Self: ...
+
+
+Design = TypeVar("Design", bound=Reloadable)
+
+
+def reweighted(design: Design, passes: int, fitted: Callable[[Design], FloatArray]) -> Design:
     """Give the design for the last of so many fits."""
     for _ in range(passes - 1):
         y = design.sample.y

@@ -14,7 +14,7 @@ from nonparam.data.columns import as_vector, read_column
 from nonparam.densities.binned import MAX_GRID_NODES
 from nonparam.errors import NonparamError, listing
 from nonparam.formula.functions import is_logical
-from nonparam.r._lists import XY
+from nonparam.r._lists import RList
 
 KERNSMOOTH_KERNELS = ("normal", "box", "epanech", "biweight", "triweight")
 
@@ -52,33 +52,35 @@ def _numbers(name: str, values: Any) -> FloatArray:
     return column.values
 
 
+def named_columns(name: str, table: Any) -> list[tuple[Any, Any]]:
+    """Split a frame, dict or matrix into the label and the values of each column."""
+    if isinstance(table, Mapping | pd.DataFrame):
+        return list(table.items())
+    if hasattr(table, "columns"):
+        return [(key, table[key]) for key in getattr(table, "column_names", table.columns)]
+    matrix = np.asarray(table)
+    if matrix.ndim != 2:
+        raise NonparamError(f"{name} must have two columns, not the shape {matrix.shape}.")
+    return [(f"{name}{j}", column) for j, column in enumerate(matrix.T, 1)]
+
+
 def columns(name: str, table: Any, *, finite: bool = True) -> list[tuple[str, FloatArray]]:
     """Read a frame, dict or matrix of two columns, as the label and the values of each."""
-    if isinstance(table, Mapping | pd.DataFrame):
-        named = list(table.items())
-    elif hasattr(table, "columns"):
-        named = [(key, table[key]) for key in getattr(table, "column_names", table.columns)]
-    else:
-        matrix = np.asarray(table)
-        if matrix.ndim != 2 or matrix.shape[1] != 2:
-            raise NonparamError(f"{name} must have two columns, not the shape {matrix.shape}.")
-        named = [(f"{name}1", matrix[:, 0]), (f"{name}2", matrix[:, 1])]
+    named = named_columns(name, table)
     if len(named) != 2:
         raise NonparamError(f"{name} must have two columns, not {len(named)}. Select two of them.")
     read = [(str(key), vector(str(key), values, finite=finite)) for key, values in named]
-    _same_length(*read[0], *read[1])
+    same_length(*read[0], *read[1])
     return read
 
 
 def xy(x: Any, y: Any = None, *, finite: bool = True) -> tuple[FloatArray, FloatArray]:
     """Read x and y as R does: two vectors, a table of two columns, or values against 1, 2, …"""
     if y is not None:
-        pair = vector("x", x, finite=finite), vector("y", y, finite=finite)
-        _same_length("x", pair[0], "y", pair[1])
-        return pair
-    if isinstance(x, XY):
-        return xy(x.x, x.y, finite=finite)
-    if isinstance(x, Mapping) and {"x", "y"} <= x.keys():
+        x, y = vector("x", x, finite=finite), vector("y", y, finite=finite)
+        same_length("x", x, "y", y)
+        return x, y
+    if isinstance(x, Mapping | RList) and {"x", "y"} <= set(x):
         return xy(x["x"], x["y"], finite=finite)
     if isinstance(x, Mapping) or np.shape(x)[1:] > (1,):
         (_, first), (_, second) = columns("x", x, finite=finite)
@@ -87,7 +89,8 @@ def xy(x: Any, y: Any = None, *, finite: bool = True) -> tuple[FloatArray, Float
     return np.arange(1.0, len(values) + 1), values
 
 
-def _same_length(name: str, values: FloatArray, other_name: str, other: FloatArray) -> None:
+def same_length(name: str, values: FloatArray, other_name: str, other: FloatArray) -> None:
+    """Refuse two vectors of different lengths."""
     if len(values) != len(other):
         raise NonparamError(
             f"{name} and {other_name} must have the same length, "
@@ -99,6 +102,23 @@ def name_of(values: Any, default: str) -> str:
     """Give the name of a Series, for an axis."""
     name = getattr(values, "name", None)
     return name if isinstance(name, str) and name else default
+
+
+def xy_labels(x: Any, y: Any) -> tuple[str, str]:
+    """Name the axes for what `xy` reads."""
+    if y is None and isinstance(x, pd.DataFrame) and x.shape[1] == 2:
+        return str(x.columns[0]), str(x.columns[1])
+    if y is None and isinstance(x, pd.Series):
+        return "Index", name_of(x, "y")
+    return name_of(x, "x"), name_of(y, "y")
+
+
+def pair(name: str, value: Any) -> tuple[float, float]:
+    """Read a number for each of two axes, or one for both."""
+    values = vector(name, np.ravel(value)).tolist()
+    if len(values) not in (1, 2):
+        raise NonparamError(f"{name} must be one number or two, not {len(values)}.")
+    return values[0], values[-1]
 
 
 def matched(name: str, value: Any, options: tuple[str, ...]) -> str:

@@ -18,6 +18,8 @@ from nonparam.densities.bandwidth_pairs import (
     SheatherJones,
     direct_plug_in,
     lag_shares,
+    normal_psi,
+    peak_derivative,
 )
 from nonparam.densities.binned import MAX_GRID_NODES
 from nonparam.densities.spread import NORMAL_IQR, is_point, require_varying, spread_of
@@ -183,11 +185,55 @@ def dpik(
     >>> round(dpik([1, 1.3, 1.9, 2.2, 2.4, 7, 7.5, 7.7, 8.4, 9]), 2)
     1.29
     """
-    scalest = matched("scalest", scalest, ("minim", "stdev", "iqr"))
     level = checks.whole("level", level, 0, 5)
     shape = kernels.named(matched("kernel", kernel, KERNSMOOTH_KERNELS))
     factor = (1 if checks.flag("canonical", canonical) else shape.canonical) / _NORMAL
-    x, low, high = _varying(x)
+    x = vector("x", x, finite=False)
+    pairs, scale, is_stand_in = _standard_pairs(x, scalest, gridsize, range_x, truncate)
+    h = direct_plug_in(pairs, level)
+    doubtful = level > 0 and (h < pairs.spacing or is_stand_in)
+    return factor * (_checked(h * scale, "dpi", x) if doubtful else h * scale)
+
+
+def dpih(
+    x: Any,
+    scalest: str = "minim",
+    level: int = 2,
+    gridsize: int = 401,
+    range_x: Any = None,
+    truncate: bool = True,
+) -> float:
+    """Choose a histogram's bin width by direct plug-in, as KernSmooth's ``dpih``.
+
+    The width is (6 / (n ∫f′²))^(1/3), and each functional of the density gives the pilot bandwidth
+    for the next (Wand 1997, "Data-based choice of histogram bin width").
+
+    Parameters
+    ----------
+    x, scalest, level, gridsize, range_x, truncate
+        As for `dpik`. Level 0 is Scott's rule.
+
+    Examples
+    --------
+    >>> round(dpih([1, 1.3, 1.9, 2.2, 2.4, 7, 7.5, 7.7, 8.4, 9]), 2)
+    3.56
+    """
+    level = checks.whole("level", level, 0, 5)
+    pairs, scale, _ = _standard_pairs(x, scalest, gridsize, range_x, truncate)
+    psi = normal_psi(2 + 2 * level)
+    for order in range(2 * level, 0, -2):
+        g = abs(2 * peak_derivative(order) / (pairs.n * psi)) ** (1 / (order + 3))
+        lags = int((4 + order) * g / pairs.spacing)  # where R cuts the kernel off
+        psi = replace(pairs, shares=pairs.shares[: lags + 1]).psi(order, g)
+    return float(scale * (6 / (pairs.n * abs(psi))) ** (1 / 3))
+
+
+def _standard_pairs(
+    values: Any, scalest: Any, gridsize: Any, range_x: Any, truncate: Any
+) -> tuple[Pairs, float, bool]:
+    """Bin as KernSmooth does. Gives the pairs, their unit, and whether it stands in for an IQR."""
+    scalest = matched("scalest", scalest, ("minim", "stdev", "iqr"))
+    x, low, high = _varying(values)
     grid = read_grid(gridsize, range_x, (low, high))
     # R bins the standardised data, where the last bit decides if the last point is dropped.
     mean, sd = _extended_moments(x)
@@ -203,9 +249,7 @@ def dpik(
     if not counts.any():
         raise NonparamError(f"No value of x lies in range_x, {grid.low:g} to {grid.high:g}.")
     pairs = Pairs(lag_shares(counts, _ring_size(grid.size)), standard.spacing, len(x))
-    h = direct_plug_in(pairs, level)
-    doubtful = level > 0 and (h < pairs.spacing or (tied and scalest != "stdev"))
-    return factor * (_checked(h * scale, "dpi", x) if doubtful else h * scale)
+    return pairs, scale, tied and scalest != "stdev"
 
 
 def _varying(values: Any) -> tuple[FloatArray, float, float]:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.binning import Grid, bin_plane
 from nonparam.data import checks
@@ -13,7 +11,7 @@ from nonparam.densities.spread import require_varying
 from nonparam.errors import NonparamError
 from nonparam.kernel_sums.kernels import GAUSSIAN
 from nonparam.plotting import Panel, Surface, draw
-from nonparam.r._arguments import columns, data_range, read_grid, vector
+from nonparam.r._arguments import columns, data_range, pair, read_grid
 from nonparam.r._bandwidth import dpik
 from nonparam.r._lists import RList
 
@@ -34,10 +32,6 @@ class Density2D(RList):
     fhat: FloatArray
     _bandwidth: tuple[float, ...]
     _labels: tuple[str, str]
-
-    def __post_init__(self) -> None:
-        for array in (self.x1, self.x2, self.fhat):
-            array.flags.writeable = False
 
     @property
     def bandwidth(self) -> tuple[float, ...]:
@@ -91,8 +85,8 @@ def bkde2D(
         require_varying(label1, *ranges[0])
         require_varying(label2, *ranges[1])
         bandwidth = dpik(x1), dpik(x2)
-    widths = tuple(checks.positive("bandwidth", h) for h in _pair("bandwidth", bandwidth))
-    sizes = _pair("gridsize", gridsize)
+    widths = tuple(checks.positive("bandwidth", h) for h in pair("bandwidth", bandwidth))
+    sizes = pair("gridsize", gridsize)
     checks.within_limit("nodes on an axis", max(sizes), MAX_PLANE_SIDE, "Use a smaller gridsize.")
     if range_x is not None and not (hasattr(range_x, "__len__") and len(range_x) == 2):
         raise NonparamError(f"range_x must be [(low1, high1), (low2, high2)], not {range_x!r}.")
@@ -111,13 +105,6 @@ def bkde2D(
     if exact.is_missed(fhat, grids):
         grids, fhat = exact.repair(binned, grids, sizes == _GRIDSIZE and range_x is None)
     return Density2D(grids[0].nodes, grids[1].nodes, fhat, widths, (label1, label2))
-
-
-def _pair(name: str, value: Any) -> tuple[float, float]:
-    values = vector(name, np.ravel(value)).tolist()
-    if len(values) not in (1, 2):
-        raise NonparamError(f"{name} must be one number or two, not {len(values)}.")
-    return values[0], values[-1]
 
 
 def _smoother(grid: Grid, h: float) -> FloatArray:

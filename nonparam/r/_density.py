@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from nonparam.kernel_sums import kernels
 from nonparam.plotting import Curve, Guide, Panel, draw
 from nonparam.r import _bandwidth
 from nonparam.r._arguments import data_range, matched, name_of, read_grid, vector
-from nonparam.r._lists import RList
+from nonparam.r._lists import RColumns, six_numbers
 from nonparam.tables.numbers import format_number, format_numbers
 
 if TYPE_CHECKING:
@@ -32,11 +32,10 @@ _KERNELS = (
     "optcosine",
 )
 _RULES = ("nrd0", "nrd", "ucv", "bcv", "sj", "sj-ste", "sj-dpi")
-_SUMMARY = ("Min.   ", "1st Qu.", "Median ", "Mean   ", "3rd Qu.", "Max.   ")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BinnedDensity(RList):
+class BinnedDensity(RColumns):
     """A density `y` at the points `x`, from `n` values; `bw` is the kernel's sd."""
 
     x: FloatArray
@@ -47,9 +46,6 @@ class BinnedDensity(RList):
     call: str
     data_name: str
     has_na: bool = False
-
-    def __post_init__(self) -> None:
-        self.x.flags.writeable = self.y.flags.writeable = False
 
     def __repr__(self) -> str:
         left, right = _summarise("x", self.x), _summarise("y", self.y)
@@ -68,8 +64,32 @@ class BinnedDensity(RList):
         return draw(Panel(label, "Density", layers, title=self.call), ax, **style)
 
 
+@overload
 def density(
     x: Any,
+    bw: float | str | None = ...,
+    adjust: float = ...,
+    kernel: str = ...,
+    weights: Any = ...,
+    window: str | None = ...,
+    width: float | str | None = ...,
+    give_Rkern: Literal[False] = ...,
+    subdensity: bool = ...,
+    warnWbw: bool = ...,
+    n: int = ...,
+    from_: float | None = ...,
+    to: float | None = ...,
+    cut: float = ...,
+    ext: float = ...,
+    old_coords: bool = ...,
+    na_rm: bool = ...,
+) -> BinnedDensity: ...
+@overload
+def density(
+    x: Any = ..., *, kernel: str = ..., window: str | None = ..., give_Rkern: Literal[True]
+) -> float: ...
+def density(
+    x: Any = None,
     bw: float | str | None = None,
     adjust: float = 1,
     kernel: str = "gaussian",
@@ -86,7 +106,7 @@ def density(
     ext: float = 4,
     old_coords: bool = False,
     na_rm: bool = False,
-) -> Any:
+) -> BinnedDensity | float:
     """Estimate a density on a grid, as R's ``density``.
 
     Parameters
@@ -133,6 +153,8 @@ def density(
     shape = kernels.named(matched("kernel", kernel if window is None else window, _KERNELS))
     if checks.flag("give_Rkern", give_Rkern):
         return shape.roughness * shape.sd
+    if x is None:
+        raise NonparamError("density needs the values x.")
     checks.at_most_one(bw=bw, width=width)
     for name, value in {"subdensity": subdensity, "warnWbw": warnWbw, "na_rm": na_rm}.items():
         checks.flag(name, value)
@@ -213,11 +235,12 @@ def _taps(exact: KernelSum, bins: Grid, old_coords: bool) -> FloatArray:
 
 def _summarise(name: str, values: FloatArray) -> list[str]:
     """Lay out one column as R's summary of a data frame does."""
-    figures = np.insert(np.quantile(values, [0, 0.25, 0.5, 0.75, 1]), 3, values.mean())
+    summary = six_numbers(values)
+    figures = np.array([*summary.values()])
     largest = np.abs(figures).max()
     if largest > 0:
         figures = figures.round(max(0, round(8 - math.log10(largest))))
     texts = format_numbers(figures, 4)
     room = max(map(len, texts))
-    cells = [f"{label}:{text:>{room}}  " for label, text in zip(_SUMMARY, texts, strict=True)]
+    cells = [f"{label:7}:{text:>{room}}  " for label, text in zip(summary, texts, strict=True)]
     return [f"{name:>7}".ljust(len(cells[0])), *cells]

@@ -15,7 +15,7 @@ from nonparam.kernel_sums.kernels import TRICUBE
 from nonparam.kernel_sums.line import LineSums
 from nonparam.kernel_sums.windows import Polynomial, Window
 from nonparam.local.robust import bisquare_weights
-from nonparam.r._arguments import name_of, xy
+from nonparam.r._arguments import xy, xy_labels
 from nonparam.r._lists import XY
 
 MAX_PASSES = 1000
@@ -48,7 +48,7 @@ def lowess(
     >>> r.lowess([4, 1, 3, 2, 5], [8, 2, 6, 4, 10]).y.round(6)
     array([ 2.,  4.,  6.,  8., 10.])
     """
-    labels, (x, y) = (name_of(x, "x"), name_of(y, "y")), xy(x, y)
+    labels, (x, y) = xy_labels(x, y), xy(x, y)
     if not (n := len(x)):
         raise NonparamError("No usable rows remain: x is empty.")
     neighbours = min(max(math.floor(checks.positive("f", f) * n + 1e-7), 2), n)

@@ -24,7 +24,7 @@ from nonparam.penalised.spline.options import MAX_KNOTS
 from nonparam.penalised.spline.spar import SparScale
 from nonparam.penalised.spline.state_space import StateSpaceSystem
 from nonparam.penalised.spline.system import Merged, System
-from nonparam.r._arguments import name_of, vector, xy
+from nonparam.r._arguments import vector, xy, xy_labels
 from nonparam.r._lists import XY, RList
 from nonparam.tables.numbers import format_number
 
@@ -73,7 +73,8 @@ class SmoothSpline(RList):
     _labels: tuple[str, str]
 
     def __post_init__(self) -> None:
-        for values in (self.x, self.y, self.w, self.yin, self.lev, *self.data.values()):
+        super().__post_init__()
+        for values in self.data.values():
             values.flags.writeable = False
 
     @cached_property
@@ -176,7 +177,7 @@ def smooth_spline(
     >>> round(r.smooth_spline(fish.length, fish.luminous, df=5).df, 2)
     5.0
     """
-    labels = name_of(x, "x"), name_of(y, "y")
+    labels = xy_labels(x, y)
     checks.at_most_one(spar=spar, lambda_=lambda_)
     checks.at_most_one(all_knots=checks.flag("all_knots", all_knots), nknots=nknots)
     x, y = (values.copy() for values in xy(x, y))

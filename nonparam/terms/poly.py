@@ -71,13 +71,18 @@ def poly(call: TermCall, degree: Any = 1, *, raw: Any = False) -> Expansion | Pr
     margins = tuple(_margin(replace(call, variables=(v,)), degree, raw) for v in variables)
     if len(margins) == 1:
         return margins[0]
-    degrees: list[tuple[int, ...]] = [()]
-    for _ in variables:  # as in R, the first varies fastest
-        degrees = [(*d, k) for k in range(degree + 1) for d in degrees if sum(d) + k <= degree]
-    return Products(call.label, margins, np.array(degrees))
+    return Products(call.label, margins, np.array(list_degrees(len(variables), degree)))
 
 
 polym = poly
+
+
+def list_degrees(count: int, degree: int) -> list[tuple[int, ...]]:
+    """List the degrees in `count` variables, up to a total. As in R, the first varies fastest."""
+    degrees: list[tuple[int, ...]] = [()]
+    for _ in range(count):
+        degrees = [(*d, k) for k in range(degree + 1) for d in degrees if sum(d) + k <= degree]
+    return degrees
 
 
 def _margin(call: TermCall, degree: int, raw: bool) -> Expansion:

@@ -65,6 +65,9 @@ JOBS = {
     "compact product": density("~ x + y + z", "pdf", bw=0.3, kernel="triangular"),
     "bkde2D": lambda: r.bkde2D(simulate(50)[["x", "y"]]).fhat,
     "dpill": lambda: r.dpill(simulate(90).x, simulate(90).y, gridsize=41),
+    "r.loess": lambda: r.loess("y ~ x * z", simulate(50)).predict(se=True).se_fit,
+    "supsmu": lambda: r.supsmu(simulate(50).x, simulate(50).y).y,
+    "runmed": lambda: [r.runmed(simulate(250).y, k) for k in (5, 111)],
     "bw_SJ": lambda: r.bw_SJ(simulate(90).x),
 }
 

@@ -1,4 +1,6 @@
+import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from nonparam import NonparamError
+from nonparam import NonparamError, r
 from nonparam.r._arguments import vector, xy
 from nonparam.r._lists import XY
 
@@ -73,3 +75,48 @@ def test_a_curve_reads_as_an_r_list():
     assert repr(curve) == "$x\n1 2\n\n$y\n0.5 NA"
     with pytest.raises(KeyError, match="'x', 'y'"):
         curve["z"]
+
+
+X = np.linspace(0, 1, 30)
+Y = np.sin(9 * X)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(partial(f, X, Y) for f in (r.lowess, r.ksmooth, r.supsmu, r.loess_smooth)),
+        *(partial(f, Y) for f in (r.density, r.bkde, partial(r.locpoly, bandwidth=0.3))),
+        lambda: r.smooth_spline(X, Y).predict(X),
+        lambda: r.loess("y ~ x", {"x": X, "y": Y}).predict(se=True),
+    ],
+)
+def test_a_list_of_columns_makes_a_data_frame(make):
+    result = make()
+    for same in (result, pickle.loads(pickle.dumps(result)), copy.deepcopy(result)):
+        frame = pd.DataFrame(same)
+        assert list(frame) == list(result)
+        for key in list(result)[:2]:
+            np.testing.assert_array_equal(frame[key], result[key])
+            np.testing.assert_array_equal(pl.DataFrame(same)[key], result[key])
+    with pytest.raises(TypeError, match="cannot be changed"):
+        result["x"] = 0
+    assert result in {result}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(partial(f, X, Y) for f in (r.smooth_spline, r.isoreg, r.kde2d)),
+        partial(r.bkde2D, np.c_[X, Y], 0.3),
+        partial(r.loess, "y ~ x", {"x": X, "y": Y}),
+    ],
+)
+def test_other_lists_say_that_they_make_none(make):
+    for convert in (pd.DataFrame, pd.Series, np.array):
+        with pytest.raises(NonparamError, match="makes no table"):
+            convert(make())
+
+
+def test_any_list_with_x_and_y_is_a_curve():
+    for result in (r.smooth_spline(X, Y), r.density(Y)):
+        np.testing.assert_array_equal(xy(result), [result.x, result.y])

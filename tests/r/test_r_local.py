@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import SAMPLES, assert_close, recorded, sample
+from reference import SAMPLES, assert_close, recorded, sample, thin
 
 import nonparam
 from nonparam import NonparamError, NonparamWarning, r
@@ -20,13 +20,9 @@ LOESS = {
     "direct": {"span": 0.6, "surface": "direct"},
     "robust": {"family": "symmetric"},
     "robust_direct": {"family": "symmetric", "control": {"surface": "direct"}},
-    "pair": {"span": 0.9},
-    "raw_pair": {"degree": 1, "normalize": False},
+    "pair": {"span": 0.9, "surface": "direct"},
+    "raw_pair": {"degree": 1, "normalize": False, "surface": "direct"},
 }
-
-
-def thin(n, most):
-    return np.unique(np.linspace(1, n, min(n, most)).round().astype(int)) - 1
 
 
 def assert_recorded(results, name, function, tolerance):
@@ -86,7 +82,8 @@ def test_lowess_with_ties_and_zero_residuals():
 def test_loess(name, case):
     x, y, w = sample(name)
     data = pd.DataFrame({"x": x, "y": y, "z": 100 * np.cos(np.arange(1, len(x) + 1) * 2.4)})
-    model = r.loess("y ~ x + z" if "pair" in case else "y ~ x", data, weights=w, **LOESS[case])
+    formula = "y ~ x + z" if "pair" in case else "y ~ x"
+    model = r.loess(formula, data, weights=w, statistics="exact", **LOESS[case])
     expected = dict(recorded("local")[name]["loess"][case])
     assert_close(model.fitted[thin(len(x), 15)], expected.pop("fitted"), 1e-9)
     if expected:
@@ -121,7 +118,7 @@ def test_loess_result():
 def test_loess_standard_errors_with_many_rows(surface):
     rng = np.random.default_rng(0)
     data = {"x": rng.uniform(size=40_000), "y": rng.normal(size=40_000)}
-    found = r.loess("y ~ x", data, surface=surface).predict([0.5], se=True)
+    found = r.loess("y ~ x", data, surface=surface, statistics="exact").predict([0.5], se=True)
     assert found.residual_scale == pytest.approx(1, abs=0.02)
     assert found.df == pytest.approx(40_000, abs=10)
     assert found.se_fit[0] == pytest.approx(0.0103, rel=0.1)

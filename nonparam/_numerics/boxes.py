@@ -7,10 +7,12 @@ from nonparam._numerics.compiler import jit
 
 # A column of the table is a point's coordinates, then these. A box spans the coordinates and WIDTH.
 WIDTH, WEIGHT, ROW = -3, -2, -1
-# A node's links: its columns of the table, its first child (0 in a leaf) and its lattice (or -1).
-START, STOP, CHILD, LATTICE = range(4)
+# A node's links: its columns of the table, and its first child (0 in a leaf).
+START, STOP, CHILD = range(3)
 
-WIDTH_RATIO = 1.58  # points are parted by width until the widths in a box are this close
+# Points are parted by width until those in a box are this close. The widest is then spread over
+# twice as many nodes of a lattice as the narrowest.
+WIDTH_RATIO = 1.58
 
 
 @jit
@@ -28,7 +30,7 @@ def grow(
     node, count = 0, 1
     while node < count:
         start, stop = links[node, START], links[node, STOP]
-        links[node, CHILD], links[node, LATTICE] = 0, -1
+        links[node, CHILD] = 0
         for axis in range(axes + 1):
             least = most = table[axis, start]
             for i in range(start, stop):

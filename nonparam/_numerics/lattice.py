@@ -1,8 +1,6 @@
-"""Gaussian-weighted moments of points in the plane, about any target, by way of a lattice.
+"""The weights that tie each point to a `window` of nodes around it, along one axis of a lattice.
 
-As in `mixture`, points are spread with half of the Gaussian's variance, and targets gather with the
-other half. To gather with the Hermite polynomial Heₖ(2v) as a factor gives the k-th moment.
-Places are in steps from the first node, and at least half a window from every edge.
+Places and variances are in steps between nodes. ``out[point, order, node]`` comes zeroed.
 """
 
 import math
@@ -10,67 +8,48 @@ import math
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam._numerics.compiler import jit, jit_vector
-
-STEP = 1 / 3  # in standard deviations
-WINDOW = 48
+from nonparam._numerics.compiler import jit
 
 
 @jit
-def _bell(place: float, out: FloatArray) -> int:
-    """Write exp(−v²) for the nodes around a place, and Heₖ(2v) times it below; give the first."""
-    first = int(place) - WINDOW // 2 + 1
-    v = (first - place) * STEP
-    value, ratio = math.exp(-v * v), math.exp(-STEP * (2 * v + STEP))
-    for j in range(WINDOW):
-        out[0, j] = value
-        value, ratio = value * ratio, ratio * math.exp(-2 * STEP**2)
-    for k in range(1, len(out)):
-        for j in range(WINDOW):
-            out[k, j] = 2 * (v + j * STEP) * out[k - 1, j] - (k - 1) * out[max(k - 2, 0), j]
-    return first
+def _first_node(place: float, window: int, nodes: int) -> int:
+    return int(max(min(place - (window // 2 - 1), float(nodes - window)), 0.0))
 
 
-@jit_vector
-def spread(places: FloatArray, values: FloatArray, bells: FloatArray, lattice: FloatArray) -> None:
-    """Add each point's value to the nodes around it. `bells` is scratch, 2 × 1 × `WINDOW`."""
+@jit
+def fill_bells(places: FloatArray, variances: FloatArray, window: int, out: FloatArray) -> None:
+    """Write the normal density, and for order k that times Heₖ(√2 z), where z is standardised."""
+    variance = height = decay = slope = 0.0
     for i in range(len(places)):
-        top, left = _bell(places[i, 0], bells[0]), np.uintp(_bell(places[i, 1], bells[1]))
-        for row in range(WINDOW):
-            share, at = values[i] * bells[0, 0, row] * (2 * STEP**2 / math.pi), np.uintp(top + row)
-            for j in range(bells.shape[2]):  # a constant count is not vectorised
-                lattice[at, left + np.uintp(j)] += share * bells[1, 0, j]
+        if variances[i] != variance:
+            variance = variances[i]
+            height, decay = 1 / math.sqrt(2 * math.pi * variance), math.exp(-1 / variance)
+            slope = math.sqrt(2 / variance)
+        first = _first_node(places[i], window, out.shape[2])
+        gap, at = places[i] - first, np.uintp(first)
+        # The ratio of neighbouring values falls by a constant factor, which spares an exp a node.
+        value = height * math.exp(-0.5 * gap * gap / variance)
+        ratio = math.exp((gap - 0.5) / variance)
+        for j in range(window):
+            out[i, 0, at + np.uintp(j)] = value
+            value, ratio = value * ratio, ratio * decay
+        for k in range(1, out.shape[1]):  # Heₖ(v) = v Heₖ₋₁(v) − (k − 1) Heₖ₋₂(v)
+            last, before = np.uintp(k - 1), np.uintp(max(k - 2, 0))
+            for j in range(window):
+                node = at + np.uintp(j)
+                raised = slope * (j - gap) * out[i, last, node]
+                out[i, np.uintp(k), node] = raised - (k - 1) * out[i, before, node]
 
 
-@jit_vector
-def gather(lattice: FloatArray, places: FloatArray, bells: FloatArray, out: FloatArray) -> None:
-    """Set ``out[a, b, target]`` to the moment of orders a and b, where a + b < len(out).
+@jit
+def fill_steps(places: FloatArray, variances: FloatArray, window: int, out: FloatArray) -> None:
+    """Write the fall of Φ((place − node) / sd) from each node to the next.
 
-    `bells` is scratch, 3 × len(out) × `WINDOW`.
+    Summed by parts against a lattice's running sums, these give its sum against Φ itself.
     """
-    orders, count = bells.shape[1:]
     for i in range(len(places)):
-        top, left = _bell(places[i, 0], bells[0]), np.uintp(_bell(places[i, 1], bells[1]))
-        for a in range(orders):
-            bells[2, a] = 0.0
-            for row in range(0, WINDOW, 4):
-                p, q, r, s = (
-                    bells[0, a, row],
-                    bells[0, a, row + 1],
-                    bells[0, a, row + 2],
-                    bells[0, a, row + 3],
-                )
-                at, one = np.uintp(top + row), np.uintp(1)
-                for j in range(count):
-                    column = left + np.uintp(j)
-                    upper = p * lattice[at, column] + q * lattice[at + one, column]
-                    lower = (
-                        r * lattice[at + one + one, column]
-                        + s * lattice[at + one + one + one, column]
-                    )
-                    bells[2, a, j] += upper + lower
-            for b in range(orders - a):
-                total = 0.0
-                for j in range(count):
-                    total += bells[2, a, j] * bells[1, b, j]
-                out[a, b, i] = total
+        first, scale = _first_node(places[i], window, out.shape[2]), math.sqrt(0.5 / variances[i])
+        beyond = 0.0
+        for node in range(first + window - 1, first - 1, -1):
+            passed = 0.5 * math.erfc((node - places[i]) * scale)
+            out[i, 0, node], beyond = passed - beyond, passed

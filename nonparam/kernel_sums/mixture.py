@@ -1,6 +1,12 @@
-"""Sums of product kernels along any number of axes, where each point may have its own width."""
+"""Sums of product kernels along any number of axes, where each point may have its own width.
 
-from functools import cached_property
+The points are sorted into a tree of boxes. A crowded box of Gaussians is summed by a `Lattice`, and
+the others point by point. A target whose sum is too small to trust the lattices goes without them.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -8,10 +14,29 @@ from numpy.polynomial import polynomial
 from nonparam._numerics import boxes, mixture
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.threads import map_blocks
+from nonparam.data.ordering import sort_with_order
 from nonparam.kernel_sums.kernels import Kernel
+from nonparam.kernel_sums.lattice import Lattice, Spacing
 
+# Measured, by the number of axes. A lattice beats direct sums from so many points and targets, as
+# long as it has no more than so many nodes a point, and spares enough pairs to repay setting it up.
+_FEWEST = {1: 64, 2: 128, 3: 5000}
+_NODES_A_POINT = {1: 4, 2: 24, 3: 32}
+_FEWEST_PAIRS = 2**18
+_FREE_NODES = 2**15  # a lattice around all the points may always have so many
+_TRUSTED = 1e-8  # windows lose 1e-17 of a box's mass, which is 1e-9 of this share
 _BLOCK_TARGETS = 2**12  # few enough for Ctrl-C to be heard when many points are in reach
 _CACHED_POINTS = 2**14  # past this the tree outgrows the cache, and targets are best taken in order
+
+
+class _Boxes(NamedTuple):
+    """What `boxes.grow` fills."""
+
+    table: FloatArray
+    links: IntArray
+    low: FloatArray
+    high: FloatArray
+    mass: FloatArray
 
 
 class Mixture:
@@ -30,31 +55,9 @@ class Mixture:
         widths: FloatArray | float = 1.0,
         cumulative: tuple[bool, ...] = (),
     ) -> None:
-        axes = points.shape[1]
-        integrated = np.array(cumulative or [False] * axes)
-        leaf = 256 if axes > 2 or kernel.compact else 64
-        table, links, low, high, mass = _grow(points, weights, widths, leaf)
-        leaves = links[links[:, boxes.CHILD] == 0]
-        longest = (leaves[:, boxes.STOP] - leaves[:, boxes.START]).max()
-        self._work = (3, max(longest, mixture.WIDE_WINDOW))
-        self._fewest_targets = np.inf  # for which lattices pay
-        if not kernel.compact and axes < 3:
-            self._fewest_targets = 0
-        elif not kernel.compact and axes == 3 and not np.ndim(widths):
-            self._fewest_targets = mixture.FEWEST_IN_SPACE
-        terms = table[boxes.WEIGHT] if kernel.compact else np.log(table[boxes.WEIGHT])
-        log_mass, polynomials = np.log(mass), _polynomials(kernel)
-        self._boxes, self._integrated = (table, links, low, high), integrated
-        self._terms = (log_mass, terms, integrated, polynomials)
-
-    @cached_property
-    def _latticed(self) -> tuple[FloatArray, IntArray, FloatArray, FloatArray, FloatArray]:
-        """The boxes, with lattices for the crowded ones."""
-        table, links, low, high = self._boxes
-        links = links.copy()
-        lattices = np.zeros(mixture.plan_lattices(links, low, high, np.zeros(len(links), bool)))
-        mixture.spread(table, links, low, high, self._integrated, lattices, np.empty(self._work))
-        return table, links, low, high, lattices
+        self._kernel, (self._count, self._axes) = kernel, points.shape
+        self._cumulative = np.array(cumulative or [False] * self._axes)
+        self._grow = partial(_grow, points, weights, widths)
 
     def log_sum(
         self,
@@ -66,52 +69,149 @@ class Mixture:
 
         A `floor` saves time in the tails: errors are then small beside the sum plus exp(floor).
         """
-        m = len(targets)
-        tree = self._latticed if m >= self._fewest_targets else (*self._boxes, np.empty(0))
-        table, links = tree[:2]
-        floors, out = np.full(m, floor), np.empty(m)
-        left_out = np.full(m, -1)
+        floors = np.full(len(targets), floor)
+        if leave_out is not None or not self._pays(self._count, len(targets)):
+            return self._log_direct(targets, floors, leave_out=leave_out)
+        sums, mass = self._gathered(targets)
+        with np.errstate(divide="ignore"):
+            out, least = np.log(sums), np.log(_TRUSTED * mass)
+        latticed = list(self._lattices[1])
+        rest = np.flatnonzero(mass == 0) if latticed == [0] else slice(None)
+        others = self._log_direct(targets[rest], np.maximum(out, floors)[rest], latticed)
+        out[rest] = np.logaddexp(out[rest], others)
+        doubted = np.flatnonzero(np.maximum(out, floors) < least)
+        out[doubted] = self._log_direct(targets[doubted], floors[doubted])
+        return out
+
+    def _pays(self, points: Any, targets: Any) -> Any:
+        """Tell whether a lattice is quicker for these numbers of points and targets."""
+        if self._kernel.compact or self._axes not in _FEWEST:
+            return False
+        slower = 8 if self._cumulative.any() else 1  # as Φ is to sum than exp
+        is_many = slower * np.minimum(points, targets) >= _FEWEST[self._axes]
+        return is_many & (slower * points * targets >= _FEWEST_PAIRS)
+
+    @cached_property
+    def _boxes(self) -> _Boxes:
+        # The more boxes that are in reach of a target, the less it pays to tell them apart.
+        return self._grow(leaf=256 if self._axes > 2 or self._kernel.compact else 64)
+
+    @cached_property
+    def _lattices(self) -> tuple[_Boxes, dict[int, Lattice]]:
+        """The lattices by their boxes. One that holds every point spares sorting them."""
+        root = self._grow(leaf=self._count)
+        whole = self._lay_lattices(root)
+        return (root, whole) if whole else (self._boxes, self._lay_lattices(self._boxes))
+
+    def _lay_lattices(self, tree: _Boxes) -> dict[int, Lattice]:
+        """Give one to each largest box that is crowded enough, in units of its least width."""
+        table, links, low, high, _ = tree
+        (starts, stops, _), units = links.T, low[:, -1:]
+        sizes, extents, widest = stops - starts, (high - low)[:, :-1], high[:, -1:] / units
+        with np.errstate(over="ignore"):
+            sides = Spacing.of(self._axes).sides(extents / units, np.minimum(widest, 2))
+            nodes = sides.prod(axis=1)
+        crowded = nodes <= _NODES_A_POINT[self._axes] * sizes
+        # The targets in reach of a box are guessed from its points, and from its share of the room.
+        spans = extents + 2 * mixture.REACH * high[:, -1:]
+        crowded &= self._pays(sizes, np.maximum(sizes, sizes[0] * (spans / spans[0]).prod(axis=1)))
+        crowded[0] = nodes[0] <= max(_NODES_A_POINT[self._axes] * sizes[0], _FREE_NODES)
+        crowded &= extents.any(axis=1) & (widest[:, 0] <= boxes.WIDTH_RATIO)
+        lattices, covered = {}, np.zeros(sizes[0], bool)
+        for node in np.flatnonzero(crowded).tolist():  # a box comes before its parts
+            if not covered[starts[node]]:
+                covered[starts[node] : stops[node]] = True
+                own, unit = table[:, starts[node] : stops[node]], low[node, -1]
+                points = (own[: self._axes] - low[node, :-1, None]) / unit
+                widths = own[boxes.WIDTH] / unit if widest[node] > 1 else 1.0
+                lattices[node] = Lattice(points, own[boxes.WEIGHT], widths, list(self._cumulative))
+        return lattices
+
+    def _gathered(self, targets: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Give each target's sum over the lattices in reach of it, and the mass that they hold."""
+        (_, _, low, high, masses), lattices = self._lattices
+        sums, mass, rows = *np.zeros((2, len(targets))), np.arange(len(targets))
+        if is_sorted := len(lattices) > 8:  # so that each looks through a slab of them alone
+            first, rows = sort_with_order(targets[:, 0].copy())
+            targets = targets.take(rows, axis=0)
+        for node, lattice in lattices.items():
+            start, stop = 0, len(targets)
+            if is_sorted:
+                reach = (mixture.REACH + 1) * high[node, -1]
+                end = np.inf if self._cumulative[0] and self._axes > 1 else high[node, 0] + reach
+                start = int(first.searchsorted(low[node, 0] - reach))
+                stop = int(first.searchsorted(end, "right"))
+            near = np.empty(stop - start, bool)
+            mixture.mark_near(targets[start:stop], node, low, high, self._cumulative, near)
+            if len(at := start + np.flatnonzero(near)):
+                places = (targets.take(at, axis=0).T.copy() - low[node, :-1, None]) / low[node, -1]
+                sums[rows[at]] += np.maximum(lattice.gather(places).ravel(), 0)
+                mass[rows[at]] += masses[node]
+        return sums, mass
+
+    def _log_direct(
+        self,
+        targets: FloatArray,
+        floors: FloatArray,
+        latticed: Sequence[int] = (),
+        leave_out: IntArray | None = None,
+    ) -> FloatArray:
+        """Sum point by point, apart from the `latticed` boxes that are in reach."""
+        if not (m := len(targets)):
+            return np.empty(0)
+        table, links, low, high, mass = self._boxes
+        out, left_out, order = np.empty(m), np.full(m, -1), np.arange(m)
+        is_latticed = np.zeros(len(links), bool)
+        is_latticed[list(latticed)] = True
         if leave_out is not None:
             places = np.empty(table.shape[1], np.intp)
             places[table[boxes.ROW].astype(np.intp)] = np.arange(len(places))
             left_out = places[leave_out]
-        order = np.arange(m)
-        is_one_plane = links[0, boxes.LATTICE] >= 0 and len(self._integrated) < 3
-        if min(m, table.shape[1]) > _CACHED_POINTS and not is_one_plane:
-            order = _grow(targets, 1.0, 1.0, 1024)[0][boxes.ROW].astype(np.intp)
+        if min(m, table.shape[1]) > _CACHED_POINTS:
+            order = _grow(targets, 1.0, 1.0, 1024).table[boxes.ROW].astype(np.intp)
+        weights, longest = self._leaves
+        log_mass, polynomials = np.log(mass), _polynomials(self._kernel)
 
         def work(block: slice) -> None:
             at = order[block]
             sums, stack = np.empty(len(at)), np.empty(len(links), np.intp)
             mixture.log_sums(
-                *tree, *self._terms, targets.take(at, axis=0), left_out[at], floors[at], stack,
-                np.empty(self._work), sums,
+                table, links, low, high, log_mass, weights, self._cumulative, polynomials,
+                is_latticed, targets.take(at, axis=0), left_out[at], floors[at], stack,
+                np.empty((3, longest)), sums,
             )  # fmt: skip
             out[at] = sums
 
         map_blocks(work, m, _BLOCK_TARGETS)
         return out
 
+    @cached_property
+    def _leaves(self) -> tuple[FloatArray, int]:
+        """The weights as direct sums take them, and the most points in a leaf."""
+        weights, (starts, stops, children) = self._boxes.table[boxes.WEIGHT], self._boxes.links.T
+        longest = int((stops - starts)[children == 0].max())
+        return weights if self._kernel.compact else np.log(weights), longest
+
 
 def _grow(
     points: FloatArray, weights: FloatArray | float, widths: FloatArray | float, leaf: int
-) -> tuple[FloatArray, IntArray, FloatArray, FloatArray, FloatArray]:
+) -> _Boxes:
     n, axes = points.shape
     table = np.empty((axes + 3, n))
     table[:axes], table[boxes.ROW] = points.T, np.arange(n)
     table[boxes.WIDTH], table[boxes.WEIGHT] = widths, weights
     room = 6 * n // leaf + 64
     while True:
-        links, mass = np.empty((room, 4), np.intp), np.empty(room)
+        links, mass = np.empty((room, 3), np.intp), np.empty(room)
         low, high = np.empty((2, room, axes + 1))
         if count := boxes.grow(table, leaf, links, low, high, mass):
-            return table, links[:count], low[:count], high[:count], mass[:count]
+            return _Boxes(table, links[:count], low[:count], high[:count], mass[:count])
         room *= 3
 
 
-def _polynomials(kernel: Kernel) -> FloatArray:
+def _polynomials(kernel: Kernel) -> FloatArray | None:
     """Give a compact kernel's shape, and the mean of its density from 0 to t, in powers of |t|."""
     if not kernel.compact:
-        return np.empty((2, 0))
+        return None
     shape = kernel.coefficients
     return np.array([shape, polynomial.polyint(shape)[1:] / kernel.area])

@@ -11,7 +11,7 @@ from nonparam._numerics.threads import map_blocks
 from nonparam._numerics.windows import size_windows
 from nonparam.data.ordering import distinct_rows
 from nonparam.kernel_sums.mixture import Mixture
-from nonparam.kernel_sums.plane import fit_plane
+from nonparam.kernel_sums.moments import fit_by_moments
 from nonparam.kernel_sums.windows import (
     UNRECORDED,
     Polynomial,
@@ -95,9 +95,9 @@ class SpaceSums:
         axes, fewest = len(self._axes), min(len(targets), len(self.points))
         if is_smooth and not polynomial.degree and fewest > MEANS_POINTS.get(axes, np.inf):
             return self._gaussian_means(targets, window, outputs)
-        if is_smooth and axes == 2:
+        if is_smooth and len(targets):
             unit = window.width
-            out = fit_plane(self.points / unit, self.values, targets / unit, polynomial.degree)
+            out = fit_by_moments(self.points / unit, self.values, targets / unit, polynomial.degree)
             rest = np.flatnonzero(np.isnan(out[:, local.ESTIMATE]))
             out[rest] = self._fit(targets[rest], window, polynomial, UNRECORDED)
         else:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import log_ndtr, logsumexp
 
+from nonparam.kernel_sums import mixture
 from nonparam.kernel_sums.kernels import GAUSSIAN, KERNELS
 from nonparam.kernel_sums.mixture import Mixture
 
@@ -13,6 +14,7 @@ SHAPES = {
     "sharp edges": lambda rng, size: rng.uniform(-8, 8, size),
     "ties": lambda rng, size: 7.0 * rng.integers(-1, 2, size),
     "sparse": lambda rng, size: 500 * rng.standard_normal(size),
+    "clusters": lambda rng, size: rng.normal(size=size) + 300 * rng.integers(0, 12, (size[0], 1)),
     "geometric": lambda rng, size: 2.0 ** rng.integers(-300, 30, size),
 }
 
@@ -20,7 +22,9 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("spread", [0, 1.5])
 @pytest.mark.parametrize("cumulative", ["-", "+", "--", "-+", "+-", "++", "--+"])
-def test_gaussian_sums_are_right_in_relative_terms(shape, spread, cumulative):
+def test_gaussian_sums_are_right_in_relative_terms(shape, spread, cumulative, monkeypatch):
+    monkeypatch.setattr(mixture, "_FEWEST", {1: 8, 2: 8, 3: 8})  # lattices even for few targets
+    monkeypatch.setattr(mixture, "_FEWEST_PAIRS", 2**14)
     rng, flags = np.random.default_rng(1), tuple(sign == "+" for sign in cumulative)
     x = SHAPES[shape](rng, (3000, len(flags)))
     weights, widths = 10 ** rng.uniform(-6, 6, 3000), np.exp(spread * rng.random(3000))
@@ -68,6 +72,19 @@ def test_a_lattice_in_space(cumulative):
     targets, weights = rng.normal(0, 5, (6000, 3)), rng.lognormal(0, 2, len(x))
     u = targets[::100, None] - x
     expected = logsumexp(np.where(flags, log_ndtr(u), -(u**2) / 2).sum(2), b=weights, axis=1)
-    mixture = Mixture(x, weights, GAUSSIAN, 1.0, flags)
-    np.testing.assert_allclose(mixture.log_sum(targets)[::100], expected, 1e-13, 1e-9)
-    assert len(mixture._latticed[-1])
+    sums = Mixture(x, weights, GAUSSIAN, 1.0, flags)
+    np.testing.assert_allclose(sums.log_sum(targets)[::100], expected, 1e-13, 1e-9)
+    assert sums._lattices[1]
+
+
+@pytest.mark.parametrize("cumulative", ["-", "+", "--", "-+", "+-", "++"])
+def test_a_lattice_for_each_of_many_clusters(cumulative):
+    rng, flags = np.random.default_rng(6), tuple(sign == "+" for sign in cumulative)
+    centres = rng.uniform(0, 300_000, (12, len(flags)))
+    x = rng.normal(0, 2, (12_000, len(flags))) + centres.repeat(1000, axis=0)
+    targets = x + rng.normal(0, 4, x.shape)
+    u = targets[::100, None] - x
+    expected = logsumexp(np.where(flags, log_ndtr(u), -(u**2) / 2).sum(2), axis=1)
+    sums = Mixture(x, 1.0, GAUSSIAN, 1.0, flags)
+    np.testing.assert_allclose(sums.log_sum(targets)[::100], expected, 1e-13, 1e-9)
+    assert len(sums._lattices[1]) > 8

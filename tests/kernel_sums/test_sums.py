@@ -1,5 +1,7 @@
 """Kernels and kernel sums, against integration and direct sums."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,7 +14,7 @@ from nonparam.data.ordering import sort_with_order
 from nonparam.errors import NonparamError
 from nonparam.kernel_sums import kernels
 from nonparam.kernel_sums.line import Line
-from nonparam.kernel_sums.plane import fit_plane
+from nonparam.kernel_sums.moments import fit_by_moments
 from nonparam.kernel_sums.windows import Polynomial, Window
 
 RNG = np.random.default_rng(1)
@@ -94,9 +96,14 @@ def test_sorting_is_stable_whatever_the_last_bits(seed, n, outlier):
     assert ordered.tolist() == sorted(x)
 
 
-@pytest.mark.parametrize("degree", range(4))
-@pytest.mark.parametrize("shape", ["even", "heavy tails", "a ring", "a heavy clump", "a speck"])
-def test_polynomials_on_the_plane_match_weighted_least_squares(shape, degree):
+@pytest.mark.parametrize(
+    ("shape", "degree"),
+    [
+        *product(["even", "heavy tails", "a ring", "a heavy clump", "a speck"], range(4)),
+        *product(["in space"], range(3)),
+    ],
+)
+def test_polynomials_from_moments_match_weighted_least_squares(shape, degree):
     rng, n = np.random.default_rng(degree), 8000
     angles = rng.uniform(0, 2 * np.pi, n)
     x = {
@@ -105,17 +112,19 @@ def test_polynomials_on_the_plane_match_weighted_least_squares(shape, degree):
         "a speck": rng.uniform(0, 0.25, (n, 2)),
         "a ring": np.c_[np.cos(angles), np.sin(angles)] * rng.normal(6, 0.3, (n, 1)),
         "a heavy clump": np.r_[rng.uniform(0, 15, (500, 2)), rng.normal(0, 0.3, (n - 500, 2))],
+        "in space": rng.normal(0, 0.8, (n, 3)),
     }[shape]
     w, y, noise = rng.lognormal(size=n), np.sin(x).sum(1) + rng.normal(size=n), rng.random(n)
-    targets = x + rng.normal(0, 0.3, (n, 2))
-    out = fit_plane(x, np.array([w, w * y, noise]), targets, degree)
+    targets = x + rng.normal(0, 0.3, x.shape)
+    out = fit_by_moments(x, np.array([w, w * y, noise]), targets, degree)
     served = np.flatnonzero(~np.isnan(out[:, 0]))
     assert len(served) > 0.8 * n or shape == "a speck"
     hardest = served[out[served, 1].argsort()[-15:]]
     for j in [*served[:15], *hardest]:
         u = x - targets[j]
         kernel = np.exp(-(u**2).sum(1) / 2)
-        columns = [u[:, 0] ** a * u[:, 1] ** b for a in range(4) for b in range(degree + 1 - a)]
+        powers = product(range(degree + 1), repeat=x.shape[1])
+        columns = [(u**each).prod(axis=1) for each in powers if sum(each) <= degree]
         root = np.sqrt(w * kernel)
         inverse = np.linalg.pinv(np.array(columns).T * root[:, None])[0]
         share = inverse * root

@@ -1,0 +1,96 @@
+"""Gaussian local polynomials of two or three predictors at a fixed width, in linear time.
+
+With u = x − t for a target t, K = exp(−|u|²/2) and the monomials b(u), the fit is e₁ᵀS⁻¹ Σ w y K b,
+where S = Σ w K bbᵀ. Its variance is e₁ᵀS⁻¹ (Σ w² var(y) K² bbᵀ) S⁻¹e₁ (Ruppert and Wand 1994).
+Every entry of those sums is a moment, which a `Lattice` gives.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.local import ESTIMATE, INFLUENCE, VARIANCE
+from nonparam._numerics.threads import map_blocks
+from nonparam.kernel_sums.lattice import Lattice, Spacing
+
+REACH = 11.0  # widths, beyond which a point adds nothing to any moment
+# Measured, by the number of axes. With more nodes a point and a target, direct sums are quicker.
+NODES_A_PAIR = {2: 4, 3: 64}
+MOST_EXTRAPOLATION = 1e3  # the fit's variance over a local mean's, which magnifies rounding alike
+BLOCK_ENTRIES = 2**17  # of the targets' matrices S, which then stay in the cache
+
+
+def fit_by_moments(
+    points: FloatArray, values: FloatArray, targets: FloatArray, degree: int
+) -> FloatArray:
+    """Fit at each target, with everything measured in widths, and give a row a target.
+
+    The columns are those of `local`. A row is NaN where the moments cannot be trusted or would not
+    pay: far from the body of the points, and where these are few or nearly on a curve.
+    """
+    out, axes = np.full((len(targets), 4), np.nan), points.shape[1]
+    most = NODES_A_PAIR.get(axes, 0) * len(points) * len(targets) / (len(points) + len(targets))
+    body = _body(points, Spacing.of(axes, 2 * degree), most)
+    if body is None:
+        return out
+    low, high = body
+    near = np.flatnonzero(((low - REACH <= points) & (points <= high + REACH)).all(axis=1))
+    served = np.flatnonzero(((low <= targets) & (targets <= high)).all(axis=1))
+    served = served[targets[served, 0].argsort()]  # neighbours share patches of the lattices
+    points = (points[near] - low).T.copy()
+    # The variance's weights are squared, which narrows the Gaussian by √2.
+    plans = [(2 * degree, 1.0), (degree, 1.0), (2 * degree, 2**0.5)][: len(values)]
+    lattices = [
+        Lattice(points * scale, weights[near], order=order)
+        for weights, (order, scale) in zip(values, plans, strict=True)
+    ]
+    monomials = [each for each in product(range(degree + 1), repeat=axes) if sum(each) <= degree]
+    powers = np.array(sorted(monomials, key=sum)).T
+    pairs = tuple(powers[:, :, None] + powers[:, None])
+    least = 1e-10 * values[0].sum()  # windows cut off a billionth of this
+
+    def fit_block(block: slice) -> None:
+        at = served[block]
+        places = (targets[at] - low).T.copy()
+        mass, response, *noise = (
+            lattice.gather(places * scale)
+            for lattice, (_, scale) in zip(lattices, plans, strict=True)
+        )
+        weights = _first_column_of_inverse(mass[pairs], least)
+        weights[:, weights[0] * mass[(0,) * axes] > MOST_EXTRAPOLATION] = np.nan
+        out[at, ESTIMATE] = np.einsum("jm,jm->m", weights, response[tuple(powers)])
+        out[at, INFLUENCE] = weights[0]
+        if noise:
+            weights = weights / 2 ** (powers.sum(axis=0)[:, None] / 2)
+            out[at, VARIANCE] = np.einsum("jm,jkm,km->m", weights, noise[0][pairs], weights)
+
+    if len(served):
+        map_blocks(fit_block, len(served), max(BLOCK_ENTRIES // len(powers.T) ** 2, 2**10))
+    return out
+
+
+def _body(
+    points: FloatArray, spacing: Spacing, most_nodes: float
+) -> tuple[FloatArray, FloatArray] | None:
+    """Find the corners of a box around as many points as a lattice of `most_nodes` can serve."""
+    for share in (0, 0.002, 0.02) if most_nodes > spacing.window ** points.shape[1] else ():
+        low, high = np.quantile(points, [share, 1 - share], axis=0)
+        if spacing.sides(high - low).prod() <= most_nodes:
+            return low - 1, high + 1
+    return None
+
+
+def _first_column_of_inverse(gram: FloatArray, least: float) -> FloatArray:
+    """Solve matrices stacked along the last axis. A pivot that has lost its digits gives NaN."""
+    size, _, count = gram.shape
+    # Rounding in a moment scales with the weight in the window, however small the moment is.
+    floors = np.maximum(1e-5 * np.einsum("jjm->jm", gram), np.maximum(1e-6 * gram[0, 0], least))
+    system = np.concatenate(
+        (gram, np.broadcast_to(np.eye(size, 1)[..., None], (size, 1, count))), 1
+    )
+    for j in range(size):
+        row = system[j, j:] / np.where(system[j, j] > floors[j], system[j, j], np.nan)
+        system[:, j:] -= system[:, j, None] * row
+        system[j, j:] = row
+    return system[:, -1]

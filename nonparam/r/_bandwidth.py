@@ -12,6 +12,7 @@ from nonparam._numerics.brent import fmin
 from nonparam.data import checks
 from nonparam.data.rows import MemoryRows, Sample
 from nonparam.densities.bandwidth import normal_reference, select_bandwidth
+from nonparam.densities.bandwidth_axis import Axis, settle
 from nonparam.densities.bandwidth_pairs import (
     OVERSMOOTHED,
     Pairs,
@@ -219,13 +220,24 @@ def dpih(
     3.56
     """
     level = checks.whole("level", level, 0, 5)
+    x = vector("x", x, finite=False)
     pairs, scale, _ = _standard_pairs(x, scalest, gridsize, range_x, truncate)
-    psi = normal_psi(2 + 2 * level)
-    for order in range(2 * level, 0, -2):
+    h = scale * _bin_width(pairs, level)
+    if not level or h >= scale * pairs.spacing or range_x is not None:
+        return h
+    # The bins were too coarse to show such a width, as when an outlier stretches them.
+    spread, rows = spread_of(x), MemoryRows(Sample({"x": x}, x[:0]))
+    axis, fine, _ = settle(rows, Axis("x", spread, float(np.ptp(x)), 0.0, spread.scale()))
+    return _unless_far(h, axis.scale * _bin_width(fine, level))
+
+
+def _bin_width(pairs: Pairs, levels: int) -> float:
+    psi = normal_psi(2 + 2 * levels)
+    for order in range(2 * levels, 0, -2):
         g = abs(2 * peak_derivative(order) / (pairs.n * psi)) ** (1 / (order + 3))
         lags = int((4 + order) * g / pairs.spacing)  # where R cuts the kernel off
         psi = replace(pairs, shares=pairs.shares[: lags + 1]).psi(order, g)
-    return float(scale * (6 / (pairs.n * abs(psi))) ** (1 / 3))
+    return float((6 / (pairs.n * abs(psi))) ** (1 / 3))
 
 
 def _standard_pairs(
@@ -315,4 +327,8 @@ def _cross_validate(rule: str, values: Any, nb: Any, lower: Any, upper: Any, tol
 def _checked(h: float, rule: str, x: FloatArray) -> float:
     """Keep R's bandwidth unless the same rule, on bins that are fine enough, is far from it."""
     sound = float(select_bandwidth(rule, MemoryRows(Sample({"x": x}, x[:0])), ["x"])[0])
+    return _unless_far(h, sound)
+
+
+def _unless_far(h: float, sound: float) -> float:
     return h if 1 / _GROSS_RATIO < h / sound < _GROSS_RATIO else sound

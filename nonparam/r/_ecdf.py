@@ -8,7 +8,6 @@ import pandas as pd
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.data import checks
-from nonparam.data.ordering import sorted_quantiles
 from nonparam.errors import NonparamError
 from nonparam.plotting import Guide, Layer, Panel, Points, draw
 from nonparam.plotting.style import read_style
@@ -40,7 +39,11 @@ class Ecdf(StepFunction):
         if ((shares < 0) | (shares > 1)).any():
             raise NonparamError(f"probs must lie from 0 to 1, not {probs!r}.")
         names = [f"{100 * share:.7g}%" for share in shares]
-        return pd.Series(sorted_quantiles(self._sample, shares), names)
+        ranks = shares * (len(self._sample) - 1)
+        low, high = (self._sample[end(ranks).astype(int)] for end in (np.floor, np.ceil))
+        with np.errstate(invalid="ignore"):  # the sample may hold infinities
+            between = (1 - ranks % 1) * low + ranks % 1 * high
+        return pd.Series(np.where(low == high, low, between), names)
 
     def summary(self) -> pd.Series:
         """Give the extremes, quartiles and mean of the distinct values, as R does."""
@@ -62,7 +65,7 @@ class Ecdf(StepFunction):
         layers: list[Layer] = [Guide(y=0.0), Guide(y=1.0), self.staircase(joined)]
         if few if do_points is None else checks.flag("do_points", do_points):
             layers.append(Points(self._knots, self._levels[1:], series=0))
-            style = {"points": True, "point_color": read_style(style).color} | style
+            style = {"points": True, "point_color": read_style(style).color, "cex": 1.4} | style
         return draw(Panel(*self._labels, layers, title=self._call), ax, **style)
 
     def __repr__(self) -> str:

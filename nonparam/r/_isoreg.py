@@ -61,8 +61,8 @@ class Isoreg(RList):
     def plot(self, ax: "Axes | None" = None, plot_type: str = "single", **style: Any) -> Any:
         """Draw the steps over the data, and return the axes.
 
-        With `plot_type` "row.wise" or "col.wise", a second panel shows the cumulative sums and
-        their convex minorant, whose slopes are the fit.
+        With `plot_type` "row.wise" or "col.wise", a second panel beside it shows the cumulative
+        sums and their convex minorant, whose slopes are the fit. To stack the two, give `ax`.
         """
         x = self.x[self._order]
         steps = self.as_stepfun().staircase(True, (x[0], x[-1]))

@@ -359,8 +359,8 @@ def loess(
         divisor = np.ones(1)
         fits = LineFits(LocalSmoother(LocalDesign(variables, sample), window, options.degree))
     else:
-        divisor = np.array([trimmed_sd(x) if normalize else 1.0 for x in sample.x.values()])
-        fits = SpaceFits(sample, divisor, ~parametric, window, terms)
+        divisor, unit = _scales(sample, normalize)
+        fits = SpaceFits(sample, divisor * unit, ~parametric, window, terms)
     first: DirectSurface | InterpolatedSurface = DirectSurface(fits)
     if control["surface"] == "interpolate":
         most = math.floor(len(sample) * (span * control["cell"]))
@@ -396,6 +396,17 @@ def _read_frame(formula: str, data: Any, weights: Any, subset: Any) -> ModelFram
             f"offsets. Found {formula!r}: use nonparam.fit for that."
         )
     return frame
+
+
+def _scales(sample: Sample, normalize: bool) -> tuple[FloatArray, float]:
+    """Give R's divisors, and a power of two that keeps fourth powers of any units within range."""
+    extents = {label: float(np.ptp(x)) for label, x in sample.x.items()}
+    for label, extent in extents.items():
+        if not extent:
+            raise NonparamError(f"{label} is constant, so it explains nothing. Leave it out.")
+    if normalize:
+        return np.array([trimmed_sd(x) for x in sample.x.values()]), 1.0
+    return np.ones(len(extents)), 2.0 ** math.frexp(max(extents.values()))[1]
 
 
 def _mark(name: str, chosen: Any, variables: tuple[Variable, ...]) -> BoolArray:

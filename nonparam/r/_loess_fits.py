@@ -17,6 +17,7 @@ from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
 from nonparam._numerics.threads import map_blocks
 from nonparam.data.ordering import middle_value
 from nonparam.data.rows import Columns, Sample
+from nonparam.errors import warn
 from nonparam.kernel_sums.line import Line
 from nonparam.kernel_sums.windows import Window
 from nonparam.local.smoother import LocalSmoother
@@ -124,7 +125,7 @@ class SpaceFits:
         return np.array([x[label] for label in self.sample.x]) / self.divisor[:, None]
 
     def predict(self, x: Columns) -> FloatArray:
-        return self._solve(self.points(x).T, 1).coefficients[:, 0]
+        return self._coefficients(self.points(x).T, 1)[:, 0]
 
     def variance(self, x: Columns, weighted: bool = True) -> FloatArray:
         targets, noise = self.points(x).T, 1 / self.sample.weights
@@ -142,7 +143,7 @@ class SpaceFits:
         return float(self._solve(self.own_points.T, 1).inverses[:, 0, 0] @ self._w)
 
     def at_vertices(self, vertices: FloatArray) -> FloatArray:
-        return self._solve(vertices, 1 + len(self.local)).coefficients
+        return self._coefficients(vertices, 1 + len(self.local))
 
     def vertex_weights(self, vertices: FloatArray) -> Iterator[tuple[slice, Any]]:
         """Give that matrix in dense blocks, each for some of the rows."""
@@ -158,16 +159,27 @@ class SpaceFits:
 
     @cached_property
     def _w(self) -> FloatArray:
-        return self.sample.weights * (1 if self.robustness is None else self.robustness)
+        w = self.sample.weights * (1 if self.robustness is None else self.robustness)
+        return np.asarray(w / w.max())
 
     @property
     def _targets_at_a_time(self) -> int:
         return max(BLOCK_ENTRIES // len(self.sample), 1)
 
+    def _coefficients(self, targets: FloatArray, kept: int) -> FloatArray:
+        fits = self._solve(targets, kept)
+        if fits.singular.any():
+            warn(
+                "Some local fits are singular and take a pseudo-inverse, as in R, so the surface "
+                "is unreliable away from the rows. Raise span, or lower degree or use drop_square "
+                "for a predictor with few values."
+            )
+        return fits.coefficients
+
     def _solve(self, targets: FloatArray, kept: int) -> "_Solved":
         """Fit at each target, and keep the first coefficients: the value, and then the slopes."""
         targets, size = np.ascontiguousarray(targets), len(self.terms)
-        radii = np.empty(len(targets))
+        radii, singular = np.empty(len(targets)), np.empty(len(targets), bool)
         coefficients, inverses = (
             np.zeros((len(targets), kept)),
             np.zeros((len(targets), kept, size)),
@@ -183,13 +195,16 @@ class SpaceFits:
             tricube.factorise(x, y, w, at, radii[some], self.local, self.terms, triangles)
             lengths = np.linalg.norm(triangles[:, :, :-1], axis=1, keepdims=True)
             lengths[lengths == 0] = 1
-            root = np.linalg.pinv(triangles[:, :, :-1] / lengths, _SINGULAR) / lengths.mT
+            left, values, right = np.linalg.svd(triangles[:, :, :-1] / lengths)
+            lost = values <= _SINGULAR * values[:, :1]
+            singular[some], values[lost] = lost.any(axis=1), np.inf
+            root = (right.mT / values[:, None]) @ left.mT / lengths.mT
             coefficients[some, :used] = (root[:, :used] @ triangles[:, :, -1:])[:, :, 0]
             inverses[some, :used] = root[:, :used] @ root.mT
 
         map_blocks(block, len(targets), self._targets_at_a_time)
         coefficients[:, 0] += centre
-        return _Solved(targets, radii, coefficients, inverses)
+        return _Solved(targets, radii, coefficients, inverses, singular)
 
     def _radii(self, targets: FloatArray, rows: FloatArray) -> FloatArray:
         from scipy.spatial.distance import cdist  # slow to import
@@ -218,6 +233,7 @@ class _Solved:
     radii: FloatArray
     coefficients: FloatArray
     inverses: FloatArray
+    singular: BoolArray
 
 
 def list_terms(degree: int, drop_square: BoolArray) -> IntArray:

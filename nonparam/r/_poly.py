@@ -97,7 +97,10 @@ def _recurrence(x: FloatArray, degree: int) -> Coefs:
             f"Degree {degree} needs {degree + 1} distinct values of x. Lower the degree."
         )
     basis = OrthogonalPolynomials.on("poly", (), x, degree)
-    norms = np.array([1.0, len(x), *basis.scales[1:] ** 2]).cumprod()
+    with np.errstate(over="ignore"):
+        norms = np.array([1.0, len(x), *basis.scales[1:] ** 2]).cumprod()
+    if not 1e-300 < norms[-1] < np.inf:
+        raise NonparamError(f"x to the power {2 * degree} is beyond a float's range. Rescale x.")
     return {"alpha": basis.centres, "norm2": norms}
 
 

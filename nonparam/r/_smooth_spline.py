@@ -93,7 +93,7 @@ class SmoothSpline(RList):
         """Evaluate the spline or a derivative at `x`, by default at the distinct data."""
         points = (self.x if x is None else vector("x", x, finite=False)).copy()
         values = self._curve.derivative(checks.whole("deriv", deriv, 0, 3))(points)
-        return XY(points, values, self._labels)
+        return XY(points, values, (self._labels[0], self._labels[1] + "′" * int(deriv)))
 
     def fitted(self) -> FloatArray:
         """Give the fitted value of each row, in the caller's order."""

@@ -51,7 +51,9 @@ def supsmu(
     array([1., 3., 5.])
     """
     labels, (x, y) = xy_labels(x, y), xy(x, y, finite=False)
-    span = 0 if isinstance(span, str) and span == "cv" else checks.number("span", span)
+    if isinstance(span, str):
+        checks.one_of("span, unless it is a number,", span, ["cv"])
+    span = 0 if isinstance(span, str) else checks.number("span", span)
     if not 0 <= span <= 1:
         raise NonparamError(f"span must be 'cv' or a share from 0 to 1, not {span:g}.")
     bass = checks.number("bass", bass)

@@ -89,6 +89,7 @@ def comparable_models(caller: str, fits: Sequence[Fit]) -> list[FittedModel]:
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise NonparamError(
             f"{caller}() takes results of nonparam.fit, each as its own argument: {caller}(*fits)."
+            + " For results of r.loess, use r.anova." * (caller == "anova")
         )
     first = fits[0]._model.frame
     for fit in fits[1:]:

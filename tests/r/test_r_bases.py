@@ -86,6 +86,7 @@ def test_several_variables_have_rs_columns():
         (lambda: r.poly([1, 2, 3], [1, 2], degree=1), "same length"),
         (lambda: r.poly([1, 2], 3, coefs=r.poly([1, 2, 3], 2).coefs), "degree 3"),
         (lambda: r.poly([1, 2, 3], [1, 4, 2]).predict([1, 2]), "2 column"),
+        (lambda: r.poly(np.arange(20) * 1e12, 15), "Rescale"),
         (lambda: r.poly(np.ones((5, 20)), 9), "Too many columns"),
     ],
 )

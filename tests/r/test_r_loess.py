@@ -70,6 +70,8 @@ def test_anova_of_other_things():
         r.anova(model)
     with pytest.raises(NonparamError, match="differ in their responses, rows"):
         r.anova(model, r.loess("y ~ x", data, subset="z > -90"))
+    with pytest.raises(NonparamError, match=r"use r\.anova"):
+        nonparam.anova(model, model)
     fits = nonparam.fit("y ~ x", data), nonparam.fit("y ~ x + z", data)
     assert repr(r.anova(*fits)) == repr(nonparam.anova(*fits))
 
@@ -102,6 +104,25 @@ def test_exact_statistics_from_many_blocks_of_rows(monkeypatch):
     assert_close(pd.DataFrame(parts), pd.DataFrame(whole), 1e-13)
 
 
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_units_do_not_matter(unit):
+    data = frame("weighted")
+    scaled = data.assign(x=data.x * unit, u=data.u * unit, w=data.w * unit**2.5)
+    fits = [r.loess("y ~ x * u", d, "w", normalize=False).predict(se=True) for d in (data, scaled)]
+    assert_close(fits[1].fit, fits[0].fit, 1e-12)
+    assert_close(fits[1].se_fit, fits[0].se_fit, 1e-12)
+
+
+def test_a_predictor_of_two_values_has_no_square():
+    data = frame("even").assign(z=np.arange(94) % 2)
+    options = {"parametric": "z", "surface": "direct"}
+    with pytest.warns(NonparamWarning, match="singular"):
+        singular = r.loess("y ~ x * z", data, **options)
+    assert_close(
+        singular.fitted, r.loess("y ~ x * z", data, drop_square="z", **options).fitted, 1e-12
+    )
+
+
 def test_loose_vectors_and_matrices():
     data = frame("weighted")
     y = data.y.to_numpy()
@@ -132,6 +153,7 @@ def test_a_result_of_two_predictors():
         ("y ~ x * z", {"statistics": "rough"}, "'approximate'"),
         ("y ~ ns(x, 3)", {}, "plain predictors"),
         ("y ~ x + offset(z)", {}, "plain predictors"),
+        ("y ~ x + w", {}, "w is constant"),
         ("y ~ 1", {}, "from 1 to 4"),
         ("y ~ x + z + u + v + w", {}, "from 1 to 4"),
     ],

@@ -124,6 +124,7 @@ def test_step_functions_print_as_in_r():
     steps = r.isoreg([3, 1, 2, 2, 5], [1, 2, 3, 7, 9]).as_stepfun()
     assert repr(steps).endswith("4 plateau levels =      2, 3.6667,      9,      9")
     assert_close(r.ecdf([1, np.inf])([1, np.inf, np.nan]), [0.5, 1, None], 0)
+    assert r.ecdf([1, 2, np.inf]).quantile().tolist() == [1, 1.5, 2, np.inf, np.inf]
 
 
 @pytest.mark.parametrize("x", [[2.0], [1, 2, 2, np.inf], np.r_[np.zeros(9000), 1:9001]])
@@ -148,6 +149,11 @@ def test_dpih(name):
     widths = [r.dpih(x, level=level) for level in range(6)]
     widths.append(r.dpih(y, "iqr", gridsize=101, range_x=(0, 2), truncate=False))
     np.testing.assert_allclose(widths, recorded("toolbox")[name]["dpih"], rtol=1e-11)
+
+
+def test_an_outlier_does_not_shrink_the_bins_of_dpih():
+    x = np.random.default_rng(0).normal(size=200)
+    assert r.dpih(np.append(x, 1e4)) == pytest.approx(r.dpih(x), rel=0.1)
 
 
 @each_sample

@@ -11,6 +11,10 @@ SIZES = (10**4, 10**6)
 # name: (ours, R's)
 JOBS = {
     "r.supsmu": (lambda d: r.supsmu(d.x, d.y), "supsmu(x, y)"),
+    "r.supsmu, periodic": (
+        lambda d: r.supsmu(d.x / 10, d.y, periodic=True, bass=5),
+        "supsmu(x / 10, y, periodic = TRUE, bass = 5)",
+    ),
     "r.runmed, k=7": (lambda d: r.runmed(d.y, 7), "runmed(y, 7)"),
     "r.runmed, k=101": (lambda d: r.runmed(d.y, 101), "runmed(y, 101)"),
     "r.runmed, k=1001": (lambda d: r.runmed(d.y, 1001), "runmed(y, 1001)"),

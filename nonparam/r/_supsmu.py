@@ -101,16 +101,20 @@ class _RunningLines:
         x, w, n = self.x, self.w, len(y)
         half = max(int(0.5 * span * n + 0.5), 2)
         if self.periodic:
-            turns, rows = np.divmod(np.arange(-half, n + half), n)
-            wrapped = np.empty(len(rows) if len(errors) else 0)
-            fit = self._lines(x[rows] + turns, y[rows], w[rows], half, wrapped)[half:-half]
+            x, y, w = (
+                np.concatenate((values[-half:], values, values[:half])) for values in (x, y, w)
+            )
+            x[:half] -= 1
+            x[-half:] += 1
+            wrapped = np.empty(len(x) if len(errors) else 0)
+            fit = self._lines(x, y, w, half, wrapped)[half:-half]
             errors[:] = wrapped[half:-half]
         else:
             fit = self._lines(x, y, w, half, errors)
         if self._group is None:
             return fit
         means, totals = fit[self.distinct], self._group_weights
-        np.divide(np.add.reduceat(w * fit, self.distinct), totals, out=means, where=totals > 0)
+        np.divide(np.add.reduceat(self.w * fit, self.distinct), totals, out=means, where=totals > 0)
         return means[self._group]
 
     def _lines(

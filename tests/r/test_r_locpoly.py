@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from reference import SAMPLES, assert_close, floats, sample
 from test_r_density import setting, thin
 
+import nonparam
 from nonparam import NonparamError, NonparamWarning, r
 from nonparam.local.plug_in import plug_in_bandwidth
 
@@ -84,6 +85,24 @@ def test_dpill_survives_the_gaps_of_lognormal_x(sigma):
 @pytest.mark.parametrize("y", [np.full(41, 0.1), 2 * X + 1, X**2, np.sin(6 * X)])
 def test_dpill_without_noise_is_a_usable_width(y):
     assert 1 / 400 <= r.dpill(X, y) <= 1000
+
+
+@pytest.mark.parametrize(
+    "shifts", [[0, 20], [0, 1000], [0, 20, 40, 60], [0] * 32 + [100]], ids=lambda s: str(s[-1])
+)
+def test_the_plug_in_width_of_far_clusters_is_near_that_of_one(shifts):
+    rng = np.random.default_rng(0)
+    x = rng.random(800) + np.resize(shifts, 800)
+    y = np.sin(6 * x) + x + rng.normal(0, 0.3, 800)
+    assert r.dpill(x, y) == pytest.approx(r.dpill(x[x < 1], y[x < 1]), rel=0.35)
+    fit = nonparam.fit("y ~ locpoly(x)", {"x": x, "y": y}, criterion="plugin")
+    assert np.std(fit.fitted - np.sin(6 * x) - x) < 0.08
+
+
+def test_the_plug_in_width_spans_the_gaps_between_clusters_that_hold_no_curve():
+    rng = np.random.default_rng(0)
+    x = rng.normal(np.arange(400) % 8, 0.005)
+    assert 0.2 < r.dpill(x, np.sin(x) + rng.normal(0, 0.3, 400)) < 1
 
 
 def test_dpill_does_not_take_rows_outside_the_range_for_noise():

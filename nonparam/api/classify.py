@@ -26,6 +26,7 @@ def classify(
     bw: Any = None,
     kernel: str = "gaussian",
     weights: Any = None,
+    counts: Any = None,
 ) -> Classifier:
     """Classify by the Bayes rule, with one kernel density estimate a class.
 
@@ -41,7 +42,7 @@ def classify(
         By default, each class's share of the weight.
     naive
         Whether to multiply one-dimensional densities, which lets predictors be categories too.
-    bw, kernel, weights
+    bw, kernel, weights, counts
         As in `density`. A rule chooses each class's bandwidths from its own rows.
 
     Examples
@@ -54,7 +55,7 @@ def classify(
     ([0.6, 0.4], [0, 1])
     """
     shape, naive = kernels.named(kernel), checks.flag("naive", naive)
-    frame = model_frame(formula, data, weights=weights, plain=True)
+    frame = model_frame(formula, data, weights=weights, counts=counts, plain=True)
     if frame.response is None:
         raise NonparamError(f"Put the column of labels before the ~, as in 'label {formula}'.")
     response, sample = _as_classes(frame.response, frame.rows.whole("classify"))

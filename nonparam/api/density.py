@@ -1,14 +1,17 @@
 """Estimate a density from a formula."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from nonparam.api.periods import on_circles
 from nonparam.data import checks
-from nonparam.densities.bounds import Interval, read_bounds
+from nonparam.data.variables import Variable
+from nonparam.densities.bounds import Interval, read_bounds, read_periods
 from nonparam.densities.conditional import ConditionalEstimate, joint_rows
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.window import choose_window
 from nonparam.errors import NonparamError
-from nonparam.formula.frame import model_frame
+from nonparam.formula.frame import ModelFrame, model_frame
 from nonparam.kernel_sums import kernels
 from nonparam.results.conditional import ConditionalDensity
 from nonparam.results.density import Density
@@ -21,7 +24,9 @@ def density(
     bw: Any = None,
     kernel: str = "gaussian",
     weights: Any = None,
+    counts: Any = None,
     bounds: Any = None,
+    period: Any = None,
     adaptive: bool = False,
 ) -> Any:
     """Estimate a density by kernels, exactly: nothing is binned or cut off.
@@ -44,10 +49,15 @@ def density(
         ``"biweight"``, ``"triweight"``, ``"tricube"``, ``"cosine"`` or ``"optcosine"``.
     weights
         A column's name, or one weight a row.
+    counts
+        The same, for whole numbers: each row stands for so many equal rows.
     bounds
         The ends of the support, such as ``(0, None)``: one pair for all variables, a pair for
         each, or a dict of pairs. Mass beyond them is reflected. A conditional density bounds its
         response alone.
+    period
+        The length of a circle, such as 360 or ``"24h"``, for angles and times of day: one for all
+        variables, or a dict. Dates become the time on the clock since the period began.
     adaptive
         Whether to widen the kernels where the data are sparse, by Abramson's square-root law.
 
@@ -63,22 +73,35 @@ def density(
     [0.5, 1.0]
     >>> nonparam.density("~ x", even, bw=0.05, bounds=(0, 1)).pdf([0, 0.5]).round(3).tolist()
     [1.0, 1.0]
+    >>> wind = nonparam.density("~ angle", {"angle": [350, 355, 5, 10]}, bw=10, period=360)
+    >>> wind.pdf([-20, 0, 20, 360]).round(4).tolist()
+    [0.0098, 0.0297, 0.0098, 0.0297]
     """
     shape, adaptive = kernels.named(kernel), checks.flag("adaptive", adaptive)
-    frame = model_frame(formula, data, weights=weights, plain=True)
-    response, variables, rows = frame.response, frame.variables, frame.rows
-    if response:
-        variables, rows = (*variables, response), joint_rows(rows, response.label)
-    labels = tuple(variable.label for variable in variables)
-    for variable in variables:
+    frame = model_frame(formula, data, weights=weights, counts=counts, plain=True)
+    for variable in _variables(frame):
         if variable.kind == "factor":
             raise NonparamError(
                 f"A density needs numbers, but {variable.label} holds text or categories, such as "
                 f"{variable.levels[0]!r}. Leave it out, or use classify for one density a class."
             )
+    if frame.response and not (period is None or isinstance(period, Mapping | list | tuple)):
+        raise NonparamError(
+            "For a conditional density say which variable has the period, as in "
+            f"period={{{frame.variables[0].label!r}: {period!r}}}."
+        )
+    periods = read_periods(period, _variables(frame))
+    frame, circles = on_circles(frame, periods)
+    response, variables = frame.response, _variables(frame)
+    rows = joint_rows(frame.rows, response.label) if response else frame.rows
+    labels = tuple(variable.label for variable in variables)
     free = len(frame.variables) if response else 0
-    support = (Interval(),) * free + read_bounds(bounds, variables[free:], rows.pilot)
-    window = choose_window(bw, shape, variables, rows)
+    intervals = (Interval(),) * free + read_bounds(bounds, variables[free:], rows.pilot)
+    for label, interval in zip(labels, intervals, strict=True):
+        if label in circles and interval != Interval():
+            raise NonparamError(f"{label} has both a period and bounds, but a circle has no ends.")
+    support = tuple(map(circles.get, labels, intervals))
+    window = choose_window(bw, shape, variables, rows, periods)
     if response and window.correlation is not None:
         raise NonparamError("A conditional density takes widths (h, g), not a bw matrix.")
     estimate = KernelEstimate(rows, labels, window, support)
@@ -87,3 +110,7 @@ def density(
     if response:
         return ConditionalDensity(frame, ConditionalEstimate(estimate), response)
     return Density(frame, estimate)
+
+
+def _variables(frame: ModelFrame) -> tuple[Variable, ...]:
+    return (*frame.variables, frame.response) if frame.response else frame.variables

@@ -1,23 +1,33 @@
-"""Choose a density's bandwidths by a named rule."""
+"""Choose a density's bandwidths by a named rule.
 
-from collections.abc import Sequence
+The rules of thumb are c min(sd, IQR / 1.34) n^(−1/(d + 4)) along each of d axes, with c = 0.9
+(Silverman 1986, equation 3.31) or 1.06 (Scott 1992). The others are in the modules beside this one.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.data import checks
-from nonparam.data.rows import Rows
+from nonparam.data.rows import Rows, Sample
 from nonparam.densities.bandwidth_axis import Axis, settle
 from nonparam.densities.bandwidth_pairs import direct_plug_in
 from nonparam.densities.bandwidth_plane import plug_in_plane
 from nonparam.densities.bandwidth_search import cross_validate, likelihood_factor
+from nonparam.densities.bounds import Circle, wrap_rows
 from nonparam.densities.spread import Spread, describe, is_point
-from nonparam.densities.ties import find_ties, without_atoms
+from nonparam.densities.ties import find_poles, find_ties, without_atoms, without_poles
+from nonparam.errors import NonparamError
 
 RULES = ("nrd0", "silverman", "scott", "sj", "dpi", "ucv", "bcv", "mlcv")
 _REFERENCE_FACTORS = {"nrd0": 0.9, "silverman": 0.9, "scott": 1.06}
-_FEWEST_OFF_ATOMS = 10
+_FEWEST_LEFT = 10  # rows off atoms and poles; with fewer, a data-driven rule is mostly noise
+_LEAST_OFF_POLES = 0.2  # of the rows: past this, a heavy tail would widen the kernel for ever
+_MOST_WIDENINGS, _SETTLED = 12, 1.1  # a rule's own noise is about a tenth
 
 
 def default_rule(dimensions: int) -> str:
@@ -25,16 +35,55 @@ def default_rule(dimensions: int) -> str:
     return {1: "sj", 2: "dpi"}.get(dimensions, "scott")
 
 
-def select_bandwidth(rule: str, rows: Rows, labels: Sequence[str]) -> FloatArray:
+def select_bandwidth(
+    rule: str, rows: Rows, labels: Sequence[str], periods: Mapping[str, float] | None = None
+) -> FloatArray:
     """Give the kernel's standard deviation along each of the columns `labels`.
 
     Every rule but "mlcv" works from sums over the partitions of `rows`.
     """
     checks.one_of("bw", rule, RULES)
+    periods = periods or {}
     if rule == "mlcv":
+        if periods:
+            raise NonparamError('bw="mlcv" takes no period. Use bw="ucv", or the default rule.')
         sample = rows.whole('bw="mlcv"')
         base = select_bandwidth(default_rule(len(labels)), rows, labels)
         return base * likelihood_factor(sample, labels, base)
+    rows = wrap_rows(rows, {k: _around_mean(rows, k, period) for k, period in periods.items()})
+    widths = _apply(rule, rows, labels, periods)
+    if rule not in ("sj", "dpi"):
+        return widths
+    # A pole has no best width. Like an atom it is left out of the choice, with all the rows that
+    # neither the kernel nor half the rule of thumb's can tell from it, until no more join them.
+    poles = {label: find_poles(rows, label, h) for label, h in zip(labels, widths, strict=True)}
+    if not any(poles.values()):
+        return widths
+    radii = np.maximum(widths, _apply("nrd0", rows, labels, periods) / 2)
+    for _ in range(_MOST_WIDENINGS):
+        rest = without_poles(rows, poles, radii)
+        if not _can_choose_from(rest, rows, labels):
+            break
+        widths = np.maximum(widths, _apply(rule, rest, labels, periods))
+        if (widths < _SETTLED * radii).all() or rest.count < _LEAST_OFF_POLES * rows.count:
+            break
+        radii = np.maximum(radii, widths)
+    return widths
+
+
+def _around_mean(rows: Rows, label: str, period: float) -> Circle:
+    """Centre a circle on the mean direction, so that no rule depends on where angles start."""
+    mean = float(np.angle(rows.total(partial(_resultant, label, period)))) * period / (2 * np.pi)
+    return Circle(mean - period / 2, mean + period / 2)
+
+
+def _resultant(label: str, period: float, sample: Sample) -> complex:
+    return complex(sample.weights @ np.exp(2j * np.pi / period * sample.x[label]))
+
+
+def _apply(
+    rule: str, rows: Rows, labels: Sequence[str], periods: Mapping[str, float]
+) -> FloatArray:
     spreads = [describe(rows, label) for label in labels]
     if rule in _REFERENCE_FACTORS:
         return np.array([normal_reference(rule, spread, len(labels)) for spread in spreads])
@@ -53,10 +102,12 @@ def select_bandwidth(rule: str, rows: Rows, labels: Sequence[str]) -> FloatArray
             extent,
             ties[label].step,
             spread.scale(),
+            periods.get(label, math.inf),
         )
         for label, spread, extent in zip(labels, spreads, extents, strict=True)
     ]
-    return np.maximum(_from_pairs(rule, rows, axes), [axis.least_bandwidth for axis in axes])
+    least, most = zip(*((axis.least_bandwidth, axis.most_bandwidth) for axis in axes), strict=True)
+    return np.clip(_from_pairs(rule, rows, axes), least, most)
 
 
 def normal_reference(rule: str, spread: Spread, dimensions: int = 1) -> float:
@@ -85,6 +136,6 @@ def _from_pairs(rule: str, rows: Rows, axes: Sequence[Axis]) -> FloatArray:
 
 
 def _can_choose_from(rest: Rows, rows: Rows, labels: Sequence[str]) -> bool:
-    if rest.count < max(_FEWEST_OFF_ATOMS, rows.count / 100) or not len(rest.pilot):
+    if rest.count < max(_FEWEST_LEFT, rows.count / 100) or not len(rest.pilot):
         return False
     return not any(is_point(rest.pilot.x[k].min(), rest.pilot.x[k].max()) for k in labels)

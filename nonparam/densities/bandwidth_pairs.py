@@ -1,6 +1,11 @@
 """Bandwidth rules for one variable that rest on the binned distances between pairs of points.
 
-Lengths are in units of the data's scale. ψᵣ is the functional ∫ f⁽ʳ⁾ f.
+Lengths are in units of the data's scale. ψᵣ is the functional ∫ f⁽ʳ⁾ f, estimated by the mean over
+all pairs of φ⁽ʳ⁾((xᵢ − xⱼ) / g) / gʳ⁺¹ for a pilot width g. With R = ∫φ², the asymptotic error
+R / nh + h⁴ψ₄ / 4 is least at h = (R / nψ₄)^(1/5).
+
+The rules are the direct plug-in (Wand and Jones 1995, section 3.6), that of Sheather and Jones
+(1991), unbiased cross-validation (Rudemo 1982; Bowman 1984) and biased (Scott and Terrell 1987).
 """
 
 import math
@@ -14,7 +19,7 @@ from nonparam._numerics.brent import zeroin
 from nonparam._numerics.moments import gaussian_moment
 
 ROUGHNESS = 1 / (2 * math.sqrt(math.pi))  # of the standard normal density
-OVERSMOOTHED = 1.144  # Terrell: no density calls for more than this times sd / n^(1/5)
+OVERSMOOTHED = 1.144  # Terrell (1990): no density calls for more than this times sd / n^(1/5)
 _PEAK = 1 / math.sqrt(2 * math.pi)
 _REACH = 12  # standard deviations, past which no derivative of the kernel counts
 
@@ -30,6 +35,7 @@ class Pairs:
     spacing: float
     n: float
     least_pilot: float = 0.0
+    most_pilot: float = math.inf
 
     def psi(self, order: int, g: float) -> float:
         """Estimate ψ of an even order, with a normal kernel of standard deviation `g`."""
@@ -38,7 +44,7 @@ class Pairs:
 
     def pilot_psi(self, order: int, g: float) -> float:
         """Estimate ψ for a plug-in rule."""
-        return self.psi(order, max(g, self.least_pilot))
+        return self.psi(order, min(max(g, self.least_pilot), self.most_pilot))
 
     def cross_psi(self, order: int, g: float) -> float:
         """Estimate ψ without the pairs of a point and itself."""
@@ -57,11 +63,12 @@ class Pairs:
         return ROUGHNESS / (self.n * h) + h**4 / 4 * self.cross_psi(4, math.sqrt(2) * h)
 
 
-def lag_shares(counts: FloatArray, size: int) -> FloatArray:
-    """Give the share of the ordered pairs at each lag on a ring of `size` nodes."""
+def lag_shares(counts: FloatArray, size: int, lags: int | None = None) -> FloatArray:
+    """Give the share of the ordered pairs at each lag, by default up to half way round a ring."""
     spectrum = np.fft.rfft(counts / counts.sum(), size)
     spectrum *= spectrum.conj()
-    shares = np.fft.irfft(spectrum, size)[: size // 2] * 2
+    shares = np.fft.irfft(spectrum, size)
+    shares = 2 * (np.resize(shares, lags) if lags else shares[: size // 2])
     shares[0] /= 2
     return shares
 
@@ -86,7 +93,10 @@ def direct_plug_in(pairs: Pairs, levels: int) -> float:
 
 
 class SheatherJones:
-    """Sheather and Jones's (1991) two rules."""
+    """Sheather and Jones's (1991) two rules.
+
+    The constants are those of their section 5, with the IQR rescaled to a standard deviation.
+    """
 
     def __init__(self, pairs: Pairs) -> None:
         self._pairs = pairs

@@ -1,4 +1,9 @@
-"""Wand and Jones's (1994) two-stage plug-in rule for a width on each of two axes."""
+"""Wand and Jones's (1994) two-stage plug-in rule for a width on each of two axes.
+
+With R = ∫φ², and ψₐᵦ the integral of f times its derivative of orders a and b, the asymptotic error
+R² / (n h₁h₂) + (h₁⁴ψ₄₀ + 2h₁²h₂²ψ₂₂ + h₂⁴ψ₀₄) / 4 is least at h₂ = ρh₁, where ρ = (ψ₄₀ / ψ₀₄)^¼ and
+h₁⁶ = R² / (n ρ³ (ψ₂₂ + √(ψ₄₀ψ₀₄))).
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,19 +16,20 @@ from nonparam.densities.bandwidth_axis import Axis, ring_totals
 from nonparam.densities.bandwidth_pairs import ROUGHNESS, normal_psi, peak_derivative
 
 _NODES_PER_WIDTH = 3  # at the normal-reference bandwidth; the pilots are about twice as wide
-_PERIOD = 16  # scales
+_RING_LENGTH = 16  # scales: shorter than for one axis, as the nodes go as its square
 
 
 def plug_in_plane(rows: Rows, axes: Sequence[Axis]) -> FloatArray:
     """Choose the two standard deviations that minimise the asymptotic integrated squared error."""
     n = axes[0].spread.n
     spacing = n ** (-1 / 6) / _NODES_PER_WIDTH
-    rings = [axis.ring(spacing, _PERIOD) for axis in axes]
+    rings = [axis.ring(spacing, _RING_LENGTH) for axis in axes]
+    steps = [ring.spacing / axis.scale for ring, axis in zip(rings, axes, strict=True)]
     totals = ring_totals(rows, axes, rings)
-    power = np.abs(np.fft.rfft2(totals / totals.sum())) ** 2 / (totals.size * spacing**2)
+    power = np.abs(np.fft.rfft2(totals / totals.sum())) ** 2 / (totals.size * math.prod(steps))
     power[:, 1:-1] *= 2  # the negative frequencies
-    across = 2 * np.pi * np.fft.fftfreq(rings[0].size, spacing)
-    along = 2 * np.pi * np.fft.rfftfreq(rings[1].size, spacing)
+    across = 2 * np.pi * np.fft.fftfreq(rings[0].size, steps[0])
+    along = 2 * np.pi * np.fft.rfftfreq(rings[1].size, steps[1])
     squares = across**2, along**2
 
     def estimate(a: int, b: int, higher: float) -> float:

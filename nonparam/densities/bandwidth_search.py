@@ -1,4 +1,7 @@
-"""Bandwidths by cross-validation: a global search, with a warning if it ends on a bound."""
+"""Bandwidths by cross-validation: a global search, with a warning if it ends on a bound.
+
+The likelihood rule maximises Σ wᵢ log f₋ᵢ(xᵢ), where f₋ᵢ leaves row i out (Duin 1976).
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,6 +12,7 @@ import pandas as pd
 from nonparam._numerics.arrays import FloatArray
 from nonparam.core.protocols import Search
 from nonparam.core.search import minimise
+from nonparam.data.ordering import distinct_rows
 from nonparam.data.rows import Sample, points_of
 from nonparam.densities.bandwidth_axis import Axis
 from nonparam.densities.bandwidth_pairs import OVERSMOOTHED, Pairs
@@ -17,7 +21,7 @@ from nonparam.kernel_sums.kernels import GAUSSIAN
 from nonparam.kernel_sums.mixture import Mixture
 
 _LOWEST = 1 / 32  # of the normal-reference bandwidth
-_UNMERGED_ROWS = 500
+_UNMERGED_ROWS = 500  # beyond these, rows are merged in cells no wider than the narrowest kernel
 
 
 def cross_validate(rule: str, axis: Axis, pairs: Pairs) -> float:
@@ -43,8 +47,8 @@ def likelihood_factor(sample: Sample, labels: Sequence[str], base: FloatArray) -
     points = points_of(sample.x, labels)
     points = (points - np.median(points, axis=0)) / base
     w = sample.weights / sample.weights.sum()
-    cell = 0.0 if len(sample) <= _UNMERGED_ROWS else _LOWEST if len(labels) == 1 else 0.25
-    finest = _merge(points, w, w, cell)
+    cell = 0.0 if sample.count <= _UNMERGED_ROWS else _LOWEST if len(labels) == 1 else 0.25
+    finest = _merge(points, w, sample.each(w), cell)
 
     def score(factor: float) -> float:
         doublings = int(math.log2(factor))  # a wider kernel can do with wider cells
@@ -59,8 +63,8 @@ def likelihood_factor(sample: Sample, labels: Sequence[str], base: FloatArray) -
     search = _search(score, max(_LOWEST, cell), widest, "mlcv", 2.0)
     factor = math.exp(search.best)
     if factor < 0.5 or np.argmin(search.scores) == 0:
-        tied = int(pd.DataFrame(points).duplicated().sum())
-        if tied >= len(points) / 10 or search.best == search.trials[0]:
+        tied = sample.count - len(distinct_rows(points)[0])
+        if tied >= sample.count / 10 or search.best == search.trials[0]:
             cause = f"ties ({tied:,} rows repeat another)" if tied else "near ties"
             warn(f'bw="mlcv" is driven towards zero by {cause}, so the default rule is used.')
             return 1.0

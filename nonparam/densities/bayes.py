@@ -1,4 +1,8 @@
-"""The Bayes rule on one density a class, in the log domain."""
+"""The Bayes rule on one density a class, in the log domain.
+
+Pr(j | x) = πⱼ fⱼ(x) / Σ πₖ fₖ(x), and naive Bayes takes fⱼ as a product over the predictors
+(Hastie, Tibshirani and Friedman 2009, section 6.6).
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +17,7 @@ from nonparam.data.variables import Variable
 from nonparam.densities.bounds import Interval
 from nonparam.densities.exact import KernelEstimate, weight_of_others
 from nonparam.densities.partition import in_order
-from nonparam.densities.window import choose_window, is_rule, widths_by_axis
+from nonparam.densities.window import ByName, choose_window, is_rule, widths_by_axis
 from nonparam.errors import NonparamError, listing
 from nonparam.kernel_sums.kernels import Kernel
 
@@ -34,8 +38,9 @@ class LevelShares:
 
     def leave_one_out(self) -> FloatArray:
         """Give the log probability of each row's level from the other rows."""
-        own, codes = self.sample.weights, self.sample.x[self.labels[0]].astype(np.intp)
-        whole = weight_of_others(own) + self.head_start * len(self.weights)
+        sample = self.sample
+        own, codes = sample.each(sample.weights), sample.x[self.labels[0]].astype(np.intp)
+        whole = weight_of_others(sample) + self.head_start * len(self.weights)
         return np.log((np.maximum(self.weights[codes] - own, 0) + self.head_start) / whole)
 
 
@@ -96,7 +101,9 @@ def fit_bayes(
     kernel: Kernel,
 ) -> BayesRule:
     """Estimate each class's density. ``sample.y`` numbers the classes, ``response.levels``."""
-    shares = _read_priors(priors, response, np.bincount(sample.y.astype(np.intp), sample.w))
+    shares = _read_priors(
+        priors, response, np.bincount(sample.y.astype(np.intp), sample.w).astype(float)
+    )
     classes = {
         f"{response.label} = {level!r}": sample.take(np.flatnonzero(sample.y == code))
         for code, level in enumerate(response.levels)
@@ -115,7 +122,7 @@ def fit_bayes(
         tuple(_class_density(name, rows, group, width, kernel) for name, rows in classes.items())
         for group, width in groups
     ]
-    lightest = float(sample.weights.min())
+    lightest = float(sample.each(sample.weights).min())  # Laplace's rule adds one row to each level
     blocks += [tuple(_shares(rows, f, lightest) for rows in classes.values()) for f in factors]
     return BayesRule(shares, tuple(blocks))
 
@@ -132,7 +139,7 @@ def _independent(variables: Sequence[Variable], bw: Any) -> list[tuple[list[Vari
 def _class_density(
     name: str, sample: Sample, variables: Sequence[Variable], bw: Any, kernel: Kernel
 ) -> KernelEstimate:
-    if is_rule(bw) and len(sample) == 1:
+    if is_rule(bw) and sample.count == 1:
         raise NonparamError(
             f"The class {name} has one row, and choosing a bandwidth needs at least two. "
             "Give bw as a number, or leave the class out."
@@ -154,11 +161,11 @@ def _shares(sample: Sample, factor: Variable, head_start: float) -> LevelShares:
     return LevelShares((factor.label,), sample, weights, head_start)
 
 
-def _read_priors(priors: Any, response: Variable, class_weights: Any) -> FloatArray:
+def _read_priors(priors: Any, response: Variable, class_weights: FloatArray) -> FloatArray:
     if priors is None:
         return np.asarray(class_weights / class_weights.sum())
     levels = response.levels
-    if hasattr(priors, "keys"):
+    if isinstance(priors, ByName):
         named: Mapping[Any, Any] = dict(priors)
         values = [named[level] for level in levels] if set(named) == set(levels) else []
     else:

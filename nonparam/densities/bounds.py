@@ -1,21 +1,28 @@
-"""Bounds on a density's support, and the reflections that fold stray mass back inside."""
+"""The support of a density, and the images that fold stray mass back inside it.
+
+At a bound a the mass is reflected: f(t) + f(2a − t) (Schuster 1985). On a circle of length p it is
+wrapped: Σ f(t + kp) over the whole numbers k. Either way the estimate still integrates to 1.
+"""
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.data import checks
-from nonparam.data.rows import Sample
+from nonparam.data.rows import Rows, Sample, map_rows
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, listing
 from nonparam.kernel_sums.kernels import Kernel
 
 MAX_REFLECTIONS = 10_000
+# A map t → slope·t + shift to a place that folds onto t, and its sign in a distribution function.
+Image = tuple[int, float, int]
 
 
 @dataclass(frozen=True)
@@ -32,24 +39,24 @@ class Interval:
         values = np.where(values < self.low, 2 * self.low - values, values)
         return np.where(values > self.high, 2 * self.high - values, values)
 
-    def mirrors(self, reach: float, cumulative: bool) -> list[tuple[int, float]]:
-        """List the maps t → sign·t + shift to the places that fold onto t, the identity first.
+    def around(self, low: float, high: float) -> tuple[float, float]:
+        """Give the part of the support that holds whatever is folded from `low` to `high`."""
+        return max(low, self.low), min(high, self.high)
 
-        The folded distribution function is the sum of the plain one there, with these signs.
-        """
+    def images(self, reach: float, cumulative: bool) -> list[Image]:
+        """List the places within `reach` of the support that fold onto t, itself first."""
         if math.isfinite(length := self.high - self.low):
-            laps = math.ceil(min(reach / (2 * length), MAX_REFLECTIONS))
-            shifts = [2 * length * lap for lap in sorted(range(-laps, laps + 1), key=abs)]
-            return [(1, s) for s in shifts] + [(-1, 2 * self.low + s) for s in shifts]
+            shifts = _laps(reach, 2 * length)
+            return [(1, s, 1) for s in shifts] + [(-1, 2 * self.low + s, -1) for s in shifts]
         if math.isfinite(self.low):
-            return [(1, 0.0), (-1, 2 * self.low)]
+            return [(1, 0.0, 1), (-1, 2 * self.low, -1)]
         if math.isfinite(self.high):
-            return [(1, 0.0), (-1, 2 * self.high)] + [(1, math.inf)] * cumulative
-        return [(1, 0.0)]
+            return [(1, 0.0, 1), (-1, 2 * self.high, -1)] + [(1, math.inf, 1)] * cumulative
+        return [(1, 0.0, 1)]
 
     def folded_mean(self, centres: FloatArray, widths: FloatArray, kernel: Kernel) -> FloatArray:
         """Give the mean of a kernel at each centre, once it is folded."""
-        reach = min(kernel.support, 9.0)
+        reach = min(kernel.support, 9.0)  # Φ(−9) is lost in rounding
         nodes, shares = np.polynomial.legendre.leggauss(32)
         length = self.high - self.low
         means = centres.copy()
@@ -67,24 +74,62 @@ class Interval:
         return means
 
 
+@dataclass(frozen=True)
+class Circle(Interval):
+    """A support whose two ends are one point."""
+
+    @property
+    def period(self) -> float:
+        return self.high - self.low
+
+    def fold(self, values: FloatArray) -> FloatArray:
+        """Move values by whole periods until they are inside."""
+        inside = (self.low <= values) & (values <= self.high)
+        return np.where(inside, values, self.low + (values - self.low) % self.period)
+
+    def around(self, low: float, high: float) -> tuple[float, float]:
+        return self.low, self.high
+
+    def images(self, reach: float, cumulative: bool) -> list[Image]:
+        shifts = _laps(reach, self.period)
+        starts = [(0, self.low + s, -1) for s in shifts]  # each lap's mass counts from its start
+        return [(1, s, 1) for s in shifts] + starts * cumulative
+
+
+def _laps(reach: float, length: float) -> list[float]:
+    laps = math.ceil(min(reach / length, MAX_REFLECTIONS))
+    return [length * lap for lap in sorted(range(-laps, laps + 1), key=abs)]
+
+
 Bounds = tuple[Interval, ...]
+
+
+def wrap_rows(rows: Rows, supports: Mapping[str, Interval]) -> Rows:
+    """Fold the columns whose support is a circle."""
+    circles = {label: each for label, each in supports.items() if isinstance(each, Circle)}
+    return map_rows(rows, partial(_wrapped, circles)) if circles else rows
+
+
+def _wrapped(circles: Mapping[str, Circle], sample: Sample) -> Sample:
+    folded = {label: circle.fold(sample.x[label]) for label, circle in circles.items()}
+    return replace(sample, x={**sample.x, **folded})
 
 
 def images(
     bounds: Bounds, targets: FloatArray, reach: FloatArray, cumulative: Sequence[bool]
 ) -> Iterator[tuple[int, FloatArray]]:
-    """Give the targets and each of their mirror images, with its sign in a sum."""
-    mirrors = [i.mirrors(r, c) for i, r, c in zip(bounds, reach, cumulative, strict=True)]
+    """Give the targets and each of their images, with its sign in a sum."""
+    choices = [i.images(r, c) for i, r, c in zip(bounds, reach, cumulative, strict=True)]
     yield 1, targets
-    for maps in itertools.islice(itertools.product(*mirrors), 1, None):
-        signs, shifts = np.array(maps).T
-        yield int(signs[list(cumulative)].prod()), signs * targets + shifts
+    for maps in itertools.islice(itertools.product(*choices), 1, None):
+        slopes, shifts, signs = np.array(maps).T
+        yield int(signs[list(cumulative)].prod()), slopes * targets + shifts
 
 
 def require_few_images(bounds: Bounds, reach: FloatArray) -> None:
     """Refuse kernels so wide that they would be folded over and over."""
-    count = math.prod(len(i.mirrors(r, False)) for i, r in zip(bounds, reach, strict=True))
-    remedy = "Give a bandwidth well below the distance between the bounds, or bound fewer axes."
+    count = math.prod(len(i.images(r, False)) for i, r in zip(bounds, reach, strict=True))
+    remedy = "Give a bandwidth well below the period or the bounds' distance, or bound fewer axes."
     checks.within_limit("reflections", count, MAX_REFLECTIONS, remedy)
 
 
@@ -103,16 +148,28 @@ def read_bounds(bounds: Any, variables: Sequence[Variable], extremes: Sample) ->
 
 def read_intervals(name: str, given: Any, variables: Sequence[Variable]) -> Bounds:
     """Read one pair for all axes, a pair for each, or a dict of pairs."""
-    labels = [variable.label for variable in variables]
-    if isinstance(given, Mapping):
-        if unknown := [key for key in given if key not in labels]:
-            raise NonparamError(f"{name} names {listing(unknown)}; it can name {listing(labels)}.")
-        pairs = [given.get(label) for label in labels]
-    elif _is_list(given) and any(map(_is_list, given)) and len(given) == len(labels):
-        pairs = list(given)
-    else:
-        pairs = [given] * len(labels)
+    is_one_pair = not (_is_list(given) and any(map(_is_list, given)))
+    pairs = by_variable(
+        name, given, variables, is_shared=is_one_pair or len(given) != len(variables)
+    )
     return tuple(read_interval(name, *each) for each in zip(pairs, variables, strict=True))
+
+
+def by_variable(name: str, given: Any, variables: Sequence[Variable], is_shared: bool) -> list[Any]:
+    """Give each variable its part of an argument: from a dict, by position, or else all of it."""
+    labels = [variable.label for variable in variables]
+    if not isinstance(given, Mapping):
+        return [given] * len(labels) if is_shared else list(given)
+    if unknown := [key for key in given if key not in labels]:
+        raise NonparamError(f"{name} names {listing(unknown)}; it can name {listing(labels)}.")
+    return [given.get(label) for label in labels]
+
+
+def read_periods(period: Any, variables: Sequence[Variable]) -> dict[str, float]:
+    """Read one period for all axes, one for each, or a dict of them."""
+    is_shared = not _is_list(period) or len(period) != len(variables)
+    pairs = zip(variables, by_variable("period", period, variables, is_shared), strict=True)
+    return {v.label: v.width("period", each) for v, each in pairs if each is not None}
 
 
 def read_interval(name: str, pair: Any, variable: Variable) -> Interval:

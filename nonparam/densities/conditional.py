@@ -1,16 +1,22 @@
-"""The density of a response given predictors: the joint estimate over the predictors' own."""
+"""The density of a response given predictors: the joint estimate over the predictors' own.
 
-from dataclasses import dataclass
+f(y | x) = f(x, y) / f(x) is a mixture of the rows' kernels in y, with the weights of the
+Nadaraya-Watson fit at x (Rosenblatt 1969; Hyndman, Bashtannyk and Grunwald 1996).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.data.rows import Rows, Sample, map_rows
-from nonparam.densities.bounds import Interval
+from nonparam.densities.bounds import Circle, Interval, images
 from nonparam.densities.exact import KernelEstimate, select
 from nonparam.densities.partition import LogSum, Partition
 from nonparam.densities.window import DensityWindow
+from nonparam.kernel_sums.kernels import Kernel
 
 # A log density at about 45,000 bandwidths. Beyond it, differences of logs keep under six digits.
 _OUT_OF_REACH = -1e9
@@ -22,7 +28,7 @@ def joint_rows(rows: Rows, label: str) -> Rows:
 
 
 def _joined(label: str, sample: Sample) -> Sample:
-    return Sample({**sample.x, label: sample.y}, sample.y, sample.w)
+    return replace(sample, x={**sample.x, label: sample.y})
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +59,28 @@ class ConditionalEstimate:
         return np.where(np.isnan(log_given), np.nan, roots)
 
     def mean(self, x: FloatArray) -> FloatArray:
-        """Give the mean, which without bounds is the Nadaraya-Watson fit."""
-        joint = self.joint
-        level = float(np.median(joint.rows.pilot.y))
-        request = (joint.labels[:-1], joint.window, joint.bounds[-1], joint.factors, level, x)
-        above, below = joint.rows.total(partial(_deviation_sums, *request))
-        scale = self._log_given(x) + np.log(joint.weight) + self.given.window.log_volume()
-        return level + np.exp(above.values - scale) - np.exp(below.values - scale)
+        """Give the mean: without bounds the Nadaraya-Watson fit, and on a circle a direction."""
+        joint, support = self.joint, self.joint.bounds[-1]
+        if isinstance(support, Circle):
+            waves = (partial(_wave, support.period, phase) for phase in (0, np.pi / 2))
+            sine, cosine = (self._average(x, wave) for wave in waves)
+            return support.fold(np.arctan2(sine, cosine) * support.period / (2 * np.pi))
+        level = float(np.median(joint.rows.pilot.y))  # taken out first, so that digits are kept
+        widths = joint.window.widths[-1] * (1 if joint.factors is None else joint.factors)
+        deviations = partial(_deviations, support, widths, joint.window.kernel, level)
+        return level + self._average(x, deviations)
+
+    def _average(self, x: FloatArray, values: Callable[[FloatArray], FloatArray]) -> FloatArray:
+        """Average a function of the rows' responses, with the kernel weights of each x."""
+        given, plain = self.given, (False,) * x.shape[1]
+        places = [image for _, image in images(given.bounds, given.wrapped(x), given.reach, plain)]
+        request = (given.labels, given.window, given.factors, values, np.concatenate(places))
+        scale = self._log_given(x) + np.log(given.weight) + given.window.log_volume()
+        above, below = (
+            np.exp(side.values.reshape(len(places), len(x)) - scale).sum(axis=0)
+            for side in given.rows.total(partial(_signed_sums, *request))
+        )
+        return np.asarray(above - below)
 
     def _log_given(self, x: FloatArray) -> FloatArray:
         log_density = self.given.logpdf(x)
@@ -73,25 +94,31 @@ class ConditionalEstimate:
         return np.where(np.isnan(log_given), np.nan, shares)
 
 
-def _deviation_sums(
+def _wave(period: float, phase: float, y: FloatArray) -> FloatArray:
+    return np.sin(2 * np.pi * y / period + phase)
+
+
+def _deviations(
+    support: Interval, widths: FloatArray, kernel: Kernel, level: float, y: FloatArray
+) -> FloatArray:
+    return support.folded_mean(y, np.full(len(y), widths), kernel) - level
+
+
+def _signed_sums(
     labels: tuple[str, ...],
     window: DensityWindow,
-    interval: Interval,
     factors: FloatArray | None,
-    level: float,
+    values: Callable[[FloatArray], FloatArray],
     targets: FloatArray,
     sample: Sample,
 ) -> tuple[LogSum, ...]:
-    """Sum the kernels' means above `level` and those below it apart, so that both have logs."""
-    widths = np.full(len(sample), window.widths[-1]) * (1 if factors is None else factors)
-    deviations = (interval.folded_mean(sample.y, widths, window.kernel) - level) * sample.weights
-    predictors, across = select(sample, labels).x, DensityWindow(window.kernel, window.sd[:-1])
-    sums = []
-    for weights in (deviations, -deviations):
+    """Sum the positive and the negative values apart, so that both sums have logs."""
+    predictors, signed, sums = select(sample, labels).x, values(sample.y) * sample.weights, []
+    for weights in (signed, -signed):
         kept = weights > 0
         if kept.any() and len(targets):
             side = Sample(predictors, sample.y, weights).take(kept)
-            partition = Partition(side, across, None if factors is None else factors[kept])
+            partition = Partition(side, window, None if factors is None else factors[kept])
             sums.append(partition.log_sum(targets, (False,) * len(labels)))
         else:
             sums.append(LogSum(np.full(len(targets), -np.inf)))

@@ -1,4 +1,10 @@
-"""The kernel density estimate, evaluated exactly from sums over the partitions of its rows."""
+"""The kernel density estimate, evaluated exactly from sums over the partitions of its rows.
+
+    f(t) = Σ wᵢ Πₖ K((tₖ − xᵢₖ) / λᵢhₖ) / λᵢhₖ  over  Σ wᵢ      (Rosenblatt 1956; Parzen 1962)
+
+Each λᵢ is 1, or in the adaptive estimate (f(xᵢ) / g)^(−½), where f has fixed widths and g is its
+geometric mean over the rows (Abramson 1982; Silverman 1986, section 5.3).
+"""
 
 import math
 from collections.abc import Callable
@@ -8,21 +14,23 @@ from typing import Any
 
 import numpy as np
 
-from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.data.rows import Rows, Sample, points_of
-from nonparam.densities.bounds import Bounds, Interval, images, require_few_images
-from nonparam.densities.partition import LogSum, Partition
+from nonparam.densities.bounds import Bounds, Circle, Interval, images, require_few_images
+from nonparam.densities.partition import Floor, LogSum, Partition
 from nonparam.densities.window import DensityWindow
 
 _ISOLATED = 1e-4  # where the other rows give less than this share, subtraction loses digits
-_UNDERFLOW = -700.0
+# Logs of the probabilities beside which errors are small: for one axis the least that a float
+# holds, and for several a fiftieth, which spares summing every far tail.
+_LINE_FLOOR, _SPACE_FLOOR = -700.0, -4.0
 
 
 @dataclass(frozen=True, eq=False)
 class KernelEstimate:
     """The density of the columns `labels`. Targets have a row a point and a column a label.
 
-    `factors` widen the window row by row. Mass that crosses `bounds` is reflected.
+    `factors` widen the window row by row. Mass that crosses `bounds` is folded back.
     """
 
     rows: Rows
@@ -75,10 +83,11 @@ class KernelEstimate:
         """The log of a height that the peak exceeds: that of one average row's kernel."""
         return -math.log(self.rows.count) - self.window.log_volume()
 
-    def logpdf(self, targets: FloatArray, floor: Any = None) -> FloatArray:
+    def logpdf(self, targets: FloatArray, floor: Floor = None) -> FloatArray:
         """Give the log density. With a `floor`, errors are small only beside exp(floor) too."""
         plain, scale = (False,) * len(self.labels), math.log(self.weight) + self.window.log_volume()
         floor = None if floor is None or len(plain) == 1 else floor + scale
+        targets = self.wrapped(targets)
         clipped = self._clip(targets)
         places = images(self.bounds, clipped, self.reach, plain)
         total = self._log_sum(next(places)[1], plain, floor)
@@ -100,18 +109,21 @@ class KernelEstimate:
         scale = log_whole + math.log(self.weight)
         if not all(cumulative):
             scale += self.window.log_volume(~np.array(cumulative))
-        share = np.zeros(len(targets))
-        floor = scale + (_UNDERFLOW if len(cumulative) == 1 else -4)
+        share, targets = np.zeros(len(targets)), self.wrapped(targets)
+        floor = scale + (_LINE_FLOOR if len(cumulative) == 1 else _SPACE_FLOOR)
         for sign, image in images(self.bounds, self._clip(targets), self.reach, cumulative):
             share += sign * np.exp(self._log_sum(image, cumulative, floor) - scale)
-        share[(targets <= [interval.low for interval in self.bounds]).any(axis=1)] = 0
+        is_below = targets <= [interval.low for interval in self.bounds]
+        share[(is_below & cumulative).any(axis=1)] = 0
         return np.clip(share, 0, 1)
 
     def quantile(self, p: FloatArray) -> FloatArray:
         """Invert the distribution function of a single column."""
         return self.invert(lambda values, _: self.cdf(values[:, None]), p)
 
-    def invert(self, cdf: Callable[[FloatArray, Any], FloatArray], p: FloatArray) -> FloatArray:
+    def invert(
+        self, cdf: Callable[[FloatArray, IntArray], FloatArray], p: FloatArray
+    ) -> FloatArray:
         """Find where distribution functions along the last axis reach p.
 
         ``cdf(values, which)`` evaluates those that belong to ``p[which]``.
@@ -120,13 +132,10 @@ class KernelEstimate:
 
         values, interval = self.rows.pilot.x[self.labels[-1]], self.bounds[-1]
         compact = self.window.kernel.compact
-        reach = self.reach[-1] * (1 if compact else 4)
-        low, high = (
-            max(values.min() - reach, interval.low),
-            min(values.max() + reach, interval.high),
-        )
+        reach = self.reach[-1] * (1 if compact else 4)  # to where Φ underflows
+        low, high = interval.around(values.min() - reach, values.max() + reach)
 
-        def excess(at: FloatArray, which: Any) -> FloatArray:
+        def excess(at: FloatArray, which: IntArray) -> FloatArray:
             reached = cdf(at.ravel(), which.ravel()).reshape(at.shape)
             return np.where(at <= low, 0, np.where(at >= high, 1, reached)) - p[which]
 
@@ -147,27 +156,37 @@ class KernelEstimate:
 
     def leave_one_out(self) -> FloatArray:
         """Give the log density at each row from the other rows, for fixed widths and no bounds."""
-        weights, points = self.rows.whole("leave-one-out").weights, self.pilot
-        if len(points) == 1:
+        sample, points = self.rows.whole("leave-one-out"), self.pilot
+        if sample.count == 1:
             return np.array([-np.inf])
-        plain = (False,) * len(self.labels)
+        own, plain = sample.each(sample.weights), (False,) * len(self.labels)
         sums = np.exp(self._log_sum(points, plain, None))
-        isolated = np.flatnonzero(sums - weights < _ISOLATED * sums)
-        others = np.log(np.maximum(sums - weights, _ISOLATED * sums))
+        isolated = np.flatnonzero(sums - own < _ISOLATED * sums)  # and so counted once
+        others = np.log(np.maximum(sums - own, _ISOLATED * sums))
         if len(isolated):
             others[isolated] = self._held.log_sum(points[isolated], plain, None, isolated).values
-        return others - np.log(weight_of_others(weights)) - self.window.log_volume()
+        return others - np.log(weight_of_others(sample)) - self.window.log_volume()
+
+    def wrapped(self, targets: FloatArray) -> FloatArray:
+        """Bring targets onto the circle along each axis that has a period."""
+        for axis, support in enumerate(self.bounds):
+            if isinstance(support, Circle):
+                targets = targets.copy()
+                targets[:, axis] = support.fold(targets[:, axis])
+        return targets
 
     @cached_property
     def _held(self) -> Partition:
         return Partition(select(self.rows.pilot, self.labels), self.window, self.factors)
 
-    def _log_sum(self, targets: FloatArray, cumulative: tuple[bool, ...], floor: Any) -> FloatArray:
+    def _log_sum(
+        self, targets: FloatArray, cumulative: tuple[bool, ...], floor: Floor
+    ) -> FloatArray:
         if not len(targets):
             return np.empty(0)
-        if len(self.rows.pilot) == self.rows.count:  # one partition, worth keeping for next time
+        if self.rows.pilot.count == self.rows.count:  # one partition, so its trees can be kept
             return self._held.log_sum(targets, cumulative, floor).values
-        work = partial(_partition_sum, self.labels, self.window, (targets, cumulative, floor))
+        work = partial(_partition_sum, self.labels, self.window, targets, cumulative, floor)
         return self.rows.total(work).values
 
     def _clip(self, targets: FloatArray) -> FloatArray:
@@ -181,10 +200,11 @@ def select(sample: Sample, labels: tuple[str, ...]) -> Sample:
     return Sample({label: sample.x[label] for label in labels}, sample.y, sample.w)
 
 
-def weight_of_others(weights: FloatArray) -> FloatArray:
+def weight_of_others(sample: Sample) -> FloatArray:
     """Sum all weights but each row's own, without a subtraction that a heavy row would spoil."""
+    weights = sample.weights
     before, after = np.cumsum(weights[:-1]), np.cumsum(weights[:0:-1])[::-1]
-    return np.append(0, before) + np.append(after, 0)
+    return np.append(0, before) + np.append(after, 0) + (weights - sample.each(weights))
 
 
 def _weight(sample: Sample) -> float:
@@ -192,6 +212,11 @@ def _weight(sample: Sample) -> float:
 
 
 def _partition_sum(
-    labels: tuple[str, ...], window: DensityWindow, request: tuple[Any, ...], sample: Sample
+    labels: tuple[str, ...],
+    window: DensityWindow,
+    targets: FloatArray,
+    cumulative: tuple[bool, ...],
+    floor: Floor,
+    sample: Sample,
 ) -> LogSum:
-    return Partition(select(sample, labels), window).log_sum(*request)
+    return Partition(select(sample, labels), window).log_sum(targets, cumulative, floor)

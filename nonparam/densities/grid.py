@@ -6,7 +6,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.data import checks
-from nonparam.densities.bounds import Interval
+from nonparam.densities.bounds import Circle, Interval
 from nonparam.densities.exact import KernelEstimate
 from nonparam.errors import warn
 
@@ -37,11 +37,15 @@ def grid_nodes(
         margin = factors * (1.05 * window.reach[axis] if window.kernel.compact else _MARGIN * sd)
         span = _span(x, margin, estimate.bounds[axis], limits[axis])
         finest = sd * factors.min() * _thinness(estimate, axis)
-        step = finest / (4 if axes == 1 else 1)
+        step = finest / (4 if axes == 1 else 1)  # enough to draw a curve, or else to integrate
         count = counts[axis] if counts else min({1: 512, 2: 101}.get(axes, 11), most)
         needed = (span.high - span.low) / step + 1
         if not counts and needed > count:
-            near = _near_data(x, factors * window.reach[axis] + step, span, step, most)
+            reach = np.full(len(x), factors * window.reach[axis] + step)
+            if isinstance(support := estimate.bounds[axis], Circle):  # mass comes round its ends
+                x = np.r_[x, support.low, support.high]
+                reach = np.r_[reach, reach.max(), reach.max()]
+            near = _near_data(x, reach, span, step, most)
             if near is not None:
                 nodes.append(near)
                 continue
@@ -58,7 +62,7 @@ def grid_nodes(
 
 def _span(x: FloatArray, margin: FloatArray, bounds: Interval, limits: Interval) -> Interval:
     """Close the open ends of `limits` just beyond the data."""
-    low, high = max((x - margin).min(), bounds.low), min((x + margin).max(), bounds.high)
+    low, high = bounds.around((x - margin).min(), (x + margin).max())
     if np.isfinite(limits.low):
         low, high = limits.low, max(high, limits.low + margin.min())
     if np.isfinite(limits.high):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,10 @@ from nonparam.kernel_sums import windows
 from nonparam.kernel_sums.line import Line, LineSums
 from nonparam.kernel_sums.mixture import Mixture
 
+Floor = FloatArray | float | None
+
 _FAR = 1e150  # widths; the square is still finite
-_BLOCK_PAIRS = 2**18
+_BLOCK_PAIRS = 2**18  # of rows and targets, whose arrays then take a few megabytes
 _FEW_PAIRS = 2**17  # of rows and targets, up to which a tree of boxes is the quicker to set up
 
 
@@ -47,7 +48,7 @@ class Partition:
         self,
         targets: FloatArray,
         cumulative: tuple[bool, ...],
-        floor: FloatArray | float | None = None,
+        floor: Floor = None,
         leave_out: IntArray | None = None,
     ) -> LogSum:
         """Sum the weighted kernel shapes, integrated along the `cumulative` axes.
@@ -127,11 +128,11 @@ def _logged(sums: FloatArray) -> LogSum:
         return LogSum(np.log(np.maximum(sums, 0)))
 
 
-def _bivariate_normal(a: FloatArray, b: FloatArray, rho: float) -> Any:
-    """Give Pr(A ≤ a, B ≤ b) for standard normals with correlation `rho`, by Owen's T function."""
+def _bivariate_normal(a: FloatArray, b: FloatArray, rho: float) -> FloatArray:
+    """Give Pr(A ≤ a, B ≤ b) for standard normals with correlation `rho`, by Owen's (1956) T."""
     from scipy.special import ndtr, owens_t  # slow to import
 
     a, b = (np.copysign(np.clip(np.abs(z), 1e-100, 1e100), z) for z in (a, b))
     spread = np.sqrt(1 - rho**2)
     halves = (ndtr(u) / 2 - owens_t(u, (v / u - rho) / spread) for u, v in ((a, b), (b, a)))
-    return sum(halves) - (a * b < 0) / 2
+    return np.asarray(sum(halves) - (a * b < 0) / 2)

@@ -10,16 +10,16 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.data.rows import Rows, Sample, sum_of_squares
 from nonparam.errors import NonparamError
 
-NORMAL_IQR = 1.349
-MAX_EXTENT = 1e140
+NORMAL_IQR = 1.349  # 2Φ⁻¹(¾), rounded as in R's bw.SJ
+MAX_EXTENT = 1e140  # so that a sum of squares stays within the floats
 QUARTILES = (0.25, 0.75)
 _ROUNDING = 4 * math.ulp(1.0)
-_PILOT_ROWS = 2**15
+_BRACKET_ROWS = 2**15  # these place a quantile to about 1%, so that few rows need be sorted
 
 
 @dataclass(frozen=True)
 class Spread:
-    """What bandwidth rules ask of a column. `n` is the effective size, (Σw)² / Σw²."""
+    """What bandwidth rules ask of a column. `n` is Kish's effective size, (Σw)² / Σw²."""
 
     n: float
     sd: float
@@ -91,7 +91,11 @@ def _first_sums(
 ) -> tuple[float, float, float]:
     w = sample.weights
     relative = w / unit  # whose squares are in range
-    return float(w.sum()), float(relative @ relative), float(w @ (sample.x[label] - origin))
+    return (
+        float(w.sum()),
+        float(relative @ sample.each(relative)),
+        float(w @ (sample.x[label] - origin)),
+    )
 
 
 def _second_sum(label: str, mean: float, sample: Sample) -> float:
@@ -104,11 +108,11 @@ def _quantile(rows: Rows, label: str, p: float, n: float, total: float) -> float
     The pilot suggests a bracket, and only the values inside it are gathered.
     """
     window = np.array([p * (n - 1), p * (n - 1) + 1]) / n
-    pilot = rows.pilot.take(slice(None, None, len(rows.pilot) // _PILOT_ROWS + 1))
+    pilot = rows.pilot.take(slice(None, None, len(rows.pilot) // _BRACKET_ROWS + 1))
     order = np.argsort(pilot.x[label])
     ends = np.r_[-np.inf, pilot.x[label][order], np.inf]
     shares = np.r_[0, np.cumsum(pilot.weights[order]) / pilot.weights.sum()]
-    margin = 2 / math.sqrt(len(order))
+    margin = 2 / math.sqrt(len(order))  # four standard errors of a share, or more
     while True:
         low, high = ends[np.searchsorted(shares, window + np.array([-margin, margin]))]
         below, parts = rows.total(partial(_bracket, label, low, high))

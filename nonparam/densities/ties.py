@@ -1,9 +1,13 @@
-"""Find the ties that would drive a bandwidth to zero: rounding, and atoms such as excess zeros."""
+"""Find what would drive a bandwidth to zero: rounding, atoms such as excess zeros, and poles.
+
+Data-driven rules estimate ∫f″², which is infinite if f has an atom or a pole.
+"""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -13,8 +17,12 @@ from nonparam.data.rows import Rows, Sample, map_rows
 from nonparam.densities.spread import Spread
 
 _RAREST = 1000  # a common value is held by at least one row in so many
-_RING_NODES = 2**15
+_RING_NODES = 2**15  # thirty times `_RAREST`, so that no node is that heavy by chance
 _GRAIN = 2.0**-20  # of the scale: closer values count as tied
+# Of the rows within some distance of its end, a density like x^(α − 1) has a share 64^−α within a
+# 64th of that. A pole is taken to have α < ⅔, which is four times the share of a bounded density.
+_NEARER, _POLE_SHARE = 64, 1 / 16
+_FEWEST_AT_POLE = 10  # rows: chance puts so many there less than once in a thousand times
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,11 @@ def find_ties(rows: Rows, label: str, spread: Spread) -> Ties:
     # A few heaps among many other values are atoms, even if they hold most of the rows.
     if len(values) > 1 and rest <= (counts.sum() if len(values) >= 5 else len(values)):
         if rows.count >= 4 * (len(values) + rest) and _is_irregular(values, counts):
-            return replace(none, distinct=rows.count**2 / (counts @ counts + rest))
+            # Among copies, it is whole values that a heap must outweigh.
+            heaped = counts > 2 * math.sqrt(len(values)) * np.median(counts)
+            copies = counts[~heaped]
+            distinct = (copies.sum() + rest) ** 2 / (copies @ copies + rest)
+            return replace(none, distinct=distinct, atoms=tuple(values[heaped]))
         gaps = np.diff(values, prepend=-np.inf, append=np.inf)
         nearest = np.minimum(gaps[:-1], gaps[1:])
         # Rounded data have an atom where one value stands far above both of its neighbours.
@@ -73,7 +85,10 @@ def _is_irregular(values: FloatArray, counts: FloatArray) -> bool:
 def _candidates(label: str, ties: Ties, count: int, sample: Sample) -> list[FloatArray]:
     """List the values that are common here: one that is common overall is so somewhere."""
     x = sample.x[label]
-    run = max(math.ceil(len(x) / _RAREST), 2 if len(x) == count else 1)
+    run = max(math.ceil(sample.count / _RAREST), 2 if sample.count == count else 1)
+    if sample.counts is not None:
+        values, which = np.unique(ties.keys(x), return_inverse=True)
+        return [values[np.bincount(which, sample.counts) >= run]]
     # A common value puts half its rows or more on one node of a ring, which spares most sorts.
     ring = Ring(ties.origin, ties.grain, _RING_NODES)
     if len(x) > _RING_NODES and bin_rings([x], None, [ring]).max() < 0.49 * run:
@@ -86,7 +101,13 @@ def _candidates(label: str, ties: Ties, count: int, sample: Sample) -> list[Floa
 
 
 def _counts(label: str, ties: Ties, values: FloatArray, sample: Sample) -> FloatArray:
-    keys = np.sort(ties.keys(sample.x[label]))
+    keys = ties.keys(sample.x[label])
+    if sample.counts is not None:
+        places = values.searchsorted(keys).clip(max=len(values) - 1)
+        return np.bincount(places, sample.counts * (values[places] == keys), len(values)).astype(
+            float
+        )
+    keys.sort()
     return np.subtract(keys.searchsorted(values, "right"), keys.searchsorted(values), dtype=float)
 
 
@@ -98,3 +119,34 @@ def without_atoms(rows: Rows, ties: Mapping[str, Ties]) -> Rows:
 def _off_atoms(ties: Mapping[str, Ties], sample: Sample) -> Sample:
     on_atom = [np.isin(found.keys(sample.x[label]), found.atoms) for label, found in ties.items()]
     return sample.take(~np.any(on_atom, axis=0))
+
+
+def find_poles(rows: Rows, label: str, width: float) -> list[float]:
+    """List the ends of a column at which its rows pile up, more finely than `width` resolves."""
+    x = rows.pilot.x[label]
+    ends = float(x.min()), float(x.max())
+    near, nearer = rows.total(partial(_count_near, label, ends, width))
+    is_pole = (nearer >= _FEWEST_AT_POLE) & (nearer > _POLE_SHARE * near)
+    return list(compress(ends, is_pole))
+
+
+def _count_near(label: str, ends: tuple[float, float], width: float, sample: Sample) -> FloatArray:
+    """Count the rows within the width of each end, and within a `_NEARER`th; not those on it."""
+    x = sample.x[label]
+    outer = np.flatnonzero((x < ends[0] + width) | (x > ends[1] - width))
+    distances = np.abs(x[outer] - np.array(ends)[:, None])
+    is_within = (distances > 0) & (distances < np.array([width, width / _NEARER])[:, None, None])
+    return np.asarray(
+        is_within @ (np.ones(len(outer)) if sample.counts is None else sample.counts[outer])
+    )
+
+
+def without_poles(rows: Rows, poles: Mapping[str, list[float]], widths: FloatArray) -> Rows:
+    """Give the rows that lie farther than its width from each pole of each column."""
+    return map_rows(rows, partial(_off_poles, poles, widths))
+
+
+def _off_poles(poles: Mapping[str, list[float]], widths: FloatArray, sample: Sample) -> Sample:
+    pairs = zip(poles.items(), widths, strict=True)
+    near = [np.abs(sample.x[label] - end) < h for (label, ends), h in pairs for end in ends]
+    return sample.take(~np.any(near, axis=0))

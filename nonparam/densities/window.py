@@ -1,12 +1,14 @@
 """A kernel at its bandwidth: what a density estimate puts on each point."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam.data import checks
 from nonparam.data.rows import Rows
 from nonparam.data.variables import Variable
@@ -15,7 +17,8 @@ from nonparam.errors import NonparamError, listing
 from nonparam.kernel_sums.kernels import Kernel
 
 GAUSSIAN_REACH = 10.0  # standard deviations, beyond which lies 1e-23 of the mass
-MAX_SPAN = 1e100  # bandwidths across the data
+MAX_SPAN = 1e100  # bandwidths across the data, so that squared distances stay finite
+ByName = Mapping | pd.Series | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class DensityWindow:
             return GAUSSIAN_REACH * self.sd
         return self.widths * np.abs(self._shear(0.5)).sum(axis=0)
 
-    def log_volume(self, axes: Any = slice(None)) -> float:
+    def log_volume(self, axes: slice | BoolArray = slice(None)) -> float:
         """Give the log of the integral of the kernel's shape along some axes."""
         shear = 0 if self.correlation is None else np.linalg.slogdet(self.correlation)[1] / 2
         return float(np.log(self.widths[axes] * self.kernel.area).sum() + shear)
@@ -70,13 +73,17 @@ class DensityWindow:
 
 
 def choose_window(
-    bw: Any, kernel: Kernel, variables: Sequence[Variable], rows: Rows
+    bw: Any,
+    kernel: Kernel,
+    variables: Sequence[Variable],
+    rows: Rows,
+    periods: Mapping[str, float] | None = None,
 ) -> DensityWindow:
     """Read `bw`: None, a rule's name, one width, a width an axis or a covariance matrix."""
     labels = [variable.label for variable in variables]
     if is_rule(bw):
         rule = default_rule(len(labels)) if bw is None else bw.lower()
-        return DensityWindow(kernel, select_bandwidth(rule, rows, labels), rule=rule)
+        return DensityWindow(kernel, select_bandwidth(rule, rows, labels, periods), rule=rule)
     widths = widths_by_axis(bw, labels)
     if widths.ndim == 2:
         window = _from_matrix(widths, kernel)
@@ -98,9 +105,9 @@ def is_rule(bw: Any) -> bool:
     return bw is None or (isinstance(bw, str) and bw[:1].isalpha())
 
 
-def widths_by_axis(bw: Any, labels: Sequence[str]) -> Any:
+def widths_by_axis(bw: Any, labels: Sequence[str]) -> NDArray[np.object_]:
     """Give an array with one unchecked width, or one row of a matrix, for each axis."""
-    if hasattr(bw, "keys") and set(bw.keys()) == set(labels):
+    if isinstance(bw, ByName) and set(bw.keys()) == set(labels):
         bw = bw.loc[labels, labels] if np.ndim(bw) == 2 else [bw[label] for label in labels]
     single = not isinstance(bw, list | tuple) and np.ndim(bw) == 0
     widths = np.array([bw] * len(labels) if single else bw, dtype=object)
@@ -112,7 +119,7 @@ def widths_by_axis(bw: Any, labels: Sequence[str]) -> Any:
     return widths
 
 
-def _from_matrix(entries: Any, kernel: Kernel) -> DensityWindow:
+def _from_matrix(entries: NDArray[np.object_], kernel: Kernel) -> DensityWindow:
     matrix = np.array([[checks.number("Each entry of bw", e) for e in row] for row in entries])
     if (np.diag(matrix) > 0).all():
         sd = np.sqrt(np.diag(matrix))

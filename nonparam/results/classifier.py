@@ -80,7 +80,7 @@ class Classifier:
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return len(self._sample)
+        return self._sample.count
 
     def predict(self, newdata: Any) -> pd.Series:
         """Give each row's most probable class. A row with a missing predictor gets NaN."""
@@ -104,6 +104,8 @@ class Classifier:
         truth, count = sample.y.astype(np.intp), len(names)
         guess = self._rule.posterior(sample, leave_out=True)[0].argmax(axis=0)
         confusion = np.bincount(truth * count + guess, sample.w, count**2).reshape(count, count)
+        if not density_tables.is_weighted(sample):
+            confusion = confusion.astype(np.intp)
         numeric = self._numeric()
         facts = density_tables.model_facts(
             self._frame, numeric[0][1][0].window if numeric else None
@@ -115,8 +117,9 @@ class Classifier:
             ]
             for variable, densities in numeric
         }
+        rows = np.bincount(truth, sample.counts).astype(np.intp)
         contents: list[tuple[str, str, Mapping[str, Any]]] = [
-            ("priors", "Classes", {"Rows": np.bincount(truth), "Prior": self._rule.priors}),
+            ("priors", "Classes", {"Rows": rows, "Prior": self._rule.priors}),
             ("bandwidths", "Bandwidths (the kernel's standard deviation)", widths),
             (
                 "confusion",

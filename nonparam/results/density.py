@@ -1,21 +1,21 @@
 """The result of `nonparam.density` for one variable or several."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.data import checks
 from nonparam.data.columns import is_frame
 from nonparam.data.rows import points_of
-from nonparam.data.variables import Variable
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.grid import mesh
 from nonparam.errors import NonparamError
 from nonparam.formula.frame import ModelFrame
-from nonparam.formula.schema import Schema, Source
+from nonparam.formula.schema import Schema
 from nonparam.formula.syntax import Node
 from nonparam.plotting import Curve, Layer, Panel, Points, Rug, Surface, draw, draw_each
 from nonparam.results import density_plots, density_tables
@@ -172,13 +172,15 @@ class Density:
         limits = [density_plots.extent(x), density_plots.extent(y)]
         return density_plots.panel(first, second, layers, self._frame.rows, limits)
 
-    def _evaluate(self, newdata: Any, name: str, function: Any) -> Any:
+    def _evaluate(
+        self, newdata: Any, name: str, function: Callable[[FloatArray], FloatArray]
+    ) -> Any:
         schema, labels = self._frame.schema, self._estimate.labels
         if isinstance(newdata, float | np.ndarray) and np.asarray(newdata).dtype.kind == "f":
             newdata = np.nan_to_num(newdata, nan=np.nan)  # infinity becomes the largest float
         named = newdata if is_frame(newdata) else by_position(newdata, labels)
         if isinstance(named, Mapping | pd.DataFrame) and set(labels) <= set(named):
-            schema = _as_they_stand(self._frame.variables)
+            schema = _as_they_stand(schema)
         sample, placement = schema.read(named)
         values = function(points_of(sample.x, labels))
         if named is newdata or isinstance(newdata, pd.Series):
@@ -186,6 +188,6 @@ class Density:
         return placement.spread(values) if np.ndim(newdata) else placement.spread(values).item()
 
 
-def _as_they_stand(variables: Sequence[Variable]) -> Schema:
+def _as_they_stand(schema: Schema) -> Schema:
     """Read columns that already hold the variables' values, such as one named ``log(x)``."""
-    return Schema({v.label: Source(v, Node("name", v.label, 0)) for v in variables})
+    return Schema({k: replace(s, node=Node("name", k, 0)) for k, s in schema.predictors.items()})

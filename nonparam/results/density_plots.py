@@ -62,7 +62,7 @@ def _body(estimate: KernelEstimate, axis: int, margin: float) -> tuple[float, fl
     fence = 3 * (high - low) + 10 * sd
     inside = x[(low - fence <= x) & (x <= high + fence)]
     bounds, pad = estimate.bounds[axis], (margin if np.ptp(inside) else 3) * sd
-    return max(inside.min() - pad, bounds.low), min(inside.max() + pad, bounds.high)
+    return bounds.around(inside.min() - pad, inside.max() + pad)
 
 
 def panel(
@@ -78,7 +78,9 @@ def panel(
     for variable, (low, high) in zip((x, y), limits, strict=False):
         if isinstance(variable, Variable):
             beyond |= (pilot.x[variable.label] < low) | (pilot.x[variable.label] > high)
-    count = f"{beyond.sum():,} of {rows.count:,}" if len(pilot) == rows.count else "some"
+    count = (
+        f"{pilot.take(beyond).count:,} of {rows.count:,}" if pilot.count == rows.count else "some"
+    )
     title = f"Not shown: {count} rows" if beyond.any() else ""
     ylim = limits[1] if len(limits) > 1 else (0, None)
     return Panel(x, y, layers, title, limits[0], ylim, legend_title=legend_title)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable, duration_text
+from nonparam.densities.bounds import Circle, Interval
 from nonparam.densities.exact import KernelEstimate
 from nonparam.densities.window import DensityWindow
 from nonparam.formula.frame import ModelFrame
@@ -52,12 +54,19 @@ def grid_frame(variables: Sequence[Variable], nodes: FloatArray, values: Any) ->
     return pd.DataFrame({**columns, name: values})
 
 
+def is_weighted(sample: Sample) -> bool:
+    """Tell whether the rows have weights, apart from their counts."""
+    return sample.w is not None and (
+        sample.counts is None or bool((sample.w != sample.counts).any())
+    )
+
+
 def model_facts(frame: ModelFrame, window: DensityWindow | None) -> dict[str, Any]:
     """Give the lines that open a summary."""
     facts: dict[str, Any] = {"Formula": frame.formula, "Rows used": frame.rows.count}
     if frame.dropped:
         facts["Rows dropped (missing)"] = frame.dropped
-    if frame.rows.pilot.w is not None:
+    if is_weighted(frame.rows.pilot):
         facts["Weights"] = "given"
     if window:
         facts |= {"Kernel": window.kernel.name, "Bandwidth rule": window.rule or "given"}
@@ -76,11 +85,13 @@ def estimate_tables(
     widths: dict[str, Any] = {"Bandwidth": window.sd}
     if window.kernel.compact:
         widths["Half-width"] = window.widths
+    widths["Period"] = [s.period if isinstance(s, Circle) else np.inf for s in estimate.bounds]
+    ends = [Interval() if isinstance(s, Circle) else s for s in estimate.bounds]
     places = {
         "Min": [x.min() for x in values],
         "Max": [x.max() for x in values],
-        "Lower bound": [interval.low for interval in estimate.bounds],
-        "Upper bound": [interval.high for interval in estimate.bounds],
+        "Lower bound": [interval.low for interval in ends],
+        "Upper bound": [interval.high for interval in ends],
     }
     columns = {
         name: [

@@ -8,13 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import SAMPLES, recorded, sample
+from scipy import stats
 from scipy.optimize import minimize_scalar
-from scipy.special import eval_hermitenorm, logsumexp
+from scipy.special import eval_hermitenorm, expit, logsumexp
 
 import nonparam
 from nonparam import NonparamError, NonparamWarning
 from nonparam.data.rows import MemoryRows, Sample, add
 from nonparam.densities.bandwidth import RULES, select_bandwidth
+from nonparam.densities.ties import find_poles
 
 NORMAL = np.random.default_rng(0).normal(size=2000)
 SKEWED = np.random.default_rng(1).gamma(3, size=300)
@@ -219,3 +221,31 @@ def test_excess_zeros_in_rounded_data_do_not_shrink_the_bandwidth():
         nonparam.density("~ x", {"x": x}).bandwidth for x in (positive, np.r_[positive, [0] * 90])
     )
     assert heaped == pytest.approx(alone, rel=1e-6)
+
+
+@pytest.mark.parametrize("n", [1000, 100_000])
+@pytest.mark.parametrize("bounds", [(0, 1), None])
+def test_poles_at_the_ends_leave_the_middle_its_density(n, bounds):
+    v = expit(10 * stats.norm.ppf((np.arange(n) + 0.5) / n))
+    estimate = nonparam.density("~ v", {"v": v}, bounds=bounds)
+    at = np.array([0.3, 0.5, 0.6])
+    truth = stats.norm.pdf(np.log(at / (1 - at)), scale=10) / (at * (1 - at))
+    np.testing.assert_allclose(estimate.pdf(at), truth, rtol=0.05)
+    assert n * truth[1] * estimate.bandwidth > 5  # rows in a bandwidth, so no needles by chance
+
+
+@pytest.mark.parametrize("rule", ["sj", "dpi"])
+def test_a_pole_beside_another_variable_and_only_a_pole_is_left_out(rule):
+    rng = np.random.default_rng(3)
+    pole, steep = rng.gamma(0.1, size=2000), rng.exponential(size=2000)
+    assert choose(rule, pole) > 0.01
+    assert choose(rule, pole, NORMAL)[0] > 0.01
+    assert choose(rule, -pole) == pytest.approx(choose(rule, pole))
+    rows = MemoryRows(make_sample([steep]))
+    assert not find_poles(rows, "x0", select_bandwidth(rule, rows, ["x0"])[0])
+
+
+def test_an_atom_among_copies_and_a_pole_with_a_heavy_tail():
+    copies = np.repeat(NORMAL[:200], 10)
+    assert choose("sj", np.r_[copies, np.zeros(900)]) == pytest.approx(choose("sj", copies), 0.01)
+    assert choose("sj", np.exp(4 * NORMAL)) < np.exp(4 * 0.675)  # the upper quartile

@@ -1,0 +1,70 @@
+"""Put the periodic variables of a density, angles and times of day, on their circles."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Sample, map_rows
+from nonparam.data.variables import Variable, seconds
+from nonparam.densities.bounds import Circle
+from nonparam.formula.evaluate import Evaluator
+from nonparam.formula.frame import ModelFrame
+from nonparam.formula.schema import Source
+
+_DAY = 86_400.0
+_FIRST_MONDAY = 4 * _DAY  # since the start of 1970
+
+
+@dataclass(frozen=True, eq=False)
+class Clock(Source):
+    """A duration that may also be given as `dates`, which are read off the local clock."""
+
+    dates: Source
+    period: float
+
+    def read(self, evaluator: Evaluator, strict: bool) -> FloatArray:
+        if evaluator.column(self.node)[0].variable.kind != "date":
+            return super().read(evaluator, strict)
+        return self.time(replace(self.dates, node=self.node).read(evaluator, strict))
+
+    def time(self, dates: FloatArray) -> FloatArray:
+        """Give the time since the period began. Weeks begin on Monday."""
+        if self.dates.variable.zone:
+            dates = seconds(self.dates.variable.restore(dates).tz_localize(None))
+        return (dates - (0 if self.period % (7 * _DAY) else _FIRST_MONDAY)) % self.period
+
+
+def on_circles(
+    frame: ModelFrame, periods: Mapping[str, float]
+) -> tuple[ModelFrame, dict[str, Circle]]:
+    """Give the frame with each periodic variable within its circle, and the circles."""
+    circles = {}
+    for label, period in periods.items():
+        schema, pilot = frame.schema, frame.rows.pilot
+        is_response = label not in schema.predictors
+        source = schema.response if is_response else schema.predictors[label]
+        assert source
+        values = pilot.y if is_response else pilot.x[label]
+        # Angles that were given from −π to π stay so.
+        is_signed = -period / 2 <= values.min() < 0 and values.max() <= period / 2
+        circles[label] = Circle(-period / 2, period / 2) if is_signed else Circle(0.0, period)
+        fold: Callable[[FloatArray], FloatArray] = circles[label].fold
+        if source.variable.kind == "date":
+            clock = Clock(Variable(label, "duration"), source.node, source, period)
+            circles[label], fold = Circle(0.0, period), clock.time
+            if is_response:
+                schema = replace(schema, response=clock)
+            else:
+                schema = replace(schema, predictors={**schema.predictors, label: clock})
+        rows = map_rows(frame.rows, partial(_changed, None if is_response else label, fold))
+        frame = replace(frame, schema=schema, rows=rows)
+    return frame, circles
+
+
+def _changed(
+    label: str | None, change: Callable[[FloatArray], FloatArray], sample: Sample
+) -> Sample:
+    if label is None:
+        return replace(sample, y=change(sample.y))
+    return replace(sample, x={**sample.x, label: change(sample.x[label])})

@@ -1,4 +1,4 @@
-"""Linear binning: each point is shared between the nodes around it, by proximity.
+"""Linear binning: each point is shared between the nodes around it, by proximity (Wand 1994).
 
 The loops over grids first place a batch of points, which vectorises, and then add them to their
 cells. A cell keeps one total for each of its corners, two to a complex number so that they are
@@ -13,9 +13,9 @@ import numpy as np
 from nonparam._numerics.arrays import NO_WEIGHTS, FloatArray
 from nonparam._numerics.compiler import jit_exact
 
-_BATCH = 256
+_BATCH = 256  # points, whose cells and shares stay in the nearest cache
 _LANES = 4  # copies of a small grid, so that sorted points don't queue for one cell
-_MOST_WITH_LANES = 2**11
+_MOST_WITH_LANES = 2**11  # nodes, past which the copies would outgrow the cache
 _FARTHEST = 2.0**52  # keeps a node's number within an integer
 
 

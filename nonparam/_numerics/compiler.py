@@ -17,7 +17,7 @@ import os
 import pickle
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial, update_wrapper
 from pathlib import Path
@@ -34,6 +34,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The interpreter gets half of that, as it is paid in every process and the compiler only once.
 SECONDS_A_BYTE, EXECUTIONS = 3e-4, 40_000
 BYTES_A_CALL = 20_000  # the 60 µs that it takes to set up an interpreted call
+TRIAL_PARTS = 32  # one of these is enough of a loop to foresee its cost
 MOST_SAVED = 2**20  # array entries that are worth copying, so that a call can be undone
 
 # What interpreted loops see: infinities and NaN in place of exceptions, and plain indices.
@@ -48,7 +49,8 @@ class _Overdue(Exception):
 class Loop:
     """A function in numba's subset of Python, which must mean the same as plain Python.
 
-    It calls other loops by their bare names.
+    It calls other loops by their bare names. A module whose loops make no arrays can set
+    ``ALLOCATES = False``, and they are compiled without counting references.
     """
 
     def __init__(self, function: Callable[..., Any], fastmath: set[str]) -> None:
@@ -84,14 +86,22 @@ class Loop:
             if self._executed > allowance:
                 raise _Overdue
 
+        def paced(steps: range) -> Iterator[int]:
+            """Give up a long outer loop as soon as its first steps show that it would overrun."""
+            trial, before = len(steps) // TRIAL_PARTS, self._executed
+            yield from steps[:trial]
+            if before + (self._executed - before) * TRIAL_PARTS > allowance:
+                raise _Overdue
+            yield from steps[trial:]
+
         def plain(loop: Loop) -> FunctionType:
             code = loop.function.__code__.co_code
             mean_body = len(code) // max(code[::2].count(dis.opmap["FOR_ITER"]), 1)
 
-            def charged_range(*ends: int) -> range:
+            def charged_range(*ends: int) -> Iterable[int]:
                 steps = range(*ends)
                 spend(len(steps) * mean_body)
-                return steps
+                return paced(steps) if loop is self and len(steps) > TRIAL_PARTS else steps
 
             return loop._rebound(plain, range=charged_range, math=_MATH, np=_NUMPY)
 
@@ -121,6 +131,7 @@ class Loop:
         function = self._rebound(lambda loop: loop.dispatcher(inner=True))
         # Inlining by LLVM saves a quarter of a local fit, and compiles faster than numba's own.
         options = {"nogil": True, "error_model": "numpy", "forceinline": inner}
+        options["_nrt"] = function.__globals__.get("ALLOCATES", True)
         jit = partial(
             numba.njit, function, fastmath=self._fastmath, no_cfunc_wrapper=True, **options
         )

@@ -1,6 +1,14 @@
-"""Loops that fit a kernel-weighted polynomial at each target.
+"""Loops that fit a kernel-weighted polynomial at each target (Fan and Gijbels 1996).
 
-For a target they gather the points of its window into the rows of `work`, weigh them, and solve.
+At a target t the fit minimises Σ wᵢ Kᵢ (yᵢ − p(xᵢ))², with Kᵢ the kernel at (xᵢ − t) / h. If the
+polynomials qⱼ are orthogonal under the weights wK, with squared norms cⱼ, then p(t) = Σ lᵢ yᵢ for
+
+    lᵢ = wᵢ Kᵢ Σⱼ qⱼ(t) qⱼ(xᵢ) / cⱼ.
+
+Its variance is Σ lᵢ² var(yᵢ), and a unit weight at t has the leverage Σⱼ qⱼ(t)² / cⱼ.
+Orthogonalising keeps the digits that normal equations would square away.
+
+The loops gather the points of a target's window into the rows of `work`, weigh them, and solve.
 The gathered values are w, then optionally w y, then optionally w² var(y).
 """
 
@@ -13,19 +21,30 @@ from nonparam._numerics.compiler import jit, jit_vector
 from nonparam._numerics.proxies import NODES, ORDER, TO_SERIES
 from nonparam._numerics.windows import NEAREST, START, STOP, variable
 
+ALLOCATES = False  # which saves a seventh of the time, both to compile and to fit narrow windows
+
 # The rows of the output.
 ESTIMATE, INFLUENCE, VARIANCE, LOG_TOTAL = range(4)
 # The rows of `work`; the coordinates and then the polynomials follow.
 KERNEL, SCRATCH, MASS, RESPONSE, NOISE, COORDINATES = range(6)
 
 LANES = 16  # loops over a multiple of this many points need no scalar remainder
-TEAM = 24
+TEAM = 24  # targets: as many as the proxies, so that condensing costs each about one pass
+# Sums of signed proxies that cancel to less than this share have under twelve digits left.
+_CANCELLED = 1e-4
+_RESWEPT = 1e-3  # of a squared norm: Gram-Schmidt that leaves less is repeated ("twice is enough")
+# A squared norm is rounding if it is this share of what it began as, or of its terms' sizes.
+_LOST, _LOST_IN_PROXIES = 1e-24, 1e-10
+# The longest radius of a run, in widths, over which `ORDER` proxies sum a compact kernel. For a
+# Gaussian mean or polynomial it is these over the target's distance, or over 3 if that is more.
+_COMPACT_RADIUS, _MEAN_RADIUS, _POLYNOMIAL_RADIUS = 0.25, 6.0, 3.0
 
 # Sorted points and their values; the places and values of the runs' proxies; the runs' radii; and
 # log₂ of the points in a leaf. Runs are numbered from left to right, a parent between its halves.
 Tree = tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray, int]
 
 _NORMAL, _COSINE = 0, 4  # the ends of the list of bases in `nonparam.kernel_sums.kernels`
+# Twelve terms give exp(r) to 1e-14 for |r| ≤ log(2) / 2.
 _EXP_SERIES = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
 _LOG_2 = math.log(2)
 _ROUNDER = 1.5 * 2**52  # adding this leaves the nearest whole number in the last bits
@@ -94,7 +113,7 @@ def _solve(
         total += work[MASS, i]
         gross += abs(work[MASS, i])
         work[first, i] = 1.0
-    trusted = total >= 1e-4 * gross
+    trusted = total >= _CANCELLED * gross
     if not total > 0:
         result[ESTIMATE] = result[INFLUENCE] = result[VARIANCE] = np.nan
         result[LOG_TOTAL] = -np.inf
@@ -132,10 +151,10 @@ def _solve(
                         gross += abs(term)
                     for k in range(1, top + 1):
                         series[j, k] -= overlap * series[other, k]
-            if norm > 1e-3 * start:
+            if norm > _RESWEPT * start:
                 break
-        trusted &= norm >= 1e-4 * gross
-        if norm > max(floor * floor * series[parent, 0], 1e-24 * start, 1e-10 * gross):
+        trusted &= norm >= _CANCELLED * gross
+        if norm > max(floor * floor * series[parent, 0], _LOST * start, _LOST_IN_PROXIES * gross):
             series[j, 0] = norm
             influence += series[j, 1] * series[j, 1] / norm
             share = series[j, top] / norm
@@ -195,13 +214,11 @@ def _gather(
             best = span if radius[2 * run + span - 1] < widest else best
             span *= 2
         if best:
-            at, size = (2 * run + best - 1) * ORDER, best << bits
-            count = _copy(
-                places, proxies, at, variable(ORDER), x[start] - origin, scale, work, count
-            )
+            at, size, offset = (2 * run + best - 1) * ORDER, best << bits, x[start] - origin
         else:
-            size = min((run + 1) << bits, stop) - start
-            count = _copy(x, values, start, size, -origin, scale, work, count)
+            at, size, offset = start, min((run + 1) << bits, stop) - start, -origin
+        source, its_values, number = (places, proxies, ORDER) if best else (x, values, size)
+        count = _copy(source, its_values, at, number, offset, scale, work, count)
         start += size
     return count
 
@@ -315,7 +332,7 @@ def fit_line(
     and then from the points themselves.
     """
     x, channels, (runs, places, proxies) = tree[0], len(tree[1]), teams
-    smooth = 6.0 if len(terms) == 1 and channels < 3 else 3.0
+    smooth = _MEAN_RADIUS if len(terms) == 1 and channels < 3 else _POLYNOMIAL_RADIUS
     for j in range(len(targets)):
         team = 2 * (j // TEAM)
         teamed = team < len(runs) and runs[team, 1] > 0
@@ -323,7 +340,9 @@ def fit_line(
         origin, scale = x[nearest], 1 / widths[j]
         target = (targets[j] - origin) * scale
         # Proxies serve where the kernel is smooth: not across a cusp, and briefly in a steep tail.
-        widest = widths[j] * (smooth / max(abs(target), 3.0) if base == _NORMAL else 0.25)
+        widest = widths[j] * (
+            smooth / max(abs(target), 3.0) if base == _NORMAL else _COMPACT_RADIUS
+        )
         cusp = resume = min(max(nearest + (target > 0), start), stop)
         if leave_out:
             cusp = nearest + (1 if target > 0 else -1)
@@ -333,13 +352,16 @@ def fit_line(
         count = variable(0)
         for attempt in range(2 if len(weights) else 0 if teamed else 1, 3):
             count, widest = variable(0), widest if attempt < 2 else 0.0
-            for side in range(2):
-                low, high = (resume, stop) if side else (start, cusp)
-                if attempt == 0:
-                    run = team + side
-                    count = _gather(tree, low, runs[run, 0], origin, scale, widest, work, count)
+            for part in range(
+                4
+            ):  # on each side of the target, before the team's run and from it on
+                low, high = (resume, stop) if part > 1 else (start, cusp)
+                run = team + (part >> 1)
+                if attempt == 0 and part & 1:
                     at, offset, low = run * ORDER, x[runs[run, 0]] - origin, runs[run, 1]
                     count = _copy(places, proxies, at, variable(ORDER), offset, scale, work, count)
+                elif not part & 1:
+                    high = runs[run, 0] if attempt == 0 else low
                 count = _gather(tree, low, high, origin, scale, widest, work, count)
             padded = _pad(work, count, variable(1))
             _weigh(work, variable(COORDINATES), padded, target, base, power)
@@ -367,7 +389,9 @@ def integrate_line(
     for j in range(len(targets)):
         start, nearest, stop = bounds[j, START], bounds[j, NEAREST], bounds[j, STOP]
         gap = (targets[j] - tree[0][nearest]) / width
-        widest = width * (0.25 if len(integral) else 3 / max(abs(gap), 3.0))
+        widest = width * (
+            _COMPACT_RADIUS if len(integral) else _POLYNOMIAL_RADIUS / max(abs(gap), 3.0)
+        )
         cusp = min(max(nearest + (gap > 0), start), stop)
         count = _gather(tree, start, cusp, targets[j], 1 / width, widest, work, variable(0))
         count = _gather(tree, cusp, stop, targets[j], 1 / width, widest, work, count)

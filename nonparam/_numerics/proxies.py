@@ -9,14 +9,14 @@ import numpy as np
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit
 
-ORDER = 24
+ORDER = 24  # exact for the square of a tricube, of degree 18, times a local quadratic's square
 _ANGLES = np.pi * (np.arange(ORDER)[::-1] + 0.5) / ORDER
 NODES = np.cos(_ANGLES)
 # Takes values at the nodes to Chebyshev coefficients; transposed, moments to proxy values.
 TO_SERIES = np.cos(np.outer(np.arange(ORDER), _ANGLES)) * 2 / ORDER
 TO_SERIES[0] /= 2
 
-CELL_ORDER = 8
+CELL_ORDER = 8  # a row's moments then fill one or two vector instructions
 CELL_NODES = np.cos(np.pi * (np.arange(CELL_ORDER)[::-1] + 0.5) / CELL_ORDER)
 
 

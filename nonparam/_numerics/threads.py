@@ -15,7 +15,7 @@ from nonparam._numerics.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-BLOCK_ROWS = 2**17
+BLOCK_ROWS = 2**17  # a megabyte a column, and about a millisecond of work
 # Set inside a task of a scheduler that already keeps every core busy.
 ALONE = ContextVar("alone", default=False)
 _limiting = Lock()

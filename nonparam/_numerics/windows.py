@@ -81,7 +81,8 @@ def find_windows(
 ) -> int:
     """Fill in the widths and bounds, and return the most points in a window.
 
-    A Gaussian window reaches beyond the `needed` nearest points, unless they are lost in rounding.
+    A Gaussian window reaches beyond the `needed` nearest points, unless they are lost in rounding:
+    ten widths past the nearest, where the kernel has fallen by e⁻⁵⁰.
     """
     after = start = stop = most = variable(0)
     if needed > 1:

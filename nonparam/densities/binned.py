@@ -1,4 +1,7 @@
-"""Densities on a grid: bin, convolve, and repair the result if the grid was too coarse."""
+"""Densities on a grid: bin, convolve, and repair the result if the grid was too coarse.
+
+At node j the estimate is Σₗ cₗ K((j − l) δ / h) / nh, for counts cₗ at a spacing δ (Wand 1994).
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +15,8 @@ from nonparam._numerics.binning import Grid
 from nonparam.errors import warn
 from nonparam.kernel_sums.kernels import Kernel
 
-MAX_GRID_NODES = 2**22
+MAX_GRID_NODES = 2**22  # 32 MB an array
+_MASS_ERROR = 0.02  # of the sampled kernel: more would show in a plot
 MAX_PLANE_SIDE = 2**11
 _GAUSSIAN_REACH = 8.5  # widths, past which the kernel is below the rounding of its peak
 _DIRECT_PRODUCTS = 2**22  # past this, convolving by FFT is quicker
@@ -61,7 +65,7 @@ class KernelSum:
         A grid coarser than the kernel does no harm while the density itself is smooth on it.
         """
         for axis, steps in enumerate(self._steps(grids)):
-            if steps > 1 and abs(mass - 1) > 0.02:
+            if steps > 1 and abs(mass - 1) > _MASS_ERROR:
                 return True
             if steps > 2:
                 line = np.moveaxis(values, axis, 0)

@@ -10,7 +10,7 @@ from nonparam.densities.bounds import Circle, Interval
 from nonparam.densities.exact import KernelEstimate
 from nonparam.errors import warn
 
-MAX_GRID_NODES = 2**24
+MAX_GRID_NODES = 2**24  # 128 MB a column
 _DEFAULT_NODES = 2**21  # the most that a grid has unless more are asked for
 _MARGIN = 4.0  # standard deviations of the Gaussian kernel beyond the extremes
 _COARSE = 1.5  # bandwidths between nodes, at which the trapezoid rule errs by 3e-4

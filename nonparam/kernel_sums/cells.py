@@ -13,8 +13,8 @@ from nonparam.bases.pieces import Breaks
 from nonparam.data.rows import add
 from nonparam.kernel_sums.windows import Window
 
-CELL_WIDTHS = 1 / 8
-ROWS_A_CELL = 16
+CELL_WIDTHS = 1 / 8  # eight Chebyshev nodes then give those digits out to five widths
+ROWS_A_CELL = 16  # twice its proxies; with fewer, condensing saves nothing
 _TO_PROXIES = np.linalg.inv(np.vander(CELL_NODES, increasing=True))
 
 

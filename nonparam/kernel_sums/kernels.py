@@ -76,7 +76,7 @@ class Kernel:
 
     @cached_property
     def canonical(self) -> float:
-        """Marron and Nolan's δ₀: kernels smooth alike at widths in proportion to it."""
+        """Marron and Nolan's (1988) δ₀: kernels smooth alike at widths in proportion to it."""
         return float((self.roughness / self.sd**4) ** 0.2)
 
     @cached_property

@@ -1,7 +1,8 @@
 """Kernel sums and local polynomials along one axis, in O(log n) a target.
 
 Runs of sorted points are summarised once by proxies, in a binary tree. Any window is then a few
-runs and a few loose points, whatever the kernel and the width.
+runs and a few loose points, whatever the kernel and the width. The proxies are the
+Chebyshev nodes of Fong and Darve's (2009) black-box multipole method; see `_numerics.proxies`.
 """
 
 import math
@@ -27,9 +28,13 @@ from nonparam.kernel_sums.windows import (
     scratch,
 )
 
-LEAF_BITS = 6
-FEW_POINTS = FEW_TARGETS = 512
-BLOCK_TARGETS = 2**13
+LEAF_BITS = 6  # a run of fewer than 64 points is hardly longer than its 24 proxies
+# Measured: with fewer points a tree, and with fewer targets interpolation or teams, save no time.
+FEW_POINTS, FEW_TARGETS, TEAM_TARGETS = 512, 512, 1024
+BLOCK_TARGETS = 2**13  # a few milliseconds of work, which repays a thread
+# Measured: building the tree and summing loose points take the least time together with leaves of
+# √(`LEAF_BALANCE` × points / targets).
+LEAF_BALANCE = 384
 PIECE_WIDTHS = 2.5  # short enough for most series to converge at the first try
 NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), UNRECORDED)
 
@@ -134,7 +139,7 @@ class LineSums:
             at, teams = targets[block], NO_TEAMS
             widths, bounds, most = self._windows(at, window, polynomial.degree)
             terms, series, work = polynomial.workspace(1, most)
-            if exact and most > 8 * ORDER:
+            if exact and most > 8 * ORDER and len(at) >= TEAM_TARGETS:
                 teams = _teams(tree, bounds, work)
             local.fit_line(
                 tree, teams, at, widths, bounds, window.leave_out, kernel.base, kernel.power,
@@ -176,7 +181,7 @@ class LineSums:
     def _tree(self, targets: int) -> local.Tree:
         """Give a tree that suits so many targets: the fewer they are, the longer its leaves."""
         points, values = self.points, self.values
-        bits = max(LEAF_BITS, (len(points) * 384 // max(targets, 1)).bit_length() // 2)
+        bits = max(LEAF_BITS, (len(points) * LEAF_BALANCE // max(targets, 1)).bit_length() // 2)
         if len(points) < FEW_POINTS:
             bits = FEW_POINTS.bit_length()
         if bits not in self._trees:

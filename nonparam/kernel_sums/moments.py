@@ -15,8 +15,9 @@ from nonparam._numerics.threads import map_blocks
 from nonparam.kernel_sums.lattice import Lattice, Spacing
 
 REACH = 11.0  # widths, beyond which a point adds nothing to any moment
-# Measured, by the number of axes. With more nodes a point and a target, direct sums are quicker.
-NODES_A_PAIR = {2: 4, 3: 64}
+# Measured, by the number of axes. With p points and t targets, lattices beat direct sums if
+# pt / (p + t) is at least so large, and they have no more than so many nodes for each of it.
+FEWEST, NODES_EACH = {2: 600, 3: 3000}, {2: 4, 3: 64}
 MOST_EXTRAPOLATION = 1e3  # the fit's variance over a local mean's, which magnifies rounding alike
 BLOCK_ENTRIES = 2**17  # of the targets' matrices S, which then stay in the cache
 
@@ -30,8 +31,10 @@ def fit_by_moments(
     pay: far from the body of the points, and where these are few or nearly on a curve.
     """
     out, axes = np.full((len(targets), 4), np.nan), points.shape[1]
-    most = NODES_A_PAIR.get(axes, 0) * len(points) * len(targets) / (len(points) + len(targets))
-    body = _body(points, Spacing.of(axes, 2 * degree), most)
+    size = len(points) * len(targets) / (len(points) + len(targets))
+    if size < FEWEST.get(axes, np.inf):
+        return out
+    body = _body(points, Spacing.of(axes, 2 * degree), NODES_EACH[axes] * size)
     if body is None:
         return out
     low, high = body
@@ -74,7 +77,7 @@ def _body(
     points: FloatArray, spacing: Spacing, most_nodes: float
 ) -> tuple[FloatArray, FloatArray] | None:
     """Find the corners of a box around as many points as a lattice of `most_nodes` can serve."""
-    for share in (0, 0.002, 0.02) if most_nodes > spacing.window ** points.shape[1] else ():
+    for share in (0, 0.002, 0.02):  # few enough left over to sum directly
         low, high = np.quantile(points, [share, 1 - share], axis=0)
         if spacing.sides(high - low).prod() <= most_nodes:
             return low - 1, high + 1
@@ -85,6 +88,7 @@ def _first_column_of_inverse(gram: FloatArray, least: float) -> FloatArray:
     """Solve matrices stacked along the last axis. A pivot that has lost its digits gives NaN."""
     size, _, count = gram.shape
     # Rounding in a moment scales with the weight in the window, however small the moment is.
+    # A pivot of 1e-5 of its diagonal entry leaves eight of the moments' thirteen digits.
     floors = np.maximum(1e-5 * np.einsum("jjm->jm", gram), np.maximum(1e-6 * gram[0, 0], least))
     system = np.concatenate(
         (gram, np.broadcast_to(np.eye(size, 1)[..., None], (size, 1, count))), 1

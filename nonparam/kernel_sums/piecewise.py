@@ -1,4 +1,7 @@
-"""Evaluate a smooth, costly function at many sorted targets, to eleven digits, from a few."""
+"""Evaluate a smooth, costly function at many sorted targets, to eleven digits, from a few.
+
+As in Chebfun, a piece is split until its Chebyshev coefficients have decayed (Trefethen 2013).
+"""
 
 from collections.abc import Callable
 
@@ -7,7 +10,7 @@ import numpy as np
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.proxies import NODES, ORDER, TO_SERIES, evaluate_series
 
-TOLERANCE = 1e-11
+TOLERANCE = 1e-11  # a hundred times the rounding in the sums that are interpolated
 CROWD = 2 * ORDER  # a piece with fewer targets is cheaper to evaluate directly
 
 

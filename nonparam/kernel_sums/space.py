@@ -1,12 +1,16 @@
-"""Kernel sums and local polynomials in several dimensions, with a k-d tree."""
+"""Kernel sums and local polynomials in several dimensions, with a k-d tree.
+
+The fits are those of `_numerics.local`. A fixed Gaussian window has quicker ways: a local mean is a
+ratio of `Mixture` sums, and a local polynomial follows from moments on a lattice.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
 from nonparam._numerics import local
-from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.threads import map_blocks
 from nonparam._numerics.windows import size_windows
 from nonparam.data.ordering import distinct_rows
@@ -20,16 +24,27 @@ from nonparam.kernel_sums.windows import (
     robust_spread,
 )
 
-LEAF = 64
-MEANS_POINTS = {2: 1500, 3: 30_000}  # by the number of axes: from here `Mixture` is the quicker
-BLOCK_PAIRS = 2**22  # pairs of a target and a point that one thread takes at a time
-FEWEST_IN_BLOCK = 1024
+LEAF = 64  # points: enough to fill vector instructions, and few enough to skip most of the rest
+MEANS_POINTS = {2: 1500, 3: 10_000}  # measured, by the axes: from here `Mixture` is the quicker
+BLOCK_PAIRS = 2**22  # of a target and a point: some tens of milliseconds, so that Ctrl-C is heard
+FEWEST_IN_BLOCK = 1024  # targets, which repay a block's scratch arrays
+QUERIED_SHARE = 40  # measured: past one row in so many, selection beats the tree's heap
 
 
-def _kd_tree(x: FloatArray) -> Any:
+class KdTree(Protocol):
+    """What is used of scipy's ``KDTree``."""
+
+    data: FloatArray
+    indices: IntArray
+
+    def query(self, x: FloatArray, k: int | list[int]) -> tuple[FloatArray, IntArray]: ...
+
+
+def _kd_tree(x: FloatArray) -> KdTree:
     from scipy.spatial import KDTree  # slow to import
 
-    return KDTree(x, leafsize=16)
+    tree: KdTree = KDTree(x, leafsize=16)
+    return tree
 
 
 class Space:
@@ -82,7 +97,7 @@ class SpaceSums:
     A fixed window is a product of kernels; one set by neighbours is round.
     """
 
-    def __init__(self, space: Space, values: FloatArray, neighbours: Any) -> None:
+    def __init__(self, space: Space, values: FloatArray, neighbours: KdTree) -> None:
         self.space, self.values, self.points = space, values, space.points
         self.spread, self._neighbours = space.spread, neighbours
         self._axes = np.ascontiguousarray(space.points.T)
@@ -95,7 +110,7 @@ class SpaceSums:
         axes, fewest = len(self._axes), min(len(targets), len(self.points))
         if is_smooth and not polynomial.degree and fewest > MEANS_POINTS.get(axes, np.inf):
             return self._gaussian_means(targets, window, outputs)
-        if is_smooth and len(targets):
+        if is_smooth:
             unit = window.width
             out = fit_by_moments(self.points / unit, self.values, targets / unit, polynomial.degree)
             rest = np.flatnonzero(np.isnan(out[:, local.ESTIMATE]))
@@ -114,7 +129,7 @@ class SpaceSums:
     def distances(self, targets: FloatArray, neighbour: int) -> FloatArray:
         """Give the distance from each target to that neighbour among the rows."""
         rows = self._neighbours.data
-        if neighbour <= 4 + len(rows) // 40:
+        if neighbour <= 4 + len(rows) // QUERIED_SHARE:
             return np.asarray(self._neighbours.query(targets, [neighbour])[0][:, 0])
         from scipy.spatial.distance import cdist  # slow to import
 
@@ -150,6 +165,7 @@ class SpaceSums:
     ) -> FloatArray:
         space, kernel, (count, axes) = self.space, window.kernel, self.points.shape
         targets, out = np.ascontiguousarray(targets), np.empty((len(targets), 4))
+        # Powers of a distance of ten widths lift the far weights by about e⁵ a degree.
         depth = gaussian_depth(self.values[0]) + 5 * polynomial.degree
         floor = polynomial.floor(window, space.spread)
         radial = bool(window.neighbours) or not kernel.compact

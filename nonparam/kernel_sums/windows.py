@@ -85,6 +85,7 @@ def _terms(degree: int, axes: int) -> IntArray:
 
 def gaussian_depth(mass: FloatArray) -> float:
     """Give the fall in log weight past which all the mass together is lost in rounding."""
+    # e⁻³⁰ is 1e-13 of the lightest point. Weights that differ by over e⁹⁰ are as good as zero.
     sizes = np.abs(mass)
     return 30 + min(math.log(sizes.sum()) - math.log(max(sizes.min(), 1e-300)), 90)
 

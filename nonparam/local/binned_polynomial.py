@@ -1,4 +1,8 @@
-"""Local polynomial regression on binned data, with a normal kernel cut off at four widths."""
+"""Local polynomial regression on binned data, with a normal kernel cut off at four widths.
+
+With cₗ and dₗ the weight and the weighted sum of y at node l, and u the distance from a node to it,
+the coefficients at that node solve Σₖ βₖ Σₗ cₗ K uʲ⁺ᵏ = Σₗ dₗ K uʲ (Fan and Marron 1994).
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,8 +14,8 @@ from nonparam._numerics.binning import Grid, bin_line
 from nonparam._numerics.moments import solve_moments, window_moments
 from nonparam.data import checks
 
-REACH = 4
-MAX_NODE_PAIRS = 10**10
+REACH = 4  # widths, as in KernSmooth
+MAX_NODE_PAIRS = 10**10  # about a minute of work
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ JOBS = {
     "adaptive": density("~ x", "pdf", adaptive=True),
     "lattice": lambda: nonparam.density("~ x + y", simulate(520), bw=0.3).logpdf(simulate(520)),
     "cumulative lattice": lambda: nonparam.density("y ~ x", simulate(200)).cdf(simulate(200)),
-    "moments": lambda: nonparam.fit("y ~ locpoly(x, z, h=0.5)", simulate(1000)).fitted,
+    "moments": lambda: nonparam.fit("y ~ locpoly(x, z, h=0.5)", simulate(1300)).fitted,
     "compact product": density("~ x + y + z", "pdf", bw=0.3, kernel="triangular"),
     "bkde2D": lambda: r.bkde2D(simulate(50)[["x", "y"]]).fhat,
     "dpill": lambda: r.dpill(simulate(90).x, simulate(90).y, gridsize=41),

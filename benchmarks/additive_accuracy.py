@@ -14,7 +14,6 @@ import pandas as pd
 from harness import run_r
 
 import nonparam
-from nonparam.inference.bands import band
 
 TRUTHS = {
     "smooth": (
@@ -53,10 +52,8 @@ def simulate(truth, noise, n, run):
 def ours(frame, terms, family):
     """Give the error, each true term's coverage, and the p-values of the idle term."""
     fit = nonparam.fit(FORMULA, frame, family=family)
-    model, coverage = fit._model, []
-    for part, true in zip(model.solution.components, terms, strict=False):
-        estimate, _, margin = band(part.smoother, model.frame.rows.pilot.x, model.local_noise)
-        coverage.append(np.mean(np.abs(estimate - true) <= margin))
+    bands = [fit.interval(terms=f"s({name})") for name in COLUMNS[:3]]
+    coverage = [np.mean((b.lower <= t) & (t <= b.upper)) for b, t in zip(bands, terms, strict=True)]
     error = np.mean((fit.predict(type="link") - frame.eta) ** 2)
     wald = fit.summary().tables["smooth_terms"].iloc[-1, -1]
     return error, *coverage, wald < 0.05, nonparam.anova(fit).tables["anova"].iloc[-1, -1] < 0.05

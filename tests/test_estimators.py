@@ -25,6 +25,7 @@ FRAME = pd.DataFrame({"body size": X[:, 0], "y": X[:, 1], "g": np.tile(["a", "b"
 
 
 @parametrize_with_checks([FormulaRegressor(), KernelDensity(), KernelBayesClassifier()])
+@pytest.mark.filterwarnings("ignore:The data cannot estimate")  # some have more columns than rows
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

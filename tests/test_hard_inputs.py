@@ -35,7 +35,8 @@ def test_ties():
 
 @pytest.mark.parametrize("c", [1e-6, 1, 1e6])
 def test_units(c):
-    chosen, at = fit("s(x)", c * x, y), [0.25 * c, 0.5 * c]
+    chosen = nonparam.fit("y ~ s(x)", {"x": c * x, "y": y}, criterion="gcv")
+    at = [0.25 * c, 0.5 * c]
     np.testing.assert_allclose([chosen.edf, *chosen.predict(at)], [6.316, 0.9962, 0.1975], 1e-3)
     assert chosen.gcv <= fit("s(x, df=6.316)", c * x, y).gcv
     np.testing.assert_allclose(fit("s(x, df=6)", c * x, y).predict(at), [0.9849, 0.1965], atol=1e-3)

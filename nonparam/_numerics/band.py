@@ -51,16 +51,14 @@ def absorb(
 
 @jit
 def solve(
-    first: IntArray, values: FloatArray, y: FloatArray, w: FloatArray, lam: float, out: FloatArray
+    first: IntArray, values: FloatArray, y: FloatArray, w: FloatArray, out: FloatArray
 ) -> tuple[float, float, float, float]:
-    """Fit rows that alternate between a factor of the data and a penalty, which gets weight `lam`.
+    """Fit rows that alternate between a factor of the data and a penalty, under the weights `w`.
 
     Returns the RSS, the EDF, the penalised RSS and the log determinant. Row j of the zeroed `out`
     gets the factor, the `COEFFICIENT`, and the 4 × 4 upper triangular `ROOT` of the inverse's
-    block at columns j to j + 3. It has three spare rows, and `w` is overwritten.
+    block at columns j to j + 3. It has three spare rows.
     """
-    for i in range(1, len(w), 2):
-        w[i] = lam
     penalised = absorb(out, first, values, y, w)
     rss = edf = log_det = 0.0
     product = 1.0  # of the pivots whose logarithm is not yet taken

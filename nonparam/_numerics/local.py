@@ -103,7 +103,8 @@ def _solve(
 
     Polynomial j is coordinate ``terms[j, 1]`` times polynomial ``terms[j, 0]``, made orthogonal to
     those before. It is left out if that spreads it by less than `floor`. Row j of `series` holds
-    its squared norm and its Taylor series at the target, up to the derivative wanted.
+    its squared norm and its Taylor series at the target, along the first axis, up to the
+    derivative wanted.
     Returns false if the signed weights of proxies cancelled too far for the result to be trusted.
     """
     first, top = len(work) - len(terms), series.shape[1] - 1
@@ -134,7 +135,8 @@ def _solve(
             work[row, i] = work[axis, i] * work[first + parent, i]
             norm += work[MASS, i] * work[row, i] * work[row, i]
         for k in range(1, top + 1):
-            series[j, k] = target * series[parent, k] + (series[parent, k - 1] if k > 1 else 0.0)
+            raised = series[parent, k - 1] if k > 1 and axis == COORDINATES else 0.0
+            series[j, k] = target * series[parent, k] + raised
         start = norm
         for _ in range(2):  # a second sweep restores what a first one that cancels has lost
             for other in range(j):

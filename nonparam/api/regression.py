@@ -4,11 +4,11 @@ from typing import Any
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import showing
-from nonparam.api.design import solve_model
-from nonparam.core import search as selection
+from nonparam.api.engines import kernel_terms, solve
+from nonparam.core.criteria import CRITERIA
 from nonparam.data import checks
-from nonparam.errors import NonparamError, warn
-from nonparam.families.exponential import resolve_family
+from nonparam.errors import NonparamError
+from nonparam.families.names import resolve_family
 from nonparam.formula.frame import model_frame
 from nonparam.inference.model import FittedModel
 from nonparam.results.fit import Fit
@@ -16,13 +16,20 @@ from nonparam.results.fit import Fit
 MAX_MAGNITUDE = 1e50
 
 
+@checks.instead(
+    method='criterion="reml" for method="REML", or criterion="gcv" for "GCV.Cp"',
+    offset="offset(x) as a term of the formula",
+    knots="s(x, knots=c(...)) in the formula",
+)
 def fit(
     formula: str,
     data: Any = None,
     *,
     weights: Any = None,
+    counts: Any = None,
     subset: Any = None,
     family: Any = "gaussian",
+    link: str | None = None,
     criterion: str | None = None,
     progress: bool = True,
 ) -> Fit:
@@ -37,16 +44,21 @@ def fit(
         A pandas, polars or Dask frame, a pyarrow table, or a dict of arrays. Rows with missing
         values are dropped and counted. Without it, the formula names the caller's own vectors.
     weights
-        Precision weights: a column's name, an expression, or one value a row.
+        Precision or sampling weights: a column's name, an expression, or one value a row. Beside a
+        binomial or Poisson response they mean what they do in R's ``glm``.
+    counts
+        How many equal rows each row stands for, given as `weights` are.
     subset
         The rows to use: an expression such as ``"x > 0"``, or true or false for each row.
     family
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"quasibinomial"``,
         ``"quasipoisson"``, or a statsmodels family.
+    link
+        Such as ``"log"`` or ``"probit"``: by default the family's usual one.
     criterion
         How to choose the smoothness that the formula leaves open: ``"gcv"``, ``"loocv"``,
-        ``"aicc"``, ``"reml"`` or ``"plugin"``. By default GCV for a lone ``s()``, leave-one-out
-        cross-validation for a kernel term, and otherwise REML.
+        ``"aicc"``, ``"reml"`` or ``"plugin"``. By default a robust form of REML, and for a
+        kernel term cross-validation that leaves out tied rows together.
     progress
         Whether to show a bar when the work takes over two seconds.
 
@@ -60,12 +72,12 @@ def fit(
     >>> nonparam.fit("luminous ~ s(length, df=5)", nonparam.datasets.fish())
     <Fit: luminous ~ s(length, df=5), 230 rows, EDF 5>
     """
-    distribution = resolve_family(family)
+    distribution = resolve_family(family, link)
     if criterion is not None:
         name = criterion.lower() if isinstance(criterion, str) else criterion
-        criterion = checks.one_of("criterion", name, selection.CRITERIA)
+        criterion = checks.one_of("criterion", name, CRITERIA)
     with showing(checks.flag("progress", progress)):
-        frame = model_frame(formula, data, weights=weights, subset=subset)
+        frame = model_frame(formula, data, weights=weights, counts=counts, subset=subset)
         if frame.response is None:
             raise NonparamError(f"{formula!r} has no response. Write it before the ~.")
         if frame.response.is_time:
@@ -74,16 +86,13 @@ def fit(
                 "numbers in the unit that you want, such as days."
             )
         pilot = frame.rows.pilot
-        distribution.check_response(frame.response, pilot.y)
+        distribution = distribution.for_response(frame.response, pilot)
         _require_moderate(frame.response.label, pilot.y)
         if pilot.w is not None:
             _require_moderate("weights", pilot.w)
-        if distribution.name == "binomial" and pilot.w is None and (pilot.y % 1).any():
-            warn(
-                f"{frame.response.label} holds proportions, and each is taken as one trial. Give "
-                'the numbers of trials as weights, or use family="quasibinomial".'
-            )
-        return Fit(FittedModel(frame, distribution, solve_model(frame, distribution, criterion)))
+        if kernel_terms(frame) or criterion == "loocv":
+            frame = frame.expanded("With counts, a kernel term or leave-one-out")
+        return Fit(FittedModel(frame, distribution, solve(frame, distribution, criterion)))
 
 
 def _require_moderate(name: str, values: FloatArray) -> None:

@@ -1,37 +1,34 @@
 """The backfitting equations at fixed tuning, and their solution."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import track
-from nonparam.core.protocols import Noise, Solution
+from nonparam.core.estimate import Derivative, Noise
 from nonparam.data import checks
 from nonparam.data.rows import Columns, Sample, points_of
 from nonparam.errors import NonparamError, listing
+from nonparam.local.solution import LocalSolution
 from nonparam.penalised.algebra import gram
 from nonparam.penalised.solution import AdditiveSolution
 
 MAX_BACKFIT_ENTRIES = 50_000_000
 
 
-class KernelSolution(Solution, Protocol):
-    """A kernel smoother that can be applied to another response."""
-
-    def with_response(self, y: FloatArray) -> "KernelSolution":
-        """Smooth `y` on the same rows with the same tuning."""
-
-
 class Curve:
     """A kernel smoother of some response, less its mean over the rows."""
 
-    def __init__(self, smoother: KernelSolution, sample: Sample, y: FloatArray) -> None:
+    def __init__(self, smoother: LocalSolution, sample: Sample, y: FloatArray) -> None:
         self.smoother = smoother.with_response(y)
         values = self.smoother.fitted(sample)
         self.mean = float(np.average(values, weights=sample.w))
         self.values = values - self.mean
+
+    def predict(self, x: Columns, deriv: Derivative) -> FloatArray:
+        """Evaluate it, or a derivative."""
+        return self.smoother.estimate().predict(x, deriv) - (0 if deriv.order else self.mean)
 
 
 class Equations:
@@ -41,7 +38,7 @@ class Equations:
     """
 
     def __init__(
-        self, sample: Sample, smoothers: Sequence[KernelSolution], bases: AdditiveSolution
+        self, sample: Sample, smoothers: Sequence[LocalSolution], bases: AdditiveSolution
     ) -> None:
         self.sample, self.smoothers, self.bases = sample, tuple(smoothers), bases
         w, penalty = sample.weights, bases.fit.trial.penalty
@@ -49,7 +46,7 @@ class Equations:
         what, remedy = "rows × columns × kernel terms", "Use s() for the kernel terms."
         checks.within_limit(what, entries, MAX_BACKFIT_ENTRIES, remedy)
         self.lift = np.eye(len(penalty))
-        columns = bases.whole.times(sample.x, self.lift)
+        columns = bases.estimate().times(sample.x, self.lift)
         means = w @ columns / w.sum()
         self.lift[0] = np.append(1, -means[1:]) / means[0]
         columns = columns @ self.lift
@@ -76,9 +73,9 @@ class Equations:
         self.coefficients[0] = level
         self.fitted = columns @ self.coefficients + sum(curve.values for curve in self.curves)
 
-    def root(self, noise: Noise | None) -> FloatArray:
+    def root(self, noise: Noise) -> FloatArray:
         """Give a square root of the coefficients' covariance."""
-        w = self.sample.weights if noise is None else self.sample.weights * noise(self.sample)
+        w = self.sample.weights * noise(self.sample)
         return np.asarray(np.linalg.qr(self.pulls * np.sqrt(w)[:, None], mode="r")).T
 
     def overlap(self, x: Columns, places: Sequence[int]) -> FloatArray:
@@ -88,7 +85,7 @@ class Equations:
         """
         sample, seen, wanted = self.sample, [], []
         for j, smoother in enumerate(self.smoothers):
-            labels = [variable.label for variable in smoother.components[0].variables]
+            labels = [variable.label for variable in smoother.options.variables]
             rows = points_of(sample.x, labels)
             targets = points_of(x, labels) if j in places else None
             centre, scale = rows.mean(axis=0), rows.std(axis=0) + 1e-300

@@ -1,74 +1,101 @@
-"""A backfitted model, or one of its terms, as a linear function of the response."""
+"""A backfitted model, or some of its terms, as a linear function of the response."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.backfit.equations import Equations
-from nonparam.core.protocols import Noise, Smoother
+from nonparam.core.estimate import VALUE, Coefficients, Derivative, Errors, Estimate, count_of
 from nonparam.data.rows import Columns
-from nonparam.errors import NonparamError
-from nonparam.penalised.estimate import Estimate
+from nonparam.penalised.estimate import BasisEstimate
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 
 @dataclass(frozen=True)
-class BackfitEstimate:
-    """The sum of some basis terms and of the kernel terms in `smoothers`, by their place."""
+class BackfitEstimate(Estimate):
+    """The sum of some `basis` terms and of the kernel terms at these `places`, each centred.
+
+    If it `is_whole`, the intercept is in it.
+    """
 
     equations: Equations
-    basis: Estimate | None
-    smoothers: dict[int, Smoother]
-    is_debiased: bool = False
+    basis: BasisEstimate
+    places: tuple[int, ...]
+    is_whole: bool
 
-    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
-        if deriv and self.basis and self.smoothers:
-            raise NonparamError(
-                'In a backfitted model each term has its own slope: use type="terms".'
-            )
+    def predict(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
         equations = self.equations
-        total = self._basis_rows(x, equations.coefficients[:, None], deriv)[:, 0]
-        for j, smoother in self.smoothers.items():
-            total += smoother.predict(x, deriv) - (0 if deriv else equations.curves[j].mean)
-        if self.basis and self.is_debiased:
-            total += self.basis.debiased().predict(x, deriv) - self.basis.predict(x, deriv)
+        total = self.basis.times(x, equations.lift @ equations.coefficients[:, None], deriv)[:, 0]
+        for j in self.places:
+            total += equations.curves[j].predict(x, deriv)
         return total
 
-    def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
+    def variance(self, x: Columns, errors: Errors, deriv: Derivative = VALUE) -> FloatArray:
         equations, sample = self.equations, self.equations.sample
-        total = np.sum((self._rows(x, deriv) @ equations.root(noise)) ** 2, axis=1)
-        shares = (np.ones(len(sample)) if noise is None else noise(sample)) / sample.weights.sum()
+        total = np.sum(self._coefficient_root(x, errors, deriv) ** 2, axis=1)
+        shares = errors.noise(sample) / sample.weights.sum()
         of_mean = np.average(shares, weights=sample.w)
-        for j, smoother in self.smoothers.items():
-            total += smoother.variance(x, noise, deriv)
+        for j in self.places:
+            total += equations.curves[j].smoother.estimate().variance(x, errors, deriv)
             # Centring takes the mean of y out of each curve, and the intercept puts it back once.
-            if self.basis:
+            if self.is_whole and not deriv.order:
                 total -= of_mean
-            elif not deriv:
+            elif not deriv.order:
                 total += of_mean - 2 * equations.smoothers[j].with_response(shares).predict(x)
-        if len(equations.smoothers) > 1 and self.smoothers and not deriv:
-            added = of_mean * sample.weights.sum() * equations.overlap(x, list(self.smoothers))
+        if len(equations.smoothers) > 1 and self.places and not deriv.order:
+            added = of_mean * sample.weights.sum() * equations.overlap(x, self.places)
             total += np.maximum(added, -total / 2)
         return np.asarray(np.maximum(total, 0))
 
-    def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
-        roots = [smoother.covariance_root(x, noise, deriv) for smoother in self.smoothers.values()]
-        centred = roots if deriv else [root - root.mean(axis=0) for root in roots]
-        return np.hstack((self._rows(x, deriv) @ self.equations.root(noise), *centred))
+    def root(
+        self,
+        x: Columns,
+        errors: Errors,
+        deriv: Derivative = VALUE,
+        weights: "csc_array | None" = None,
+    ) -> FloatArray:
+        """Centring drops out of a difference, and is taken as over the targets otherwise."""
+        curves = (self.equations.curves[j].smoother.estimate() for j in self.places)
+        roots = [curve.root(x, errors, deriv, weights) for curve in curves]
+        if weights is None and not deriv.order:
+            roots = [root - root.mean(axis=0) for root in roots]
+        own = self._coefficient_root(x, errors, deriv)
+        return np.hstack((own if weights is None else weights @ own, *roots))
 
-    def debiased(self) -> "BackfitEstimate":
-        smoothers = {j: smoother.debiased() for j, smoother in self.smoothers.items()}
-        return replace(self, smoothers=smoothers, is_debiased=True)
+    def aliased(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray | None:
+        return self.basis.aliased(x, deriv)
 
-    def _basis_rows(self, x: Columns, matrix: FloatArray, deriv: int) -> FloatArray:
-        if self.basis is None:
-            return np.zeros((len(next(iter(x.values()))), matrix.shape[1]))
-        return self.basis.times(x, self.equations.lift @ matrix, deriv)
+    def _coefficient_root(self, x: Columns, errors: Errors, deriv: Derivative) -> FloatArray:
+        """Carry the coefficients' errors, part of which the kernel terms take back."""
+        equations = self.equations
+        rows = self.basis.times(x, equations.lift, deriv)
+        for column, curves in zip(rows.T[1:], equations.column_curves, strict=True):
+            for j in self.places:
+                column -= curves[j].predict(x, deriv)
+        bias = self.basis.covariance.bias_root(errors)
+        allowance = self.basis.times(x, bias, deriv) if bias.size else np.empty((count_of(x), 0))
+        return np.hstack((rows @ equations.root(errors.noise), allowance))
 
-    def _rows(self, x: Columns, deriv: int) -> FloatArray:
-        """Give the effect of each coefficient, part of which the kernel terms take back."""
-        rows = self._basis_rows(x, np.eye(len(self.equations.lift)), deriv)
-        for column, curves in zip(rows.T[1:], self.equations.column_curves, strict=True):
-            for j in self.smoothers:
-                column -= curves[j].smoother.predict(x, deriv) - (0 if deriv else curves[j].mean)
-        return rows
+
+class BackfitCoefficients(Coefficients):
+    """The unpenalised coefficients of a backfit."""
+
+    def __init__(self, equations: Equations) -> None:
+        self._equations, self._named = equations, equations.bases.coefficients
+        self.parametric = self._named.parametric
+        self.names = self._named.names[: self.parametric]
+
+    @property
+    def values(self) -> FloatArray:
+        theta = self._equations.lift @ self._equations.coefficients
+        return self._named.named(theta)[: self.parametric]
+
+    def root(self, errors: Errors) -> FloatArray:
+        equations = self._equations
+        noise = equations.lift @ equations.root(errors.noise)
+        root = np.hstack((noise, equations.bases.covariance.bias_root(errors)))
+        return self._named.named(root)[: self.parametric]

@@ -1,49 +1,41 @@
 """A fitted model with kernel terms beside others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.backfit.equations import Equations, KernelSolution
-from nonparam.backfit.estimate import BackfitEstimate
-from nonparam.core.protocols import Component, Search, Solution
+from nonparam.backfit.equations import Equations
+from nonparam.backfit.estimate import BackfitCoefficients, BackfitEstimate
+from nonparam.core.criteria import FROM_SUMS, ROBUST_REML
+from nonparam.core.estimate import Component, Solution, Tuning
+from nonparam.core.search import Search
 from nonparam.data import checks
-from nonparam.data.rows import Columns, MemoryRows, Rows, Sample, without_offset
+from nonparam.data.rows import Columns, MemoryRows, Sample, without_offset
 from nonparam.errors import NonparamError
-from nonparam.penalised.criteria import CRITERIA
-from nonparam.penalised.estimate import Estimate, SumOfTerms
+from nonparam.local.fitting import fit_local
+from nonparam.penalised.fitting import fit_additive
 from nonparam.penalised.model import Model
-from nonparam.penalised.solution import AdditiveSolution, fit_additive
+from nonparam.penalised.solution import AdditiveSolution
+from nonparam.terms.kernel import KernelTerm
 
 MAX_BACKFIT_MATRIX_ROWS = 6000
 TUNING_ROUNDS = 4
-
-
-class KernelTerm(Protocol):
-    """A kernel term of a formula."""
-
-    @property
-    def is_untuned(self) -> bool:
-        """Whether its width is left to be chosen."""
-
-    def solve(self, rows: Rows, criterion: str | None) -> KernelSolution:
-        """Fit it alone."""
 
 
 def backfit(model: Model, terms: Sequence[KernelTerm], criterion: str | None) -> "Backfit":
     """Solve the backfitting equations, and tune each term on its partial residuals, in turn."""
     sample = without_offset(model.rows).whole("A kernel term beside other terms")
     # A criterion goes to the terms that know it, and the others keep their default.
-    for_bases = criterion if model.is_untuned and criterion in CRITERIA else None
+    for_bases = criterion if model.is_untuned and criterion in FROM_SUMS else None
     for_kernels = None if for_bases == "reml" else criterion
 
     def fit_bases(y: FloatArray) -> AdditiveSolution:
         rows = MemoryRows(replace(sample, y=y))
-        return fit_additive(replace(model, rows=rows), for_bases)
+        terms = replace(model, rows=rows, criterion=for_bases or ROBUST_REML)
+        return AdditiveSolution(fit_additive(terms))
 
     curves = np.zeros((len(terms), len(sample)))
     rest = fit_bases(sample.y).fitted(sample)
@@ -53,7 +45,7 @@ def backfit(model: Model, terms: Sequence[KernelTerm], criterion: str | None) ->
         for j, term in enumerate(terms):
             partial = sample.y - rest - curves.sum(axis=0) + curves[j]
             rows = MemoryRows(replace(sample, y=partial))
-            smoothers.append(term.solve(rows, for_kernels if term.is_untuned else None))
+            smoothers.append(fit_local(term, rows, None if term.value else for_kernels))
             curves[j] = smoothers[j].fitted(sample)
         solution = Backfit(Equations(sample, smoothers, fit_bases(sample.y - curves.sum(axis=0))))
         if solution.tuning == tuning:
@@ -65,18 +57,22 @@ def backfit(model: Model, terms: Sequence[KernelTerm], criterion: str | None) ->
     return solution
 
 
-class Backfit(SumOfTerms):
-    """The `Solution` that the backfitting equations give."""
-
-    method = "Additive model by backfitting"
+class Backfit(Solution):
+    """The solution of the backfitting equations."""
 
     def __init__(self, equations: Equations) -> None:
         self.equations, self.bases, self.smoothers = equations, equations.bases, equations.smoothers
 
-    @cached_property
-    def whole(self) -> BackfitEstimate:
-        curves = {j: curve.smoother for j, curve in enumerate(self.equations.curves)}
-        return BackfitEstimate(self.equations, self.bases.whole, dict(curves))
+    @property
+    def method(self) -> str:
+        return "Additive model by backfitting"
+
+    def estimate(
+        self, terms: Collection[str] | None = None, with_constant: bool = False
+    ) -> BackfitEstimate:
+        labels = [smoother.options.label for smoother in self.smoothers]
+        places = tuple(j for j, label in enumerate(labels) if terms is None or label in terms)
+        return BackfitEstimate(self.equations, self.bases.estimate(terms), places, terms is None)
 
     def fitted(self, sample: Sample) -> FloatArray:
         return np.array(self.equations.fitted)
@@ -128,7 +124,7 @@ class Backfit(SumOfTerms):
         return float(np.sum(left * pulls) + sum(s.variance_df - 1 for s in self.smoothers))
 
     @property
-    def tuning(self) -> Mapping[str, Mapping[str, float | tuple[float, ...]]]:
+    def tuning(self) -> Tuning:
         return {k: v for part in (self.bases, *self.smoothers) for k, v in part.tuning.items()}
 
     @property
@@ -153,34 +149,23 @@ class Backfit(SumOfTerms):
         return self._first_tuned.criterion_curve()
 
     @property
-    def params(self) -> Mapping[str, float]:
-        values = self.bases.named(self.equations.lift @ self.equations.coefficients)
-        return dict(zip(self.bases.names, values.tolist(), strict=True))
+    def knots(self) -> Mapping[str, tuple[FloatArray, ...]]:
+        return self.bases.knots
 
     @property
-    def unit_errors(self) -> FloatArray:
-        """The standard errors of `params` where φ = 1."""
-        root = self.bases.named(self.equations.lift @ self.equations.root(None))
-        return np.asarray(np.linalg.norm(root, axis=1))
+    def coefficients(self) -> BackfitCoefficients:
+        return BackfitCoefficients(self.equations)
 
     @cached_property
     def components(self) -> tuple[Component, ...]:
-        parts = []
-        for part in self.bases.components:
-            assert isinstance(part.smoother, Estimate)
-            parts.append(replace(part, smoother=BackfitEstimate(self.equations, part.smoother, {})))
-        for j, smoother in enumerate(self.smoothers):
-            estimate = BackfitEstimate(self.equations, None, {j: self.whole.smoothers[j]})
-            parts.append(replace(smoother.components[0], edf=smoother.edf - 1, smoother=estimate))
-        return tuple(parts)
+        curves = (replace(s.components[0], edf=s.edf - 1) for s in self.smoothers)
+        return (*self.bases.components, *curves)
 
     @property
     def droppable(self) -> list[str]:
-        """The labels of the terms that no interaction contains."""
         return self.bases.droppable + [s.components[0].label for s in self.smoothers]
 
     def without(self, label: str) -> "Backfit":
-        """Refit with one term left out and the others' tuning held."""
         kept = [s for s in self.smoothers if s.components[0].label != label]
         bases = self.bases.without(label) if len(kept) == len(self.smoothers) else self.bases
         return Backfit(Equations(self.equations.sample, kept, bases))

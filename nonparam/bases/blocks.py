@@ -1,14 +1,16 @@
 """Blocks of a design matrix, each of which gives only the entries of a row that are not zero."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import comb
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics import short_rows
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.bspline import BSplines
+from nonparam.core.estimate import VALUE, Derivative
 from nonparam.core.protocols import Basis, FactorTerm
 from nonparam.data.rows import Columns
 
@@ -26,42 +28,50 @@ class ShortRows(NamedTuple):
         return cls(np.zeros(len(values), np.intp), np.arange(values.shape[1]), values)
 
 
-class Block(Protocol):
+class Block(ABC):
     """Some columns of a design. It can be pickled."""
 
     @property
+    @abstractmethod
     def size(self) -> int:
         """The number of columns."""
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
-        """Evaluate the columns, or their derivatives in a model's one numeric predictor."""
+    @abstractmethod
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
+        """Evaluate the columns, or their derivatives."""
 
+    def dot(self, x: Columns, coefficients: FloatArray) -> FloatArray:
+        """Combine the columns."""
+        rows = self.rows(x)
+        product = np.zeros((len(rows.first), 1))
+        short_rows.add_product(*rows, coefficients.reshape(-1, 1), product)
+        return product[:, 0]
 
-def dot(block: Block, x: Columns, coefficients: FloatArray) -> FloatArray:
-    """Combine a block's columns: by its own `dot`, if it has a way that needs no rows."""
-    if hasattr(block, "dot"):
-        return np.asarray(block.dot(x, coefficients))
-    rows = block.rows(x)
-    product = np.zeros((len(rows.first), 1))
-    short_rows.add_product(*rows, coefficients.reshape(-1, 1), product)
-    return product[:, 0]
+    def matrix(self, x: Columns) -> FloatArray:
+        """Evaluate the columns in full."""
+        rows = self.rows(x)
+        full = np.zeros((len(rows.first), self.size))
+        short_rows.scatter(*rows, full)
+        return full
 
 
 @dataclass(frozen=True)
-class Number:
+class Number(Block):
     """One numeric predictor, less a centre."""
 
     label: str
     centre: float = 0.0
     size = 1
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
         column = x[self.label][:, None]
-        return ShortRows.full(np.full_like(column, deriv == 1) if deriv else column - self.centre)
+        if deriv.order:
+            return ShortRows.full(np.full_like(column, deriv.along(self.label) == 1))
+        return ShortRows.full(column - self.centre)
 
 
 @dataclass(frozen=True)
-class Dense:
+class Dense(Block):
     """The columns of an unpenalised basis."""
 
     basis: Basis
@@ -70,12 +80,12 @@ class Dense:
     def size(self) -> int:
         return len(self.basis.suffixes)
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
         return ShortRows.full(np.ascontiguousarray(self.basis.matrix(x, deriv)))
 
 
 @dataclass(frozen=True)
-class Banded:
+class Banded(Block):
     """The B-splines of one predictor."""
 
     label: str
@@ -85,21 +95,28 @@ class Banded:
     def size(self) -> int:
         return self.splines.size
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
-        first, values = self.splines.rows(x[self.label], deriv)
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
+        order = deriv.along(self.label)
+        first, values = self.splines.rows(x[self.label], order or 0)
+        if order is None:
+            values[:] = 0
         return ShortRows(first, np.arange(values.shape[1]), values)
 
 
 @dataclass(frozen=True)
-class Levels:
+class Levels(Block):
     """An indicator for each level of a factor, which is a column or is computed by a term."""
 
     source: str | FactorTerm
-    size: int
+    count: int
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+    @property
+    def size(self) -> int:
+        return self.count
+
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
         codes = x[self.source] if isinstance(self.source, str) else self.source.codes(x)
-        values = np.full((len(codes), 1), float(deriv == 0))
+        values = np.full((len(codes), 1), float(not deriv.order))
         unknown = np.isnan(codes)
         if unknown.any():
             values[unknown], codes = np.nan, np.where(unknown, 0, codes)
@@ -107,19 +124,19 @@ class Levels:
 
 
 @dataclass(frozen=True)
-class Indicator:
+class Indicator(Block):
     """The indicator of one level of a factor."""
 
     label: str
     code: int
     size = 1
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
-        return ShortRows.full((x[self.label][:, None] == self.code) * float(deriv == 0))
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
+        return ShortRows.full((x[self.label][:, None] == self.code) * float(not deriv.order))
 
 
 @dataclass(frozen=True)
-class Product:
+class Product(Block):
     """Every product of a column of one block and a column of another. The first varies fastest."""
 
     fast: Block
@@ -129,11 +146,15 @@ class Product:
     def size(self) -> int:
         return self.fast.size * self.slow.size
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
-        pairs = [(self.fast.rows(x, k), self.slow.rows(x, deriv - k)) for k in range(deriv + 1)]
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
+        order, wrt = deriv
+        pairs = [
+            (self.fast.rows(x, Derivative(k, wrt)), self.slow.rows(x, Derivative(order - k, wrt)))
+            for k in range(order + 1)
+        ]
         values = [np.einsum("ri,rj->rij", slow.values, fast.values) for fast, slow in pairs]
-        for k in range(1, deriv + 1):  # Leibniz's rule
-            values[0] += comb(deriv, k) * values[k]
+        for k in range(1, order + 1):  # Leibniz's rule
+            values[0] += comb(order, k) * values[k]
         fast, slow = pairs[0]
         offsets = (self.fast.size * slow.offsets[:, None] + fast.offsets).ravel()
         first = self.fast.size * slow.first + fast.first

@@ -47,6 +47,14 @@ class BSplines:
         return spread(np.arange(len(rows)), rows, self.size + 1)[:, :-1]
 
 
+def natural_coding(knots: FloatArray) -> FloatArray:
+    """Give the cubic B-splines' coefficients from the inner ones, so that f″ = 0 at both ends."""
+    second, coding = second_derivatives(knots), np.eye(len(knots) + 2)[:, 1:-1]
+    coding[0, :2] = -second[0, 1:3] / second[0, 0]
+    coding[-1, -2:] = -second[-1, :2] / second[-1, 2]
+    return coding
+
+
 def spread(first: IntArray, values: FloatArray, size: int) -> FloatArray:
     """Write short rows, which start in the columns `first`, into a full matrix."""
     matrix = np.zeros((len(first), size))
@@ -54,21 +62,31 @@ def spread(first: IntArray, values: FloatArray, size: int) -> FloatArray:
     return matrix
 
 
-def roughness_rows(knots: FloatArray, third: float = 1 / 3) -> FloatArray:
-    """Give a square root of the cubic B-splines' penalty ∫f″², with x scaled to [0, 1].
-
-    Row j holds the entries of columns j to j + 3. `third` stands for ∫u² on [0, 1], which R
-    rounds to 0.333.
-    """
+def second_derivatives(knots: FloatArray) -> FloatArray:
+    """Give f″ at knot j, with x scaled to [0, 1], as weights on coefficients j to j + 3."""
     t, span = _padded(knots, 3), knots[-1] - knots[0]
     slope = 3 * span / (t[4:-1] - t[1:-4])
     bend = 2 * span / (t[4:-2] - t[2:-4])
-    # f″ is linear between knots, and at knot j it is these weights on coefficients j to j + 2.
     second = np.zeros((len(knots), 4))
     second[:, 0], second[:, 2] = bend * slope[:-1], bend * slope[1:]
     second[:, 1] = -second[:, 0] - second[:, 2]
-    gaps = (t[4:-2] - t[3:-3]) / span
-    diagonal, above, _ = dpttrf(2 * third / bend, gaps[:-1] * (0.5 - third))
+    return second
+
+
+def roughness_rows(knots: FloatArray, third: float = 1 / 3, *, natural: bool = False) -> FloatArray:
+    """Give a square root of the cubic B-splines' penalty ∫f″², with x scaled to [0, 1].
+
+    f″ is linear between knots, so the integral is a tridiagonal form in its values there, whose
+    Cholesky factor gives these rows. Row j holds the entries of columns j to j + 3. `third` stands
+    for ∫u² on [0, 1], which R rounds to 0.333. For a `natural` spline the first and last rows are
+    f″ at the ends, which must vanish.
+    """
+    second, gaps = second_derivatives(knots), np.zeros(len(knots) + 1)
+    gaps[1:-1] = (knots[1:] - knots[:-1]) / (knots[-1] - knots[0])
+    beside = gaps[1:-1] * (0.5 - third)
+    if natural:
+        beside[0] = beside[-1] = 0
+    diagonal, above, _ = dpttrf(third * (gaps[:-1] + gaps[1:]), beside)
     second[:-1, 1:] += above[:, None] * second[1:, :3]
     return second * np.sqrt(diagonal)[:, None]
 

@@ -1,6 +1,6 @@
 """Unpenalised bases of one variable: splines, polynomials, truncated powers and waves."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from math import factorial, perm
 
@@ -9,13 +9,14 @@ from scipy.linalg import solve_triangular
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.bspline import BSplines
+from nonparam.core.estimate import VALUE, Derivative
 from nonparam.core.protocols import Basis
 from nonparam.data.rows import Columns
 from nonparam.data.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
-class Expansion(ABC):
+class Expansion(Basis):
     """A `Basis` of one variable, with numbered columns."""
 
     label: str
@@ -34,11 +35,10 @@ class Expansion(ABC):
     def suffixes(self) -> tuple[str, ...]:
         return tuple(map(str, range(1, self.size + 1))) if self.size > 1 else ("",)
 
-    def matrix(self, x: Columns, deriv: int = 0) -> FloatArray:
-        return self.at(x[self.variables[0].label], deriv)
-
-    def conditioned(self) -> tuple[Basis, FloatArray] | None:
-        return None
+    def matrix(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
+        label = self.variables[0].label
+        order = deriv.along(label)
+        return np.zeros((len(x[label]), self.size)) if order is None else self.at(x[label], order)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,9 @@ class Splines(Expansion):
     @property
     def size(self) -> int:
         return self.coding.shape[1]
+
+    def breaks(self) -> FloatArray:
+        return self.splines.knots
 
     def at(self, x: FloatArray, deriv: int = 0) -> FloatArray:
         first, values = self.splines.rows(x, deriv)
@@ -120,6 +123,9 @@ class Powers(Expansion):
     @property
     def size(self) -> int:
         return self.degree + len(self.knots)
+
+    def breaks(self) -> FloatArray | None:
+        return self.stable.breaks()
 
     def at(self, x: FloatArray, deriv: int = 0) -> FloatArray:
         columns = [perm(k, deriv) * x ** max(k - deriv, 0) for k in range(1, self.degree + 1)]

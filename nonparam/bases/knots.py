@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nonparam._numerics.arrays import FloatArray
-from nonparam.data.ordering import distinct_values
+from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 
@@ -30,17 +29,20 @@ def rank_knots(distinct: FloatArray, count: int) -> FloatArray:
     return distinct[ranks]
 
 
-def knots_by_need(x: FloatArray, count: int, *, at_quantiles: bool = False) -> FloatArray:
-    """Take about `count` of the distinct x: at their quantiles, or where a spline needs them.
+def quantile_knots(distinct: FloatArray, count: int) -> FloatArray:
+    """Take `count` of the distinct values by rank, or all if there are no more."""
+    return distinct if len(distinct) <= count else rank_knots(distinct, count)
 
-    Then half the knots follow the density of x, and half its fourth root, as a smoothing spline's
-    resolution does. A gap in the data counts for one interval at most, and has a knot on each side.
+
+def knots_by_need(distinct: FloatArray, count: int) -> FloatArray:
+    """Take about `count` of the distinct values, where a spline needs them.
+
+    Half the knots follow the density of x, and half its fourth root, as a smoothing spline's
+    resolution does (Silverman 1984). A gap in the data counts for one interval at most, and has a
+    knot on each side.
     """
-    distinct = distinct_values(x)
     if len(distinct) <= count:
         return distinct
-    if at_quantiles:
-        return rank_knots(distinct, count)
     last, tail = len(distinct) - 1, np.arange(count)
     ranks = np.unique(
         np.concatenate((np.arange(0, last, last // (8 * count) + 1), tail, last - tail))
@@ -56,17 +58,22 @@ def knots_by_need(x: FloatArray, count: int, *, at_quantiles: bool = False) -> F
     return candidates[np.append(True, passed) | np.append(shares > 1 - 1e-4, True)]
 
 
+def wide_intervals(knots: FloatArray) -> BoolArray:
+    """Mark the intervals that are wider than random, evenly dense x would make them."""
+    widths = knots[1:] - knots[:-1]
+    return np.asarray(widths > 6 * np.sort(widths)[len(widths) // 2])
+
+
 def fill_gaps(knots: FloatArray, distinct: FloatArray) -> FloatArray:
     """Add data points as knots, up to about as many again, inside unusually wide intervals.
 
     A smoothing spline's local bandwidth goes as density^(−1/4), so the new knots are even in the
     sum of gap^(3/4). Both sides of a gap wider than that spacing become knots.
     """
-    widths = knots[1:] - knots[:-1]
-    typical = np.sort(widths)[len(widths) // 2]
-    wide = (widths > 6 * typical).nonzero()[0]
+    wide = wide_intervals(knots).nonzero()[0]
     if not len(wide):
         return knots
+    typical = np.sort(np.diff(knots))[(len(knots) - 1) // 2]
     starts, stops = distinct.searchsorted(knots[wide]), distinct.searchsorted(knots[wide + 1])
     left = np.concatenate([np.arange(*ends) for ends in zip(starts, stops, strict=True)])
     measure = ((distinct[left + 1] - distinct[left]) / typical) ** 0.75

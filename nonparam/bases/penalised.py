@@ -1,16 +1,19 @@
 """Bases with a roughness penalty: cubic splines and their tensor products."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Banded, Block, Indicator, Product, ShortRows
 from nonparam.bases.bspline import BSplines
-from nonparam.bases.knots import knots_by_need
+from nonparam.bases.knots import knots_by_need, quantile_knots
+from nonparam.core.estimate import VALUE, Derivative
+from nonparam.data.ordering import distinct_values
 from nonparam.data.rows import Columns
 
 MOST_KNOTS = 400  # where a spline stops growing
@@ -21,32 +24,50 @@ class Modes(NamedTuple):
     """Combinations of a block's columns in which each of its penalties is diagonal.
 
     `vectors` has a column a mode, the constant first. `penalties` has a row a penalty, with exact
-    zeros for the modes that it leaves free.
+    zeros for the modes that it leaves free. Where roughness can be told place by place, `bends`
+    turns √penalty × coefficients into the root of the roughness near each knot.
     """
 
     vectors: FloatArray
     penalties: FloatArray
+    bends: FloatArray | None = None
 
 
-class PenalisedBasis(Block, Protocol):
+class PenalisedBasis(Block):
     """A block with roughness penalties."""
 
-    @property
-    def name(self) -> str:
-        """What it is, for a title."""
+    name: str  # what it is, for a title
 
     @property
+    @abstractmethod
     def modes(self) -> Modes:
         """The functions that are fitted, and their roughness."""
 
+    @abstractmethod
+    def places(self) -> tuple[FloatArray, ...]:
+        """Give the knots, with an array for each predictor."""
+
+    def folded(self, x: Columns) -> Columns:
+        """Move points at which the basis repeats itself to one place."""
+        return x
+
+    @abstractmethod
     def larger(self, x: Columns, used: FloatArray) -> "PenalisedBasis | None":
         """Give a richer basis, if one is needed and possible. `used` is each mode's EDF."""
 
 
 def usual_size(n: int, predictors: int) -> int:
-    """Give the number of functions that a basis starts with. It rises with n as REML's EDF does."""
+    """Give the number of functions that a basis starts with.
+
+    The best EDF of a cubic spline grows as n^(1/5) (Wahba 1990), and this is a few times that.
+    """
     size = max(5 * n**0.2, 10)
-    return round(size if predictors == 1 else min(2.5 * size, 120))
+    return round(size + 5 if predictors == 1 else min(2.5 * size, 120))
+
+
+def fine_nodes(distinct: FloatArray, predictors: int) -> FloatArray:
+    """Give an axis a grid that is far finer than any basis, with a few thousand cells in all."""
+    return quantile_knots(distinct, (2048, 64, 16)[predictors - 1])
 
 
 def is_pressed(edf: float, size: int) -> bool:
@@ -54,22 +75,31 @@ def is_pressed(edf: float, size: int) -> bool:
     return edf > max(0.6 * size + 1, 0.85 * size - 3)
 
 
-class CubicSpline:
+class CubicSpline(PenalisedBasis):
     """Natural cubic splines on `knots`, or periodic ones that repeat from the last knot on."""
 
     def __init__(self, label: str, knots: FloatArray, *, periodic: bool = False) -> None:
         self.label, self.knots, self.periodic = label, knots, periodic
         self.block = Banded(label, BSplines(knots))
-        self.size = self.block.size
         self.name = "Periodic cubic spline" if periodic else "Penalised cubic spline"
+
+    @property
+    def size(self) -> int:
+        return self.block.size
+
+    def places(self) -> tuple[FloatArray, ...]:
+        return (self.knots,)
 
     def wrap(self, x: FloatArray) -> FloatArray:
         """Move x into the first period, if there are periods."""
         start, stop = self.knots[0], self.knots[-1]
         return start + (x - start) % (stop - start) if self.periodic else x
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
-        return self.block.rows({self.label: self.wrap(x[self.label])}, deriv)
+    def folded(self, x: Columns) -> Columns:
+        return {self.label: self.wrap(x[self.label])}
+
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
+        return self.block.rows(self.folded(x), deriv)
 
     def dot(self, x: Columns, coefficients: FloatArray) -> FloatArray:
         return self.block.splines.curve(coefficients)(self.wrap(x[self.label]))
@@ -90,10 +120,13 @@ class CubicSpline:
         cardinal = np.linalg.inv(conditions)[:, : len(sites)]
         count = free.shape[1]
         bent = cardinal @ np.linalg.qr(free, mode="complete")[0][:, count:] * np.sqrt(len(sites))
-        _, roughness, rotation = np.linalg.svd(splines.penalty_root() @ bent, full_matrices=False)
+        bends, roughness, rotation = np.linalg.svd(
+            splines.penalty_root() @ bent, full_matrices=False
+        )
         vectors = np.hstack((cardinal @ free, bent @ rotation[::-1].T))
         vectors[:, 0] = 1
-        return Modes(vectors, np.append(np.zeros(count), roughness[::-1] ** 2)[None])
+        bends = np.hstack((np.zeros((len(bends), count)), bends[:, ::-1]))
+        return Modes(vectors, np.append(np.zeros(count), roughness[::-1] ** 2)[None], bends)
 
     def larger(self, x: Columns, used: FloatArray) -> "CubicSpline | None":
         return self.doubled(x) if is_pressed(used.sum(), len(used)) else None
@@ -104,27 +137,28 @@ class CubicSpline:
         values = self.wrap(x[self.label])
         if self.periodic:
             values = np.append(values, self.knots[[0, -1]])
-        knots = knots_by_need(values, count)
+        knots = knots_by_need(distinct_values(values), count)
         if len(knots) <= len(self.knots) or count <= len(self.knots):
             return None
         return CubicSpline(self.label, knots, periodic=self.periodic)
 
 
 @dataclass(frozen=True)
-class SplinesByLevel:
-    """Splines side by side, one for each of a factor's first levels. A row meets only its own."""
+class SplinesByLevel(Block):
+    """Splines side by side, for a factor's levels from the `first`. A row meets only its own."""
 
     factor: str
+    first: int
     splines: tuple[CubicSpline, ...]
 
     @property
     def size(self) -> int:
         return sum(spline.size for spline in self.splines)
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
         codes, start = x[self.factor], 0
         first, values = np.zeros(len(codes), np.intp), np.zeros((len(codes), 4))
-        for code, spline in enumerate(self.splines):
+        for code, spline in enumerate(self.splines, self.first):
             (own,) = (codes == code).nonzero()
             rows = spline.rows({spline.label: x[spline.label][own]}, deriv)
             first[own], values[own] = rows.first + start, rows.values
@@ -137,19 +171,19 @@ def join_levels(blocks: Sequence[Block]) -> list[Block]:
     joined: list[Block] = []
     for block in blocks:
         match block, joined[-1:]:
-            case Product(CubicSpline() as spline, Indicator(factor, 0)), _:
-                joined.append(SplinesByLevel(factor, (spline,)))
             case Product(CubicSpline() as spline, Indicator(factor, code)), [
                 SplinesByLevel() as last
-            ] if (factor, code) == (last.factor, len(last.splines)):
-                joined[-1] = SplinesByLevel(factor, (*last.splines, spline))
+            ] if (factor, code) == (last.factor, last.first + len(last.splines)):
+                joined[-1] = SplinesByLevel(factor, last.first, (*last.splines, spline))
+            case Product(CubicSpline() as spline, Indicator(factor, code)), _:
+                joined.append(SplinesByLevel(factor, code, (spline,)))
             case _:
                 joined.append(block)
     return joined
 
 
 @dataclass(frozen=True)
-class TensorProduct:
+class TensorProduct(PenalisedBasis):
     """Products of one spline from each margin, with a penalty along each."""
 
     margins: tuple[CubicSpline, ...]
@@ -164,8 +198,11 @@ class TensorProduct:
     def size(self) -> int:
         return self._block.size
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
         return self._block.rows(x, deriv)
+
+    def places(self) -> tuple[FloatArray, ...]:
+        return tuple(margin.knots for margin in self.margins)
 
     @cached_property
     def modes(self) -> Modes:

@@ -1,4 +1,8 @@
-"""Thin-plate splines in two predictors that share one scale."""
+"""Thin-plate splines in two predictors that share one scale (Duchon 1977; Wahba 1990).
+
+f(x) = β₀ + βᵀx + Σ αⱼ η(‖x − xⱼ‖), with η(r) = r² log r / 8π and α orthogonal to planes. Its
+bending energy ∬ f₁₁² + 2f₁₂² + f₂₂² is αᵀEα, where Eⱼₖ = η(‖xⱼ − xₖ‖).
+"""
 
 from functools import cached_property
 
@@ -8,7 +12,8 @@ from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.radial import fill_radial
 from nonparam.bases.blocks import ShortRows
 from nonparam.bases.patches import factor_patch, split_into_patches
-from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, Modes
+from nonparam.bases.penalised import MOST_SURFACE_COLUMNS, Modes, PenalisedBasis
+from nonparam.core.estimate import VALUE, Derivative
 from nonparam.data.ordering import distinct_rows
 from nonparam.data.rows import Columns, points_of
 from nonparam.errors import NonparamError
@@ -19,7 +24,7 @@ PATCH_ROWS = 2**13
 CANDIDATES = 3000  # the most points that the knots of a low-rank basis are chosen among
 
 
-class ThinPlate:
+class ThinPlate(PenalisedBasis):
     """A plane plus radial functions r² log r / 8π at `knots`, penalised by the bending energy.
 
     With a knot at every distinct point this is the exact thin-plate spline.
@@ -71,8 +76,26 @@ class ThinPlate:
     def size(self) -> int:
         return 3 + len(self._eigenfunctions[1])
 
-    def rows(self, x: Columns, deriv: int = 0) -> ShortRows:
-        return ShortRows.full(self._radial_and_plane(self.standardise(x)) @ self._eigenfunctions[0])
+    def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
+        points = self.standardise(x)
+        values = self._slopes(points, deriv) if deriv.order else self._radial_and_plane(points)
+        return ShortRows.full(values @ self._eigenfunctions[0])
+
+    def _slopes(self, points: FloatArray, deriv: Derivative) -> FloatArray:
+        """Differentiate the radial functions and the plane."""
+        slopes = np.zeros((len(points), len(self.knots) + 3))
+        if deriv.wrt not in self.labels:
+            return slopes
+        if deriv.order > 1:
+            raise NonparamError("A thin plate has no second derivative at its knots. Use te().")
+        axis = self.labels.index(deriv.wrt)
+        logs = np.log(_squared_distances(points, self.knots) + 1e-300)
+        slopes[:, :-3] = (points[:, axis, None] - self.knots[:, axis]) * (logs + 1) / (8 * np.pi)
+        slopes[:, axis - 2] = 1
+        return slopes / self.scale
+
+    def places(self) -> tuple[FloatArray, ...]:
+        return tuple((self.centre + self.scale * self.knots).T)
 
     def patches(self, x: Columns) -> list[IntArray]:
         """Group rows that are close together, if they are so many that `factors` pays."""
@@ -88,7 +111,7 @@ class ThinPlate:
         weights = self._eigenfunctions[0] @ coefficients
         return np.asarray(np.einsum("ij,j", self._radial_and_plane(self.standardise(x)), weights))
 
-    @property
+    @cached_property
     def modes(self) -> Modes:
         return Modes(np.eye(self.size), np.append(np.zeros(3), self._eigenfunctions[1])[None])
 

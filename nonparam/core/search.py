@@ -1,27 +1,26 @@
-"""Criteria for choosing smoothness, and the global search over one tuning value."""
+"""The global search over one tuning value."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.brent import fmin
 from nonparam._numerics.progress import track
-from nonparam.core.protocols import Search
 
-CRITERIA = ("gcv", "loocv", "aicc", "reml", "plugin")
-
-
-def gcv(rss: float, edf: float, n: float) -> float:
-    """Generalised cross-validation."""
-    return rss / n / (1 - edf / n) ** 2 if edf < n else np.inf
+DOUBT = 2.0  # standard errors, within which an effect is put down to chance
 
 
-def aicc(rss: float, edf: float, n: float) -> float:
-    """Hurvich, Simonoff and Tsai's corrected AIC for linear smoothers."""
-    if edf + 2 >= n:
-        return np.inf
-    return float(np.log(max(rss / n, np.finfo(float).tiny))) + 1 + 2 * (edf + 1) / (n - edf - 2)
+@dataclass(frozen=True)
+class Search:
+    """How a tuning value was chosen: the criterion at each trial, and the choice."""
+
+    criterion: str
+    parameter: str
+    trials: FloatArray
+    scores: FloatArray
+    best: float
 
 
 def minimise(
@@ -62,3 +61,13 @@ def best_dip(scores: FloatArray) -> int:
     found = dips(scores)
     others = found[found != np.argmax(np.isfinite(scores))]
     return int(min(others[::-1] if len(others) else found, key=scores.__getitem__))
+
+
+def paired_gain(plain: FloatArray, rival: FloatArray) -> float:
+    """Give by how many standard errors the `rival`'s left-out losses are the lower.
+
+    The sum is normalised by itself, so one wild row can never count for more than 1.
+    """
+    gains = plain - rival
+    largest = np.abs(gains).max()
+    return float(gains.sum() / largest / np.linalg.norm(gains / largest)) if largest > 0 else 0.0

@@ -1,16 +1,19 @@
 """Checks of arguments. Each returns the clean value or raises an error that names the argument."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import wraps
 from importlib import import_module
 from numbers import Real
 from types import ModuleType
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from nonparam.errors import NonparamError, listing, suggestion
 
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 _NUMBERS = (float, int, Real)  # the abstract class is slow to ask, so it comes last
 
 
@@ -62,6 +65,25 @@ def at_most_one(**arguments: Any) -> None:
     given = [name for name, value in arguments.items() if value is not None and value is not False]
     if len(given) > 1:
         raise NonparamError(f"{' and '.join(given)} conflict: give only one of them.")
+
+
+def instead(
+    **remedies: str,
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Have a function answer the arguments of its R counterpart with what to write here."""
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        @wraps(function)
+        def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            for name in remedies.keys() & keywords.keys():
+                raise NonparamError(
+                    f"{function.__name__}() has no argument {name!r}. Write {remedies[name]}."
+                )
+            return function(*args, **keywords)
+
+        return checked
+
+    return decorate
 
 
 def within_limit(what: str, size: float, limit: int, remedy: str) -> None:

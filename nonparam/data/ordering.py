@@ -91,6 +91,18 @@ def sorted_quantiles(ordered: FloatArray, shares: Any) -> FloatArray:
     return np.asarray(low + (place - below) * (ordered.take(below + 1, mode="clip") - low))
 
 
+def quantiles(values: FloatArray, shares: Any, counts: FloatArray | None = None) -> FloatArray:
+    """Give R's default quantiles of values, each of which may count several times."""
+    if counts is None:
+        return sorted_quantiles(np.sort(values), shares)
+    ordered, order = sort_with_order(values)
+    ends = counts[order].cumsum()
+    place = np.asarray(shares) * (ends[-1] - 1)
+    below = np.floor(place)
+    low, high = (ordered.take(ends.searchsorted(below + k, "right"), mode="clip") for k in (0, 1))
+    return np.asarray(low + (place - below) * (high - low))
+
+
 def middle_value(x: FloatArray) -> float:
     """Give one of the values from the body of the data, whatever the outliers, at little cost."""
     some = np.sort(x[:: len(x) // 64 + 1])
@@ -106,6 +118,8 @@ def tie_tolerance(ordered: FloatArray) -> float:
 
 def distinct_values(x: FloatArray) -> FloatArray:
     """Sort x and keep one value of each tie or near-tie, the two extremes among them."""
+    if not len(x):
+        return x
     ordered = np.sort(x)
     distinct = ordered[_starts_group(ordered, tie_tolerance(ordered))]
     if len(distinct) > 1:

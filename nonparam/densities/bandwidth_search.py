@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core.protocols import Search
-from nonparam.core.search import minimise
+from nonparam.core.search import Search, minimise
 from nonparam.data.ordering import distinct_rows
 from nonparam.data.rows import Sample, points_of
 from nonparam.densities.bandwidth_axis import Axis

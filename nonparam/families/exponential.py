@@ -1,134 +1,79 @@
-"""Response distributions and their links."""
+"""The exponential families of generalised linear models (McCullagh and Nelder 1989).
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+With a(η) = μ′ / V(μ), a row's log likelihood ℓ has
+
+    ∂ℓ/∂η = w (y − μ) a        −∂²ℓ/∂η² = w [μ′a − (y − μ) a′]
+
+and a is constant under the canonical link. Wood (2011, section 3) gives the next derivative.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
 from nonparam._numerics.arrays import BoolArray, FloatArray
-from nonparam.data import checks
+from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
-from nonparam.errors import NonparamError, listing
+from nonparam.errors import warn
+from nonparam.families.family import Curvature, Family, Scores
 
-Map = Callable[[FloatArray], FloatArray]
 EPS = float(np.finfo(float).eps)
 
 
-def _exp(eta: FloatArray) -> FloatArray:
-    return np.exp(np.minimum(np.maximum(eta, -300), 300))  # np.clip is slow on a few rows
+class ExponentialFamily(Family):
+    """A family whose derivatives follow from its variance function."""
+
+    canonical: ClassVar[str]
+
+    @property
+    def is_canonical(self) -> bool:
+        return self.link_name == self.canonical
+
+    @abstractmethod
+    def variance_slopes(self, mu: FloatArray) -> tuple[FloatArray | float, FloatArray | float]:
+        """Give V′(μ) and V″(μ)."""
+
+    def scores(self, y: FloatArray, eta: FloatArray, w: FloatArray) -> Scores:
+        mu = self.mean(eta)
+        if self.is_canonical:
+            sign = 1 if self.link.rises else -1
+            return Scores(mu, sign * w * (y - mu), w * self.variance(mu))
+        slope = self.slope(eta)
+        pull = w * slope / self.variance(mu)
+        return Scores(mu, pull * (y - mu), pull * slope)
+
+    def curvature(self, y: FloatArray, eta: FloatArray, scores: Scores) -> Curvature:
+        mu, score, information = scores
+        second, third = self.link.higher(eta)
+        if self.is_canonical:
+            return Curvature(information, information * second)
+        slope, variance = self.slope(eta), self.variance(mu)
+        rise, bend = self.variance_slopes(mu)
+        growth = slope * rise / variance  # of log V along η
+        a1 = second - growth  # a′/a
+        a2 = third - 3 * second * growth + 2 * growth**2 - slope**2 * bend / variance  # a″/a
+        return Curvature(information - score * a1, information * (second + 2 * a1) - score * a2)
 
 
-def _logistic(eta: FloatArray) -> FloatArray:
-    return 1 / (1 + np.exp(np.minimum(-eta, 300)))
-
-
-def _logistic_slope(eta: FloatArray) -> FloatArray:
-    odds = np.exp(-np.abs(eta))
-    return odds / (1 + odds) ** 2
-
-
-# For each link: η(μ), μ(η) and dμ/dη.
-_LINKS: dict[str, tuple[Map, Map, Map]] = {
-    "identity": (np.asarray, np.asarray, np.ones_like),
-    "log": (np.log, _exp, _exp),
-    "logit": (special.logit, _logistic, _logistic_slope),
-    "probit": (special.ndtri, special.ndtr, lambda eta: _exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
-    "cloglog": (
-        lambda mu: np.log(-np.log1p(-mu)),
-        lambda eta: -np.expm1(-_exp(eta)),
-        lambda eta: _exp(eta - _exp(eta)),
-    ),
-    "inverse": (np.reciprocal, np.reciprocal, lambda eta: -1 / eta**2),
-    "sqrt": (np.sqrt, np.square, lambda eta: 2 * eta),
-}
-
-
-@dataclass(frozen=True)
-class Family:
-    """A distribution for the response, with var(y) = φ V(μ) / w, and a link η(μ)."""
-
-    link_name: str
-
-    name: ClassVar[str]
-    links: ClassVar[tuple[str, ...]]  # the default comes first
-    needs: ClassVar[str] = "numbers"
-    fixed_dispersion: ClassVar[bool] = False
+class Gaussian(ExponentialFamily):
+    name, canonical = "gaussian", "identity"
+    links = ("identity", "log", "inverse")
 
     @property
     def is_least_squares(self) -> bool:
-        """Whether this is the Gaussian family with the identity link."""
-        return self.name == "gaussian" and self.link_name == "identity"
+        return self.link_name == "identity"
 
-    def link(self, mu: FloatArray) -> FloatArray:
-        """Give η from the mean."""
-        return _LINKS[self.link_name][0](mu)
-
-    def mean(self, eta: FloatArray) -> FloatArray:
-        """Give the mean from η."""
-        return _LINKS[self.link_name][1](eta)
-
-    def slope(self, eta: FloatArray) -> FloatArray:
-        """Give dμ/dη."""
-        return _LINKS[self.link_name][2](eta)
-
-    def check_response(self, variable: Variable, y: FloatArray) -> None:
-        """Refuse a response that does not suit. A factor's level numbers are already 0 and 1."""
-        if variable.kind == "factor" and (
-            not isinstance(self, Binomial) or len(variable.levels) > 2
-        ):
-            remedy = 'family="binomial"' if len(variable.levels) <= 2 else "nonparam.classify"
-            raise NonparamError(
-                f"The response {variable.label} holds the labels {listing(variable.levels, 5)}, "
-                f"but the {self.name} family needs {self.needs}. Use {remedy}."
-            )
-        unsuited = ~self.allows(y)
-        if unsuited.any():
-            raise NonparamError(
-                f"The {self.name} family needs {self.needs}, but the response {variable.label} "
-                f"holds {y[unsuited][0]:g}. Recode it, or choose another family."
-            )
-
-    def allows(self, y: FloatArray) -> BoolArray:
-        """Tell which responses are possible."""
-        return np.isfinite(y)
-
-    def start(self, y: FloatArray, w: FloatArray) -> FloatArray:
-        """Give a first guess at each mean, inside the domain of the link."""
-        return y
-
-    def variance(self, mu: FloatArray) -> FloatArray:
-        """Give V(μ)."""
-        raise NotImplementedError
-
-    def deviance(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
-        """Give each row's share of the deviance."""
-        raise NotImplementedError
-
-    def log_likelihood(
-        self, y: FloatArray, mu: FloatArray, w: FloatArray, dispersion: float
-    ) -> FloatArray:
-        """Give each row's log likelihood.
-
-        R's AIC is −2 Σ this + 2 (edf + 1 if the dispersion is estimated), at `aic_dispersion`.
-        """
-        raise NotImplementedError
-
-    def aic_dispersion(self, deviance: float, count: int, total_weight: float) -> float:
-        """Give the estimate of φ that R's AIC uses."""
-        return 1.0
-
-
-class Gaussian(Family):
-    name = "gaussian"
-    links = ("identity", "log", "inverse")
-
-    def start(self, y: FloatArray, w: FloatArray) -> FloatArray:
-        return y if self.is_least_squares else np.maximum(y, np.abs(y).mean() / 100 or 1.0)
+    def start(self, y: FloatArray, w: FloatArray, average: float) -> FloatArray:
+        return y if self.is_least_squares else np.maximum(y, abs(average) / 100 or 1.0)
 
     def variance(self, mu: FloatArray) -> FloatArray:
         return np.ones_like(mu)
+
+    def variance_slopes(self, mu: FloatArray) -> tuple[float, float]:
+        return 0.0, 0.0
 
     def deviance(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
         return w * (y - mu) ** 2
@@ -142,11 +87,53 @@ class Gaussian(Family):
         return max(deviance / count, float(np.finfo(float).tiny))
 
 
-class Binomial(Family):
-    name = "binomial"
+@dataclass(frozen=True)
+class _Counts(ExponentialFamily):
+    """Counts of events: `whole` numbers, or else rates whose exposures are the weights.
+
+    Beside whole numbers, whole weights repeat their rows, as in R's glm. Any other weights can
+    only mean that the rows were `sampled` unevenly.
+    """
+
+    whole: bool = field(default=True, compare=False)
+    sampled: bool = field(default=False, compare=False)
+
+    is_discrete = fixed_dispersion = True
+
+    def for_response(self, variable: Variable, sample: Sample) -> Self:
+        family, whole = super().for_response(variable, sample), _is_whole(sample.y)
+        sampled = whole and sample.w is not None and not _is_whole(sample.each(sample.w))
+        return replace(family, whole=whole, sampled=sampled)
+
+    def repeats(self, sample: Sample) -> FloatArray:
+        return sample.weights if self.whole and not self.sampled else sample.frequencies
+
+    def chance_dispersion(self, sample: Sample) -> FloatArray:
+        return sample.each(sample.weights) if self.sampled else np.ones(len(sample))
+
+
+def _is_whole(values: FloatArray) -> bool:
+    return bool((values == np.rint(values)).all())
+
+
+class Binomial(_Counts):
+    name, canonical = "binomial", "logit"
     links = ("logit", "probit", "cloglog", "log")
     needs = "0 or 1, two labels, or proportions with the numbers of trials as weights"
-    fixed_dispersion = True
+    takes_labels = True
+
+    @property
+    def is_binary(self) -> bool:
+        return self.whole
+
+    def for_response(self, variable: Variable, sample: Sample) -> Self:
+        family = super().for_response(variable, sample)
+        if self.fixed_dispersion and not family.whole and (sample.each(sample.weights) == 1).all():
+            warn(
+                f"{variable.label} holds proportions, and each is taken as one trial. Give the "
+                'numbers of trials as weights, or use family="quasibinomial".'
+            )
+        return family
 
     def mean(self, eta: FloatArray) -> FloatArray:
         mu = super().mean(eta)
@@ -158,13 +145,18 @@ class Binomial(Family):
     def allows(self, y: FloatArray) -> BoolArray:
         return (y >= 0) & (y <= 1)
 
-    def start(self, y: FloatArray, w: FloatArray) -> FloatArray:
+    def start(self, y: FloatArray, w: FloatArray, average: float) -> FloatArray:
         return (w * y + 0.5) / (w + 1)
 
     def variance(self, mu: FloatArray) -> FloatArray:
         return mu * (1 - mu)
 
+    def variance_slopes(self, mu: FloatArray) -> tuple[FloatArray, float]:
+        return 1 - 2 * mu, -2.0
+
     def deviance(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
+        if self.whole and self.link_name != "log":  # one logarithm will do
+            return -2 * w * np.log(np.abs(1 - y - mu))
         return 2 * w * (_y_log_ratio(y, mu) + _y_log_ratio(1 - y, 1 - mu))
 
     def log_likelihood(
@@ -175,20 +167,22 @@ class Binomial(Family):
         return np.asarray(ways + wins * np.log(mu) + losses * np.log1p(-mu))
 
 
-class Poisson(Family):
-    name = "poisson"
+class Poisson(_Counts):
+    name, canonical = "poisson", "log"
     links = ("log", "identity", "sqrt")
     needs = "counts, which are not negative"
-    fixed_dispersion = True
 
     def allows(self, y: FloatArray) -> BoolArray:
         return y >= 0
 
-    def start(self, y: FloatArray, w: FloatArray) -> FloatArray:
-        return y + 0.1
+    def start(self, y: FloatArray, w: FloatArray, average: float) -> FloatArray:
+        return y + (min(average, 1) or 1) / 10
 
     def variance(self, mu: FloatArray) -> FloatArray:
         return mu
+
+    def variance_slopes(self, mu: FloatArray) -> tuple[float, float]:
+        return 1.0, 0.0
 
     def deviance(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
         return 2 * w * (_y_log_ratio(y, mu) - (y - mu))
@@ -196,19 +190,30 @@ class Poisson(Family):
     def log_likelihood(
         self, y: FloatArray, mu: FloatArray, w: FloatArray, dispersion: float
     ) -> FloatArray:
+        if not self.whole:  # a rate is a count over its exposure
+            y, mu, w = w * y, w * mu, np.ones(len(y))
         return np.asarray(w * (y * np.log(mu) - mu - special.gammaln(y + 1)))
 
 
-class Gamma(Family):
-    name = "gamma"
+class Gamma(ExponentialFamily):
+    name, canonical = "gamma", "inverse"
     links = ("inverse", "log", "identity")
     needs = "positive numbers"
 
     def allows(self, y: FloatArray) -> BoolArray:
         return y > 0
 
+    def is_undefined(self, eta: FloatArray) -> BoolArray:
+        return (eta <= 0) & self.link.positive
+
+    def start(self, y: FloatArray, w: FloatArray, average: float) -> FloatArray:
+        return y + average / 10  # with a small shape, some y are next to nothing
+
     def variance(self, mu: FloatArray) -> FloatArray:
         return mu**2
+
+    def variance_slopes(self, mu: FloatArray) -> tuple[FloatArray, float]:
+        return 2 * mu, 2.0
 
     def deviance(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
         return 2 * w * ((y - mu) / mu - np.log(y / mu))
@@ -224,6 +229,10 @@ class Gamma(Family):
 
     def aic_dispersion(self, deviance: float, count: int, total_weight: float) -> float:
         return max(deviance / total_weight, EPS)
+
+    def expected_deviance(self, w: FloatArray, dispersion: float) -> FloatArray:
+        shape = np.minimum(w / dispersion, 1e6)  # beyond which it is 1, and would lose its digits
+        return np.asarray(2 * shape * (np.log(shape) - special.digamma(shape)))
 
 
 class _Quasi(Family):
@@ -250,23 +259,4 @@ def _y_log_ratio(y: FloatArray, mu: FloatArray) -> FloatArray:
     return y * np.log((y + 1e-300) / mu)
 
 
-FAMILIES = {
-    kind.name: kind(kind.links[0])
-    for kind in (Gaussian, Binomial, Poisson, Gamma, QuasiBinomial, QuasiPoisson)
-}
-GAUSSIAN = FAMILIES["gaussian"]
-
-
-def resolve_family(family: Any) -> Family:
-    """Take a family's name, or a statsmodels family with its link."""
-    if isinstance(family, Family):
-        return family
-    if isinstance(family, type) and family.__module__.startswith("statsmodels."):
-        family = family.__name__
-    if not type(family).__module__.startswith("statsmodels."):
-        name = family.lower() if isinstance(family, str) else family
-        return FAMILIES[checks.one_of("family", name, FAMILIES)]
-    default = resolve_family(type(family).__name__)
-    link = type(family.link).__name__.lower().replace("_", "").replace("inversepower", "inverse")
-    name = f"The link of the {default.name} family"
-    return replace(default, link_name=checks.one_of(name, link, default.links))
+GAUSSIAN = Gaussian("identity")

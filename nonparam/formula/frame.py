@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nonparam.core.protocols import is_factor_term
+from nonparam.core.protocols import Factor, FactorTerm
 from nonparam.data.columns import Data, is_partitioned
 from nonparam.data.rows import MemoryRows, Rows, Sample
 from nonparam.data.variables import Variable
@@ -32,13 +32,14 @@ class ModelFrame:
     """
 
     formula: str
-    terms: tuple[tuple[Any, ...], ...]
+    terms: tuple[tuple[Factor, ...], ...]
     intercept: bool
     rows: Rows
     schema: Schema
     placement: Placement | None
     length: int  # of the caller's data
     dropped: int
+    left_out: int  # by the subset, or for a weight of zero
 
     @property
     def response(self) -> Variable | None:
@@ -54,6 +55,16 @@ class ModelFrame:
     def term_labels(self) -> list[str]:
         """The terms as R prints them."""
         return [":".join(factor.label for factor in term) for term in self.terms]
+
+    def expanded(self, method: str) -> "ModelFrame":
+        """Write out counted rows, for a `method` that tells one row from its copies."""
+        counts = self.rows.pilot.counts
+        if counts is None:
+            return self
+        rows = MemoryRows(self.rows.whole(method).expanded())
+        assert self.placement
+        first_copies = (counts.cumsum() - counts).astype(np.intp)
+        return replace(self, rows=rows, placement=replace(self.placement, taken=first_copies))
 
     def per_row(self, place: Callable[[Sample, Placement], Any]) -> Any:
         """Apply `place` to each partition, to give a series or a frame: lazy on Dask."""
@@ -97,12 +108,15 @@ def model_frame(
         terms = tuple(tuple(bound[label] for label in term) for term in parsed.terms)
         model = formula, terms, parsed.intercept, rows, schema
         if found:
-            return ModelFrame(*model, None, found.length, found.missing)
-        return ModelFrame(*model, placement, table.length, placement.missing)
+            return ModelFrame(*model, None, found.length, found.missing, found.left_out)
+        left_out = table.length - len(sample) - placement.missing
+        return ModelFrame(*model, placement, table.length, placement.missing, left_out)
 
     frame = bind()
     # cut() gives no level to a row beyond its breaks, which R then drops as missing.
-    screens = tuple(factor for term in frame.terms for factor in term if is_factor_term(factor))
+    screens = tuple(
+        factor for term in frame.terms for factor in term if isinstance(factor, FactorTerm)
+    )
     if any(np.isnan(screen.codes(frame.rows.pilot.x)).any() for screen in screens):
         return bind(screens)
     return replace(frame, schema=replace(frame.schema, screens=screens)) if screens else frame

@@ -1,13 +1,13 @@
 """A frozen recipe that turns any frame into a model's rows, and results back into the caller's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
 from nonparam.core.protocols import FactorTerm
 from nonparam.data.columns import Column, Data, is_frame, matrix_columns
 from nonparam.data.rows import Sample
@@ -30,12 +30,15 @@ class Placement:
     kept: BoolArray | None = None
     missing: int = 0
     idle: tuple[Sample, BoolArray] | None = None
+    taken: IntArray | None = None  # if counted rows were written out, the first copy of each
 
     def spread(self, values: FloatArray, idle: Any = None) -> FloatArray:
         """Copy values, a row a kept row, into an array with NaN in the other rows.
 
         `idle` has values for the rows of weight zero.
         """
+        if self.taken is not None:
+            values = values[self.taken]
         if self.kept is None:
             return values.copy()
         full = np.full((len(self.kept), *values.shape[1:]), np.nan)
@@ -119,6 +122,12 @@ class Schema:
         """The columns that a prediction needs."""
         sources = (*self.predictors.values(), *self.offsets)
         return list(dict.fromkeys(name for source in sources for name in names_in(source.node)))
+
+    def only(self, labels: Iterable[str], offsets: bool = False) -> "Schema":
+        """Give the recipe for some of the predictors."""
+        predictors = {label: self.predictors[label] for label in labels}
+        screens = tuple(term for term in self.screens if term.variables[0].label in predictors)
+        return replace(self, predictors=predictors, offsets=self.offsets * offsets, screens=screens)
 
     def read(
         self, newdata: Any, *, response: bool = False, weights: bool = False

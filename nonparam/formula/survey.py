@@ -30,6 +30,7 @@ class Survey:
     length: int
     count: int
     missing: int
+    left_out: int
 
 
 def survey(parsed: Formula, frame: Any, by_row: dict[str, Any], screens: Any) -> Survey:
@@ -60,7 +61,12 @@ def survey(parsed: Formula, frame: Any, by_row: dict[str, Any], screens: Any) ->
         wanted = -(-rows * PILOT_ROWS // stored)
         pilot.append(selection.iloc[np.union1d(needed, _evenly(len(selection), wanted))])
     return Survey(
-        frame, _concatenate([part for part in pilot if len(part)]), length, count, missing
+        frame,
+        _concatenate([part for part in pilot if len(part)]),
+        length,
+        count,
+        missing,
+        length - stored - missing,
     )
 
 

@@ -1,18 +1,27 @@
-"""A solution beside its data: residuals, fit statistics and the noise."""
+"""A solution beside its data: residuals, fit statistics, and what its covariances assume."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core import search as selection
-from nonparam.core.protocols import Solution, is_penalised, is_solving
+from nonparam.core import criteria
+from nonparam.core.estimate import Bias, ConstantNoise, Errors, Solution
+from nonparam.core.protocols import SmoothTerm
+from nonparam.core.search import DOUBT
+from nonparam.data import checks
+from nonparam.data.ordering import quantiles
 from nonparam.data.rows import Sample
-from nonparam.families.exponential import Family
+from nonparam.errors import NonparamError
+from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
-from nonparam.inference.noise import ConstantNoise, LocalNoise, estimate_noise
+from nonparam.inference.copies import copy_effect, may_have_copies
+from nonparam.inference.noise import LocalNoise, fit_profiles, weight_power
+
+VARIANCES = ("local", "constant", "bayesian")
 
 
 class Totals(NamedTuple):
@@ -25,6 +34,14 @@ class Totals(NamedTuple):
     response: float
 
 
+class Scatter(NamedTuple):
+    """How many times as much as chance allows some counts vary, and the error of that."""
+
+    ratio: float
+    error: float
+    df: float
+
+
 @dataclass(frozen=True, eq=False)
 class FittedModel:
     """Everything behind a `Fit`. Methods that take a sample want a whole fitted partition."""
@@ -35,9 +52,9 @@ class FittedModel:
 
     def mean_at(self, sample: Sample) -> FloatArray:
         """Predict the response at any rows."""
-        if sample is self.frame.rows.pilot:
+        if sample.x is self.frame.rows.pilot.x:
             return self._pilot_mean
-        return self._to_mean(self.solution.predict(sample.x), sample)
+        return self._to_mean(self.solution.estimate().predict(sample.x), sample)
 
     def mean(self, sample: Sample) -> FloatArray:
         """Give the fitted values."""
@@ -46,9 +63,11 @@ class FittedModel:
         return self._to_mean(self.solution.fitted(sample), sample)
 
     def leverage(self, sample: Sample) -> FloatArray:
-        """Give the diagonal of the smoother matrix."""
+        """Give the diagonal of the smoother matrix, for one of the rows that each stands for."""
         pilot = self.frame.rows.pilot
-        return self._pilot_leverage if sample is pilot else self.solution.leverage(sample)
+        return sample.each(
+            self._pilot_leverage if sample is pilot else self.solution.leverage(sample)
+        )
 
     def residuals(self, sample: Sample) -> FloatArray:
         """Give y − fitted."""
@@ -60,7 +79,13 @@ class FittedModel:
 
     def deviance_residuals(self, sample: Sample) -> FloatArray:
         """Give signed roots of the deviance: the weighted residuals, in least squares."""
-        return np.copysign(np.sqrt(self.deviances(sample)), self.residuals(sample))
+        return np.copysign(np.sqrt(sample.each(self.deviances(sample))), self.residuals(sample))
+
+    def working_residuals(self, sample: Sample) -> FloatArray:
+        """Give residuals on the link scale, each scaled to the variance of an average row."""
+        eta = self.solution.fitted(sample) + (0 if sample.offset is None else sample.offset)
+        _, score, information = self.family.scores(sample.y, eta, sample.each(sample.weights))
+        return np.asarray(score / np.sqrt(information * information.mean()))
 
     def _to_mean(self, eta: FloatArray, sample: Sample) -> FloatArray:
         return self.family.mean(eta if sample.offset is None else eta + sample.offset)
@@ -74,18 +99,18 @@ class FittedModel:
     def _pilot_leverage(self) -> FloatArray:
         return self.solution.leverage(self.frame.rows.pilot)
 
-    def _pearson_squares(self, sample: Sample) -> FloatArray:
-        if self.family.is_least_squares:
-            return self.deviances(sample)
-        variance = self.family.variance(self.mean(sample))
-        return sample.weights * self.residuals(sample) ** 2 / variance
+    def pearson_squares(self, sample: Sample) -> FloatArray:
+        """Give w (y − μ)² / V(μ)."""
+        squares = sample.weights * self.residuals(sample) ** 2
+        is_plain = self.family.is_least_squares
+        return squares if is_plain else squares / self.family.variance(self.mean(sample))
 
     def _sums(self, sample: Sample) -> FloatArray:
         w = sample.weights
         deviance = self.deviances(sample).sum()
         if self.family.is_least_squares:
             return np.array([deviance, deviance, deviance, w.sum(), w @ sample.y])
-        rss, pearson = w @ self.residuals(sample) ** 2, self._pearson_squares(sample).sum()
+        rss, pearson = w @ self.residuals(sample) ** 2, self.pearson_squares(sample).sum()
         return np.array([rss, deviance, pearson, w.sum(), w @ sample.y])
 
     @cached_property
@@ -96,12 +121,17 @@ class FittedModel:
     @cached_property
     def is_smoothed(self) -> bool:
         """Whether any term is a smoother, and so has a bias."""
-        return any(is_solving(f) or is_penalised(f) for t in self.frame.terms for f in t)
+        return any(isinstance(factor, SmoothTerm) for term in self.frame.terms for factor in term)
+
+    @property
+    def df_model(self) -> float:
+        """2 tr S − tr SSᵀ: the degrees of freedom that the residuals have lost."""
+        return 2 * self.solution.edf - self.solution.variance_df
 
     @property
     def df_residual(self) -> float:
         """n − 2 tr S + tr SSᵀ."""
-        return max(self.frame.rows.count - 2 * self.solution.edf + self.solution.variance_df, 0.0)
+        return max(self.frame.rows.count - self.df_model, 0.0)
 
     def per_residual_df(self, total: float) -> float:
         """Divide by the residual df, of which a fit that interpolates has next to none."""
@@ -113,90 +143,194 @@ class FittedModel:
         return 1.0 if self.family.fixed_dispersion else self.per_residual_df(self.totals.pearson)
 
     @property
-    def overdispersion(self) -> str | None:
-        """A caution, if the family fixes φ at 1 and the residuals plainly deny it."""
-        if not self.family.fixed_dispersion or self._is_binary:
-            return None
-        found = self.per_residual_df(self.totals.pearson)
-        if not (found > 1.2 and found > 1 + 3 * np.sqrt(2 / self.df_residual)):
-            return None
-        return (
-            f"The residuals vary {found:.3g} times as much as the {self.family.name} family "
-            f'allows, so its tests are too hopeful. Use family="quasi{self.family.name}".'
-        )
-
-    @property
-    def _is_binary(self) -> bool:
-        return self.family.name == "binomial" and self.frame.rows.pilot.w is None
-
-    @property
     def gcv(self) -> float:
         """Generalised cross-validation, on the deviance."""
-        return selection.gcv(self.totals.deviance, self.solution.edf, self.frame.rows.count)
+        return criteria.gcv(self.totals.deviance, self.solution.edf, self.frame.rows.count)
 
     def _press(self, sample: Sample) -> float:
-        spare = 1 - self.leverage(sample)
-        return float((self.deviances(sample) / spare**2).sum()) if spare.min() > 1e-10 else np.inf
+        left = 1 - self.leverage(sample)
+        return float((self.deviances(sample) / left**2).sum()) if left.min() > 1e-10 else np.inf
 
     @cached_property
     def loocv(self) -> float:
         """The mean deviance of each row under the fit that leaves it out."""
         # Leverage tells what leaving a row out does, unless that also moves the other weights.
-        if (exact := getattr(self.solution, "loocv", None)) is not None:
-            return float(exact)
+        if (exact := self.solution.loocv) is not None:
+            return exact
         return self.frame.rows.total(self._press) / self.frame.rows.count
 
     def _log_likelihood(self, sample: Sample) -> float:
-        totals, family = self.totals, self.family
+        totals, family, w = self.totals, self.family, sample.each(sample.weights)
         dispersion = family.aic_dispersion(totals.deviance, self.frame.rows.count, totals.weight)
-        return family.log_likelihood(sample.y, self.mean(sample), sample.weights, dispersion).sum()
+        each = family.log_likelihood(sample.y, self.mean(sample), w, dispersion)
+        return float(sample.frequencies @ each)
+
+    def aic_counting(self, was_chosen: bool) -> float:
+        """Give AIC. Smoothness that `was_chosen` is paid for by counting `df_model`, not the EDF.
+
+        That is the bound of Wood, Pya and Säfken (2016, section 5) for their corrected AIC.
+        """
+        _ = self.totals  # computed here once, not in each partition
+        parameters = self.df_model if was_chosen else self.solution.edf
+        parameters += not self.family.fixed_dispersion
+        return float(2 * parameters - 2 * self.frame.rows.total(self._log_likelihood))
 
     @cached_property
     def aic(self) -> float:
-        """R's AIC, with the EDF for the number of coefficients."""
-        _ = self.totals  # computed here once, not in each partition
-        parameters = self.solution.edf + (not self.family.fixed_dispersion)
-        return float(2 * parameters - 2 * self.frame.rows.total(self._log_likelihood))
+        """R's AIC, with effective degrees of freedom for the number of coefficients."""
+        return self.aic_counting(self.solution.chosen_by is not None)
 
     def _null_deviance(self, level: float, sample: Sample) -> FloatArray:
         """Give the deviance of a constant on the link scale, with its score and information."""
-        family, w = self.family, sample.weights
         eta = np.full(1, level) if sample.offset is None else level + sample.offset
-        mean, slope = family.mean(eta), family.slope(eta)
-        pull = w * (slope / family.variance(mean))
-        deviance = family.deviance(sample.y, mean, w).sum()
-        return np.array([deviance, pull @ (sample.y - mean), (pull * slope).sum()])
+        mean, score, information = self.family.scores(sample.y, eta, sample.weights)
+        deviance = self.family.deviance(sample.y, mean, sample.weights)
+        return np.array([deviance.sum(), score.sum(), information.sum()])
 
     @cached_property
-    def explained(self) -> float:
-        """R², or in other families the share of the deviance that the model explains."""
-        rows, intercept = self.frame.rows, self.frame.intercept
-        with np.errstate(all="ignore"):  # a constant response leaves nothing to explain
-            start = self.family.link(np.array([self.totals.response / self.totals.weight]))[0]
+    def null_deviance(self) -> float:
+        """The deviance of the model with no terms, which is NaN if the response is constant."""
+        rows, intercept, totals = self.frame.rows, self.frame.intercept, self.totals
+        with np.errstate(all="ignore"):
+            start = self.family.link(np.array([totals.response / totals.weight]))[0]
+            if intercept and not np.isfinite(start):
+                return np.nan
             offset = rows.pilot.offset
-            level = (start - (0 if offset is None else offset.mean())) * intercept
+            level = start - (0 if offset is None else offset.mean()) if intercept else 0.0
             for _ in range(25):
                 null, score, information = rows.total(partial(self._null_deviance, level))
                 if offset is None or not intercept or not score**2 > 1e-14 * null * information:
                     break
                 level += score / information
-        varies = null > 1e-26 * self.totals.response**2 / self.totals.weight
-        return float(1 - self.totals.deviance / null) if varies else np.nan
+        return float(null) if null > 1e-26 * totals.response**2 / totals.weight else np.nan
 
-    @cached_property
-    def constant_noise(self) -> ConstantNoise:
-        """The classical noise model."""
+    @property
+    def explained(self) -> float:
+        """R², or in other families the share of the deviance that the model explains."""
+        return 1 - self.totals.deviance / self.null_deviance
+
+    def errors(self, variance: str | None = None) -> Errors:
+        """Give what a `variance` assumes. By default, that of a table: R's unless smoothed."""
+        if variance is None:
+            variance = "local" if self.is_smoothed else "constant"
+        checks.one_of("variance", variance, VARIANCES)
+        if np.isnan(self.dispersion):
+            raise NonparamError(
+                "The fit passes through every point, which leaves nothing to estimate the noise "
+                "from. Smooth more, or plot with band=False."
+            )
+        if variance == "local":
+            return self.local_errors
         df = np.inf if self.family.fixed_dispersion else self.df_residual
-        return ConstantNoise(self.dispersion, df)
+        return Errors(
+            ConstantNoise(self.dispersion), df, "prior" if variance == "bayesian" else "none"
+        )
+
+    def _reliability(self, sample: Sample) -> FloatArray:
+        """Say how much a squared residual tells of φ, beside a normal one's.
+
+        Its variance is about 2 + 1/m for a count with mean m, so rows of person-time with a tiny
+        mean, whose squares are rare and huge, tell next to nothing.
+        """
+        if not self.family.is_discrete:
+            return np.ones(len(sample))
+        size = self.family.variance(self.mean(sample))
+        size = (
+            size
+            * sample.weights
+            / self.family.repeats(sample)
+            / self.family.chance_dispersion(sample)
+        )
+        return np.asarray(size / (size + 0.5))
+
+    def _scatter_sums(self, sample: Sample) -> FloatArray:
+        share, repeats = self._reliability(sample), self.family.repeats(sample)
+        squares = self.pearson_squares(sample) / self.family.chance_dispersion(sample)
+        spread = share**2 @ (repeats * (squares / repeats - 1) ** 2)
+        return np.array([share @ squares, share @ repeats, spread, repeats.sum()])
 
     @cached_property
-    def local_noise(self) -> ConstantNoise | LocalNoise:
-        """The estimated variance function."""
+    def scatter(self) -> Scatter:
+        """The overdispersion of a discrete response."""
+        squares, rows, spread, count = self.frame.rows.total(self._scatter_sums)
+        rows *= max(1 - self.df_model / count, 1e-9)
+        return Scatter(squares / rows, np.sqrt(spread) / rows, max(rows, 1.0))
+
+    @property
+    def is_overdispersed(self) -> bool:
+        """Whether the family fixes φ at 1 and the residuals deny it."""
+        if not self.family.fixed_dispersion or self.family.is_binary:
+            return False
+        ratio, error, df = self.scatter
+        return bool(ratio > 1 + DOUBT * min(error, np.sqrt(2 / df) * ratio))
+
+    @cached_property
+    def _independent_noise(self) -> tuple[LocalNoise, float]:
+        """The variance function as if no row were a copy, and its degrees of freedom."""
+        pilot, family = self.frame.rows.pilot, self.family
+        sampled = float(pilot.w is not None and (family.chance_dispersion(pilot) != 1).any())
+        if family.fixed_dispersion and not self.is_overdispersed:
+            return LocalNoise(1.0, sampled), np.inf
+        dispersion, df = self.dispersion, self.df_residual
+        if family.is_discrete:
+            dispersion, _, df = self.scatter
+        if not dispersion > 0:
+            return LocalNoise(dispersion), df
+        share, repeats = self._reliability(pilot), family.repeats(pilot)
+        squares, rows = (
+            share * self.pearson_squares(pilot),
+            share * np.maximum(repeats - self._pilot_leverage, 1e-9),
+        )
+        power, w = sampled, pilot.each(pilot.weights)
+        if pilot.w is not None and not family.is_discrete and squares.any():
+            power = weight_power(w, squares, rows)
+            dispersion *= (squares @ w**-power) / squares.sum()
+        if power:
+            squares = squares * w**-power
+        profiles, known = fit_profiles(pilot, self.frame.variables, self.mean_at, squares, rows)
+        return LocalNoise(dispersion, power, profiles), max(min(known, df), 1.0)
+
+    @cached_property
+    def standardised(self) -> FloatArray:
+        """The pilot's residuals over their standard deviations by the variance function."""
+        pilot, noise = self.frame.rows.pilot, self._independent_noise[0]
+        squares = self.pearson_squares(pilot) / self.family.repeats(pilot)
+        return np.copysign(np.sqrt(squares / (noise(pilot) + 1e-300)), self.residuals(pilot))
+
+    @cached_property
+    def copy_effect(self) -> float:
+        """How many times larger every variance is because of copied rows."""
         pilot = self.frame.rows.pilot
-        if self._is_binary:
-            return self.constant_noise  # the mean of a 0 or 1 settles its variance
-        overall = ConstantNoise(self.per_residual_df(self.totals.pearson), self.df_residual)
-        if not overall.dispersion > 0:
-            return overall
-        squares, worth = self._pearson_squares(pilot), np.clip(1 - self.leverage(pilot), 1e-9, 1)
-        return estimate_noise(pilot, self.frame.variables, self.mean_at, squares, worth, overall)
+        if not self.is_smoothed or np.isnan(self.dispersion) or not may_have_copies(pilot):
+            return 1.0
+        return copy_effect(
+            pilot, self.family.repeats(pilot), self.standardised, self._pilot_leverage
+        )
+
+    @cached_property
+    def local_errors(self) -> Errors:
+        """The estimated variance function, with an allowance for any smoothing bias."""
+        (noise, df), effect = self._independent_noise, self.copy_effect
+        noise = replace(noise, dispersion=noise.dispersion * effect)
+        is_constant = not (noise.power or noise.profiles)
+        bias: Bias = "local" if self.is_smoothed else "none"
+        return Errors(
+            ConstantNoise(noise.dispersion) if is_constant else noise, max(df / effect, 1), bias
+        )
+
+    def noise_tails(self, level: float, student: float) -> tuple[float, float]:
+        """Give the quantiles of a new standardised residual, or `student`'s if rows are too few.
+
+        The order statistics at (n + 1)p cover exactly, whatever the shape of the noise.
+        """
+        pilot, tail = self.frame.rows.pilot, (1 - level) / 2
+        values = self.standardised / np.sqrt(np.maximum(1 - self.leverage(pilot), 1e-3))
+        rank = (pilot.count + 1) * tail
+        share = max(rank - 1, 0) / max(pilot.count - 1, 1)
+        low, high = quantiles(values, [share, 1 - share], pilot.counts).tolist()
+        # The variance function was fitted to these residuals, and a new one lacks that favour.
+        low, high = (end * student / special.ndtri(1 - tail) for end in (low, high))
+        if rank < 1:
+            return min(low, -student), max(high, student)
+        trust = min((rank - 1) / 4, 1)  # with five rows beyond it, a quantile stands by itself
+        return trust * low - (1 - trust) * student, trust * high + (1 - trust) * student

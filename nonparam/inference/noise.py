@@ -1,4 +1,8 @@
-"""Estimate how the variance of the noise changes from row to row."""
+"""Estimate how the variance of the noise changes from row to row.
+
+It is a gamma regression, with log link, of the squared residuals (Carroll and Ruppert 1988,
+chapter 3), each of which is worth 1 − leverage of a row.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,25 +12,15 @@ import numpy as np
 from scipy.linalg.lapack import dpbsv
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.brent import zeroin
+from nonparam.bases.cells import QuantileCells
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
-from nonparam.inference.cells import QuantileCells
 
 RowValues = Callable[[Sample], FloatArray]
 _SWEEPS = 3
 _KEPT_PLACES = 2**21
 _PRIOR_ROWS = 4  # a level's variance is drawn toward the overall one by this many rows
-
-
-@dataclass(frozen=True, eq=False)
-class ConstantNoise:
-    """The same dispersion in every row, known with `df` degrees of freedom."""
-
-    dispersion: float
-    df: float
-
-    def __call__(self, sample: Sample) -> FloatArray:
-        return np.full(len(sample), self.dispersion)
 
 
 @dataclass(frozen=True)
@@ -47,47 +41,72 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class LocalNoise:
-    """A product of profiles, known near each row with `df` degrees of freedom."""
+    """`dispersion` × weight^`power` × a product of profiles.
+
+    The power is 0 for precision weights, and 1 for sampling weights, which leave var(y) as it is.
+    """
 
     dispersion: float
-    df: float
-    profiles: Sequence[Profile]
+    power: float = 0.0
+    profiles: Sequence[Profile] = ()
 
     def __call__(self, sample: Sample) -> FloatArray:
-        return self.dispersion * np.exp(sum(profile(sample) for profile in self.profiles))
+        logs = sum((profile(sample) for profile in self.profiles), np.zeros(len(sample)))
+        if self.power:
+            logs += self.power * np.log(sample.each(sample.weights))
+        return np.asarray(self.dispersion * np.exp(logs))
 
 
-def estimate_noise(
+def weight_power(w: FloatArray, squares: FloatArray, rows: FloatArray) -> float:
+    """Fit the power of the weight, from 0 to 1, that the weighted squared residuals grow with."""
+    logs = np.log(w) - np.average(np.log(w), weights=rows)
+    information = rows @ logs**2 / 2
+
+    def score(power: float) -> float:
+        shares = squares * np.exp(-power * logs)
+        return float(shares @ logs / shares.sum())
+
+    if information < 1e-6 or score(0) <= 0:
+        return 0.0
+    power = 1.0 if score(1) >= 0 else zeroin(score, 0, 1, 1e-9)
+    return power * max(1 - 1 / (power**2 * information + 1e-300), 0)  # as James and Stein shrink
+
+
+def fit_profiles(
     sample: Sample,
     variables: Sequence[Variable],
     mean: RowValues,
     squares: FloatArray,
-    worth: FloatArray,
-    overall: ConstantNoise,
-) -> ConstantNoise | LocalNoise:
-    """Fit a variance function to squared residuals, each of which is `worth` 1 − h of a row.
+    rows: FloatArray,
+) -> tuple[list[Profile], float]:
+    """Fit the log of the relative variance to `squares`, each of which is worth so many `rows`.
 
-    Its log has a term for each predictor and, if there are several, one for the fitted `mean`.
+    It has a term for each predictor and, if there are several, one for the fitted `mean`. Gives
+    also the degrees of freedom with which the variance is known near a point.
     """
     directions: list[tuple[RowValues, int]] = [
         (partial(_column, variable.label), len(variable.levels)) for variable in variables
     ]
     if len(directions) > 1:
         directions.append((mean, 0))
-    count = min(max(len(sample) // 4, 4), 100)
+    count = min(max(sample.count // 4, 4), 100)
     profiles, factors = [], []
     for direction, levels in directions:
-        values = np.arange(float(levels)) if levels else direction(sample)
-        if cells := QuantileCells.of(values, levels - 1 if levels else count):
+        if levels:
+            cells = QuantileCells.of(np.arange(float(levels)), levels - 1)
+        else:
+            cells = QuantileCells.of(direction(sample), count, sample.counts)
+        if cells:
             profiles.append(Profile(direction, cells, np.zeros(cells.size)))
             factors.append(bool(levels) or cells.size < 4)
     if not profiles or not squares.any():
-        return overall
+        return [], np.inf
 
-    total = float(worth.sum())
-    df = max(1.2 * (total / len(profiles) ** 1.5) ** 0.25, 2.0)
+    total = float(rows.sum())
+    # The best df of a smooth grows about as the fourth or fifth root of the rows.
+    df = max(1.5 * (total / len(profiles) ** 1.5) ** 0.25, 2.0)
     ratios = squares * (total / squares.sum())
-    worths, logs = [], np.zeros(len(sample))  # the sum of the profiles at each row
+    node_rows, logs = [], np.zeros(len(sample))  # the sum of the profiles at each row
 
     def place(j: int) -> tuple[IntArray, FloatArray]:
         return profiles[j].cells.place(profiles[j].direction(sample))
@@ -100,9 +119,9 @@ def estimate_noise(
             if sweep:
                 logs -= old.at(*placed)
             else:
-                worths.append(_share_out(worth, *placed, old.cells.size))
+                node_rows.append(_share_out(rows, *placed, old.cells.size))
             left = ratios * np.exp(-logs) if sweep or j else ratios
-            sums, counts = _share_out(left, *placed, old.cells.size), worths[j]
+            sums, counts = _share_out(left, *placed, old.cells.size), node_rows[j]
             if factors[j]:
                 heights = np.log((sums + _PRIOR_ROWS) / (counts + _PRIOR_ROWS))
             else:
@@ -111,8 +130,7 @@ def estimate_noise(
             profiles[j] = replace(old, heights=heights)
             if len(profiles) > 1:
                 logs += profiles[j].at(*placed)
-    known = total / (1 + (df - 1) * len(profiles))
-    return LocalNoise(overall.dispersion, max(min(known, overall.df), 1.0), profiles)
+    return profiles, total / (1 + (df - 1) * len(profiles))
 
 
 def _column(label: str, sample: Sample) -> FloatArray:

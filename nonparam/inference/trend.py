@@ -2,38 +2,34 @@
 
 These are score tests on cosines of the predictors' ranks, the slower waves weighing more. They
 don't use the fitted smooth: a test that did would reject too often, since the smoothness was
-chosen to fit the same data.
+chosen to fit the same data. The idea is Neyman's (1937) smooth test, with weights as in the
+Cramér-von Mises statistic (Eubank and LaRiccia 1993), and Satterthwaite's χ².
 """
 
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam.bases.cells import QuantileCells
+from nonparam.core.estimate import Wald
 from nonparam.data.rows import Rows, Sample, without_offset
-from nonparam.inference.cells import QuantileCells
 
 _MOST_CELLS = 256
 
 
-class ChiSquared(NamedTuple):
-    """A statistic, scaled to its χ² reference distribution."""
-
-    statistic: float
-    df: float
-    p: float
-
-
-def trend_tests(rows: Rows, labels: Sequence[str]) -> tuple[ChiSquared, ChiSquared]:
+def trend_tests(rows: Rows, labels: Sequence[str], copy_effect: float = 1.0) -> tuple[Wald, Wald]:
     """Test that the mean response is constant, and that it is linear in the predictors."""
     rows = without_offset(rows)
     pilot = rows.pilot
     per_axis = max(round(min(_MOST_CELLS * len(labels), rows.count / 3) ** (1 / len(labels))), 2)
-    cells = {label: c for label in labels if (c := QuantileCells.of(pilot.x[label], per_axis - 1))}
+    cells = {
+        label: c
+        for label in labels
+        if (c := QuantileCells.of(pilot.x[label], per_axis - 1, pilot.counts))
+    }
     design = partial(_design, cells, float(pilot.y[0]))
     gram = rows.total(partial(_cross_products, design))
     line = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-14)[0]
@@ -51,9 +47,9 @@ def trend_tests(rows: Rows, labels: Sequence[str]) -> tuple[ChiSquared, ChiSquar
         null = centres[:, :terms]
         features = waves[filled] - null @ np.linalg.lstsq(null * root, waves[filled] * root)[0]
         exact = squares.sum() <= 1e-22
-        inflation = rows.count / max(rows.count - terms, 1)
+        inflation = copy_effect * rows.count / max(rows.count - terms, 1)
         tests.append(
-            ChiSquared(np.nan, np.nan, np.nan)
+            Wald(np.nan, np.nan)
             if exact or len(weight) <= terms
             else _score_test(features, importance, total / inflation**0.5, squares, fourths)
         )
@@ -85,8 +81,9 @@ def _cell_sums(
     moments = [np.bincount(cell, column, size) for column in columns[:-1]]
     scores = []
     for residuals in nulls @ columns:
-        squares = residuals * residuals
-        scores.append([np.bincount(cell, v, size) for v in (residuals, squares, squares * squares)])
+        squares = sample.each(residuals * residuals)
+        powers = residuals, squares, sample.each(squares * squares)
+        scores.append([np.bincount(cell, values, size) for values in powers])
     return np.array(moments), np.array(scores)
 
 
@@ -108,7 +105,7 @@ def _score_test(
     total: FloatArray,
     squares: FloatArray,
     fourths: FloatArray,
-) -> ChiSquared:
+) -> Wald:
     """Match a scaled χ² to the mean and variance that flipping the residuals' signs would give."""
     features = features * np.sqrt(importance)
     covariance = features.T @ (features * squares[:, None])
@@ -116,4 +113,4 @@ def _score_test(
     variance = 2 * max(spread - fourths @ (features**2).sum(axis=1) ** 2, spread / 10)
     df = 2 * mean**2 / variance
     statistic = ((total @ features) ** 2).sum() * df / mean
-    return ChiSquared(float(statistic), float(df), float(special.chdtrc(df, statistic)))
+    return Wald(float(statistic), float(df))

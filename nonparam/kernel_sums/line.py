@@ -5,7 +5,6 @@ runs and a few loose points, whatever the kernel and the width. The proxies are 
 Chebyshev nodes of Fong and Darve's (2009) black-box multipole method; see `_numerics.proxies`.
 """
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -145,12 +144,7 @@ class LineSums:
                 tree, teams, at, widths, bounds, window.leave_out, kernel.base, kernel.power,
                 terms, floor, series, work, out[block], weights[block],
             )  # fmt: skip
-            if polynomial.deriv:
-                unit = math.factorial(polynomial.deriv) / widths**polynomial.deriv
-                out[block, local.ESTIMATE] *= unit
-                out[block, local.VARIANCE] *= unit**2
-                if len(weights):
-                    weights[block] *= unit[:, None]
+            polynomial.to_derivative(widths, out[block], weights[block])
 
         map_blocks(fit_block, len(targets), BLOCK_TARGETS)
         return out

@@ -107,6 +107,7 @@ class SpaceSums:
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
         is_smooth = not (window.kernel.compact or window.neighbours or window.leave_out)
+        is_smooth &= not polynomial.deriv
         axes, fewest = len(self._axes), min(len(targets), len(self.points))
         if is_smooth and not polynomial.degree and fewest > MEANS_POINTS.get(axes, np.inf):
             return self._gaussian_means(targets, window, outputs)
@@ -184,6 +185,7 @@ class SpaceSums:
                 window.leave_out, kernel.base, kernel.power, terms, floor, series,
                 work, np.empty(count + 1, dtype=np.intp), out[block], weights[block],
             )  # fmt: skip
+            polynomial.to_derivative(widths, out[block], weights[block])
 
         map_blocks(fit_block, len(targets), max(BLOCK_PAIRS // count, FEWEST_IN_BLOCK))
         return out

@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
-from nonparam._numerics.local import COORDINATES, LANES
+from nonparam._numerics.local import COORDINATES, ESTIMATE, LANES, VARIANCE
 from nonparam._numerics.windows import RESOLUTION, Rule
 from nonparam.kernel_sums.kernels import Kernel
 
@@ -58,6 +58,15 @@ class Polynomial:
         """Give the terms, and the two scratch arrays that the loops need for so many points."""
         terms = _terms(self.degree, axes)
         return terms, np.empty((len(terms), self.deriv + 2)), scratch(points, axes + len(terms))
+
+    def to_derivative(self, widths: FloatArray, out: FloatArray, weights: FloatArray) -> None:
+        """Turn, in place, Taylor coefficients in units of the widths into derivatives."""
+        if self.deriv:
+            unit = math.factorial(self.deriv) / widths**self.deriv
+            out[:, ESTIMATE] *= unit
+            out[:, VARIANCE] *= unit**2
+            if len(weights):
+                weights *= unit[:, None]
 
     def floor(self, window: Window, spread: float) -> float:
         """Give the resolution in the units of the data."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam._numerics.threads import BLOCK_ROWS, map_blocks
-from nonparam.core.protocols import Noise
+from nonparam.core.estimate import Noise
 from nonparam.data import checks
 from nonparam.data.ordering import Distinct
 from nonparam.data.rows import Columns, Rows, Sample, add, sum_of_squares
@@ -124,6 +124,10 @@ class CondensedDesign(LocalDesign):
     def sample(self) -> Sample:  # type: ignore[override]
         """Refuse what needs every row at once."""
         return self.rows.whole("A result that needs each row of a kernel regression")
+
+    @property
+    def pilot(self) -> Sample:
+        return self.rows.pilot
 
     def holds(self, x: Columns) -> bool:
         return False

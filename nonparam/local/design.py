@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
-from nonparam.core.protocols import Noise
+from nonparam.core.criteria import GROUPED_CV
+from nonparam.core.estimate import Noise
 from nonparam.data.ordering import middle_value
 from nonparam.data.rows import Columns, Sample, sum_of_squares
 from nonparam.data.variables import Variable
@@ -26,7 +27,7 @@ class LocalDesign:
     Neighbours are counted among the rows or, if `distinct`, among the points.
     """
 
-    criterion = "loocv"  # the default for choosing a window
+    criterion = GROUPED_CV  # the default for choosing a window
     least_width = 0.0
     partitioned = False
     distinct = False
@@ -59,6 +60,11 @@ class LocalDesign:
         self.sums: Sums = self.index.sums(
             self.index.merge(self.w), response, distinct=self.distinct
         )
+
+    @property
+    def pilot(self) -> Sample:
+        """The rows, or on Dask a selection of them."""
+        return self.sample
 
     @property
     def candidates(self) -> int:

@@ -1,38 +1,54 @@
-"""The criterion by which the trial windows of a local regression are compared."""
+"""The criterion by which the trial windows of a local regression are compared.
+
+The default leaves out together the rows that share their predictors, since copies of a row, and
+rows of one subject, share their noise as well. Its score weighs each such group as a random
+effect would, so that no pile of rows or heavy weight decides it.
+"""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
-from nonparam.core import search as selection
-from nonparam.data.copies import merge_copies
-from nonparam.data.ordering import lexical_order
+from nonparam.core.criteria import GROUPED_CV, Criterion
+from nonparam.core.search import best_dip, dips, paired_gain
+from nonparam.data.ordering import lexical_order, tie_tolerance
 from nonparam.data.rows import Sample, sum_of_squares
 from nonparam.local.design import LocalDesign
 from nonparam.local.smoother import LocalSmoother
-from nonparam.terms.kernel import LocalOptions
+from nonparam.terms.kernel import KernelTerm
 
 # With several predictors a fit can cost n a target, so only so many rows are scored.
 MAX_SCORED_ROWS = 4000
 # A row is remote if its neighbours are beyond the data's spread and this many usual distances.
 REMOTE_SPACINGS = 20
+CONVINCING_GAIN = 1.5  # standard errors, which chance gives about one time in fifteen
+OTHER_DIP = 3.0  # dips whose windows differ by less than this factor are one ragged dip
 
 
 class Score:
-    """Leave-one-out CV, GCV or AICc, as a function of the tuning value."""
+    """A criterion, as a function of the tuning value."""
 
-    def __init__(self, options: LocalOptions, design: LocalDesign, criterion: str) -> None:
-        self.options, self.design, self.criterion = options, design, criterion
-        self.count, self.scored, self.remote = design.count, None, np.empty(0, np.intp)
+    def __init__(self, options: KernelTerm, design: LocalDesign, criterion: str) -> None:
+        self.options, self.criterion = options, criterion
+        self.design = design = _snapped(design) if criterion == GROUPED_CV else design
+        self.scored: Sample | None = None
         if not design.partitioned:
-            self.scored = merge_copies(design.sample)
-            self.count, self.remote = len(self.scored), self._remote_rows(self.scored)
-        if self.scored and len(design.variables) > 1 and self.count > MAX_SCORED_ROWS:
-            by_place = lexical_order([*self.scored.x.values()])  # whatever the caller's order
-            spread_out = by_place[:: self.count // MAX_SCORED_ROWS + 1]
-            self.scored = self.scored.take(np.setdiff1d(spread_out, self.remote))
-            self.remote = self.remote[:0]
+            rows = _merged(design) if criterion == GROUPED_CV else design.sample
+            self.scored, self._shares = rows, rows.weights / len(rows)
+            if criterion == GROUPED_CV:
+                self._shares /= (1 + rows.weights / rows.weights.mean()) / 2
+            remote = self._remote_rows(rows)
+            self._shares[remote] = 0
+            self._shares *= len(rows) / (len(rows) - len(remote))
+            if len(design.variables) > 1 and len(rows) > MAX_SCORED_ROWS:
+                by_place = lexical_order([*rows.x.values()])  # whatever the caller's order
+                kept = np.setdiff1d(by_place[:: len(rows) // MAX_SCORED_ROWS + 1], remote)
+                self.scored, self._shares = (
+                    rows.take(kept),
+                    self._shares[kept] * len(rows) / len(kept),
+                )
         # A lower score means a fit that is exact but for rounding.
         self.floor = 1e-20 * design.rss(np.zeros(len(design.sums.points))) / design.count
         if criterion == "aicc":
@@ -40,36 +56,77 @@ class Score:
 
     def __call__(self, value: float, rescaled: LocalDesign | None = None) -> float:
         """Score a value, optionally with the same rows on other scales."""
-        design, rows, n = rescaled or self.design, self.scored, self.count
-        smoother = LocalSmoother(
-            design, self.options.window(value, design.candidates), self.options.degree
-        )
-        if rows is not None and self.criterion == "loocv":
-            residuals = smoother.left_out(rows)
-            residuals[self.remote] = 0.0
-            return sum_of_squares(residuals, rows.w) / (len(rows) - len(self.remote))
+        design, rows, n = rescaled or self.design, self.scored, self.design.count
+        if self.criterion in ("loocv", GROUPED_CV):
+            return float(self._losses(value, design).sum())
+        smoother = self._smoother(value, design)
         if rows is None or rows is design.sample:
             rss, edf = design.rss(smoother.at_points[0]), smoother.edf
         else:
             (fitted, leverage), factor = smoother.fitted_and_leverage(rows), n / len(rows)
             rss, edf = factor * sum_of_squares(rows.y - fitted, rows.w), factor * leverage.sum()
-        if n - edf < 1e-3:
-            return math.inf
-        return (selection.gcv if self.criterion == "gcv" else selection.aicc)(rss, edf, n)
+        return math.inf if n - edf < 1e-3 else Criterion(self.criterion, n).usual(rss, edf)
 
     def pick(self, scores: FloatArray) -> int:
         """Take the lowest score, the smoothest of equals; distrust GCV where it interpolates."""
         scores = np.maximum(scores, self.floor)
         lowest = int(np.flatnonzero(scores <= scores.min() + 1e-12 * abs(scores.min()))[-1])
-        dip = selection.best_dip(scores)
+        dip = best_dip(scores)
         return dip if self.criterion == "gcv" and scores[lowest] > scores[dip] / 2 else lowest
+
+    def pick_steady(self, values: FloatArray, scores: FloatArray) -> int:
+        """By default, prefer a much smoother dip unless the lowest beats it convincingly."""
+        best = self.pick(scores)
+        smoother = [at for at in dips(scores) if values[at] > OTHER_DIP * values[best]]
+        if self.criterion != GROUPED_CV or not smoother:
+            return best
+        other = int(min(smoother, key=scores.__getitem__))
+        plain, rival = (self._losses(values[at], self.design) for at in (other, best))
+        return best if paired_gain(plain, rival) > CONVINCING_GAIN else other
+
+    def _smoother(self, value: float, design: LocalDesign) -> LocalSmoother:
+        window = self.options.window(value, design.candidates)
+        return LocalSmoother(design, window, self.options.degree)
+
+    def _losses(self, value: float, design: LocalDesign) -> FloatArray:
+        assert self.scored
+        residuals = self._smoother(value, design).left_out(self.scored)
+        return np.asarray(self._shares * np.where(self._shares > 0, residuals, 0) ** 2)
 
     def _remote_rows(self, rows: Sample) -> IntArray:
         """Find the rows so far from the rest that extrapolating to them would decide the choice."""
         design, sums, neighbour = self.design, self.design.sums, self.options.degree + 2
-        if self.criterion != "loocv" or not self.options.degree or design.count < 4 * neighbour:
+        leaves_out = self.criterion in ("loocv", GROUPED_CV)
+        if not leaves_out or not self.options.degree or design.count < 4 * neighbour:
             return np.empty(0, np.intp)
         targets, back = design.locate(rows.x)
         distances = sums.distances(targets, neighbour)
         remote = distances > max(sums.spread, REMOTE_SPACINGS * np.median(distances))
         return np.flatnonzero(remote[back])
+
+
+def _snapped(design: LocalDesign) -> LocalDesign:
+    """Make ties of the values that differ by rounding alone, if more than chance gives do."""
+    sample, x = design.sample, {}
+    for label in (variable.label for variable in design.variables):
+        ordered = np.sort(sample.x[label])
+        gaps, tolerance = np.diff(ordered), tie_tolerance(ordered)
+        tolerance = tolerance * min(1, 1e4 / len(ordered))  # a hundredth of the usual gap at most
+        if np.count_nonzero((gaps > 0) & (gaps < tolerance)) > len(ordered) / 20:
+            starts = ordered[np.append(True, gaps >= tolerance)]
+            x[label] = starts[starts.searchsorted(sample.x[label], "right") - 1]
+    if not x:
+        return design
+    sample = replace(sample, x={**sample.x, **x})
+    return LocalDesign(design.variables, sample, design.scale, design.distinct)
+
+
+def _merged(design: LocalDesign) -> Sample:
+    """Give a row for each distinct point, with the total weight and the mean response."""
+    sample, group = design.sample, design.index.group
+    if len(design.sums.points) == len(sample):
+        return sample
+    one_of_each = np.empty(len(design.sums.points), np.intp)
+    one_of_each[group] = np.arange(len(sample))
+    mass, response = design.sums.values
+    return replace(sample.take(one_of_each), y=design.centre + response / mass, w=mass)

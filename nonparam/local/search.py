@@ -7,33 +7,32 @@ from functools import cache, partial
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core import search as selection
-from nonparam.core.protocols import Search
+from nonparam.core.search import Search, minimise
 from nonparam.errors import warn
 from nonparam.kernel_sums.windows import robust_spread
 from nonparam.local.design import LocalDesign
 from nonparam.local.score import Score
-from nonparam.terms.kernel import DEGREES, LocalOptions
+from nonparam.terms.kernel import DEGREES, KernelTerm
 
 # With more distinct points than this a criterion is smooth, so the scan takes longer steps, and it
 # tries windows narrower than these many points allow only if the score still falls towards them.
 MANY_POINTS = 4000
 
 
-def search(options: LocalOptions, design: LocalDesign, criterion: str) -> Search:
+def search(options: KernelTerm, design: LocalDesign, criterion: str) -> Search:
     """Minimise the criterion over the parameter's whole range."""
     many, score = len(design.sums.points) > MANY_POINTS, Score(options, design, criterion)
     score_value = cache(score.__call__)
     values, rough = _trials(options, design, many)
     values = values[options.unit * values >= design.least_width]
     for first in (min(values.searchsorted(rough), len(values) - 1), 0):
-        found = selection.minimise(
+        found = minimise(
             lambda log: score_value(_nearest_value(options, design, math.exp(log))),
             np.log(values[first:]),
             criterion,
             options.parameter,
             tolerance=0.02 if many else 1e-4 if options.parameter == "h" else 2e-3,
-            pick=score.pick,
+            pick=partial(score.pick_steady, values[first:]),
         )
         if found.best > found.trials[0]:
             break
@@ -41,29 +40,27 @@ def search(options: LocalOptions, design: LocalDesign, criterion: str) -> Search
     return replace(found, trials=values[first:], best=best)
 
 
-def balance_axes(options: LocalOptions, design: LocalDesign, criterion: str) -> LocalDesign:
+def balance_axes(options: KernelTerm, design: LocalDesign, criterion: str) -> LocalDesign:
     """Rescale several predictors, one at a time, so that each has the width that suits it."""
     score = Score(options, design, criterion)
     scale, axes = design.scale * search(options, design, criterion).best, len(design.scale)
 
     def score_stretch(axis: int, power: float) -> float:
         stretched = scale * np.where(np.arange(axes) == axis, 2.0**power, 1.0)
-        return score(1.0, LocalDesign(design.variables, design.sample, stretched))
+        return score(1.0, LocalDesign(design.variables, score.design.sample, stretched))
 
     for powers in (np.array([-3.0, -2, -1, 0, 1, 2, 4, 8]), np.array([-2.0, -1, 0, 1, 2])):
         for axis in range(axes):
             stretch = partial(score_stretch, axis)
-            found = selection.minimise(
-                stretch, powers, criterion, "h", tolerance=0.05, pick=score.pick
-            )
+            found = minimise(stretch, powers, criterion, "h", tolerance=0.05, pick=score.pick)
             scale[axis] *= 2**found.best
     return LocalDesign(design.variables, design.sample, scale)
 
 
-def warn_on_bound(options: LocalOptions, found: Search) -> None:
+def warn_on_bound(options: KernelTerm, found: Search) -> None:
     """Say so if the choice is an end of the range that was searched."""
     scored = found.trials[np.isfinite(found.scores)]
-    name = f"{found.criterion.upper()} for {options.label} is best on the"
+    name = f"The criterion for {options.label} is best on the"
     if len(scored) < 2:
         return
     if found.best >= scored[-1] * (1 - 1e-9):
@@ -79,7 +76,7 @@ def warn_on_bound(options: LocalOptions, found: Search) -> None:
         )
 
 
-def _nearest_value(options: LocalOptions, design: LocalDesign, value: float) -> float:
+def _nearest_value(options: KernelTerm, design: LocalDesign, value: float) -> float:
     if options.parameter == "h":
         return value
     return (
@@ -89,7 +86,7 @@ def _nearest_value(options: LocalOptions, design: LocalDesign, value: float) -> 
     )
 
 
-def _trials(options: LocalOptions, design: LocalDesign, many: bool) -> tuple[FloatArray, float]:
+def _trials(options: KernelTerm, design: LocalDesign, many: bool) -> tuple[FloatArray, float]:
     """Give the values to scan, and the one to start from."""
     n, step = design.candidates, 2.0 if many else 1.2
     if options.parameter != "h":

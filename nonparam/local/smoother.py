@@ -7,18 +7,14 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.local import ESTIMATE, INFLUENCE, VARIANCE
-from nonparam.core.protocols import Noise
+from nonparam.core.estimate import Noise
 from nonparam.data.rows import Columns, Sample, sum_of_squares
-from nonparam.errors import NonparamError
 from nonparam.kernel_sums.kernels import GAUSSIAN
 from nonparam.kernel_sums.windows import Polynomial, Window
 from nonparam.local.design import LocalDesign, Sums
 
-COVARIANCE_ROWS = 3000
 # A row whose leverage is this close to 1 is refitted without itself: the shortcut would be 0/0.
 INTERPOLATED = 1e-6
-# How many times the plain fit's variance a companion may have, for a value and for a derivative.
-TAME_VARIANCE, TAME_DERIVATIVE = 2.5, 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +24,6 @@ class LocalSmoother:
     design: LocalDesign
     window: Window
     degree: int
-
-    def debiased(self) -> "Companion":
-        """Give the fit that is free of this one's leading bias."""
-        return Companion(self.design, self.window, self.degree)
 
     def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
         """Evaluate the estimate or a derivative; an empty window gives NaN."""
@@ -50,15 +42,18 @@ class LocalSmoother:
         mass = design.sample.weights if design.w is None else design.w
         return self._weights(x, deriv)[:, design.index.group] * mass
 
-    def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
-        """Give R, a row a target, with the correlations of the estimates in RRᵀ."""
-        thin = self.design.thinned(x, COVARIANCE_ROWS)
-        neighbours = self.window.neighbours
+    def thinned(self, x: Columns, most: int) -> "LocalSmoother":
+        """Give the same smoother on about `most` of the rows, to see how estimates correlate."""
+        thin, neighbours = self.design.thinned(x, most), self.window.neighbours
         if neighbours and thin is not self.design:
             fewer = neighbours * thin.candidates // self.design.candidates
             neighbours = max(fewer, min(neighbours, 8))
-        smoother = LocalSmoother(thin, replace(self.window, neighbours=neighbours), self.degree)
-        return smoother._weights(x, deriv) * np.sqrt(thin.index.merge(thin.row_variances(noise)))
+        return LocalSmoother(thin, replace(self.window, neighbours=neighbours), self.degree)
+
+    def root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
+        """Give R, a row a target and a column a point, with the covariance in RRᵀ."""
+        variances = self.design.index.merge(self.design.row_variances(noise))
+        return np.asarray(self._weights(x, deriv) * np.sqrt(variances))
 
     def fitted(self, sample: Sample) -> FloatArray:
         """Give the estimate at one whole partition of the rows that were fitted."""
@@ -134,8 +129,6 @@ class LocalSmoother:
         return self.design.sums.fit(targets, self.window, polynomial, [ESTIMATE, INFLUENCE])
 
     def _polynomial(self, deriv: int) -> Polynomial:
-        if deriv and len(self.design.variables) > 1:
-            raise NonparamError("deriv needs a smoother of one predictor. Use deriv=0.")
         return Polynomial(max(self.degree, deriv), deriv)
 
     def _evaluate(self, sums: Sums, x: Columns, deriv: int, outputs: list[int]) -> FloatArray:
@@ -145,21 +138,3 @@ class LocalSmoother:
     def _weights(self, x: Columns, deriv: int) -> FloatArray:
         targets, back = self.design.locate(x)
         return self.design.sums.weights(targets, self.window, self._polynomial(deriv))[back]
-
-
-class Companion(LocalSmoother):
-    """Predicts with two more degrees in the same window.
-
-    Where rows are too sparse for that, its weights are wild and its distance from the plain fit
-    is noise, not bias. It fades to the plain fit as its variance outgrows that fit's.
-    """
-
-    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
-        plain = LocalSmoother(self.design, self.window, self.degree)
-        higher = replace(plain, degree=max(self.degree, deriv) + 2)
-        sums, outputs = self.design.noisy_sums(None), [ESTIMATE, VARIANCE]
-        fit, variance = plain._evaluate(sums, x, deriv, outputs)
-        other, wildness = higher._evaluate(sums, x, deriv, outputs)
-        tame = (TAME_DERIVATIVE if deriv else TAME_VARIANCE) * variance
-        share = np.divide(tame, wildness, out=np.ones(len(fit)), where=wildness > tame)
-        return np.asarray(fit + share * (other - fit) + (0 if deriv else self.design.centre))

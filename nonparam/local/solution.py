@@ -1,26 +1,32 @@
 """A fitted local regression, as results see it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core.protocols import Component, Search
+from nonparam.core.estimate import Component, Solution, Tuning
+from nonparam.core.search import Search
 from nonparam.data.rows import Columns
 from nonparam.data.variables import duration_text
 from nonparam.errors import warn
+from nonparam.local.estimate import LocalEstimate
 from nonparam.local.search import search
 from nonparam.local.smoother import LocalSmoother
-from nonparam.terms.kernel import LocalOptions
+from nonparam.terms.kernel import KernelTerm
 
 
 @dataclass(frozen=True, eq=False)
-class LocalSolution(LocalSmoother):
+class LocalSolution(LocalSmoother, Solution):
     """A local smoother with its term, its tuning `value` in the design's units, and the search."""
 
-    options: LocalOptions
+    options: KernelTerm
     value: float
     search: Search | None = None
+
+    is_lone_smoother = True
 
     @property
     def method(self) -> str:
@@ -30,16 +36,21 @@ class LocalSolution(LocalSmoother):
     def chosen_by(self) -> str | None:
         return self.search.criterion if self.search else None
 
-    @property
-    def params(self) -> dict[str, float]:
-        return {}
+    @cached_property
+    def _estimate(self) -> LocalEstimate:
+        return LocalEstimate(self)
+
+    def estimate(
+        self, terms: Collection[str] | None = None, with_constant: bool = False
+    ) -> LocalEstimate:
+        return self._estimate
 
     @property
     def components(self) -> tuple[Component, ...]:
-        return (Component(self.options.label, self.options.variables, self.edf, self),)
+        return (Component(self.options.label, self.options.variables, self.edf),)
 
     @property
-    def tuning(self) -> dict[str, dict[str, float | tuple[float, ...]]]:
+    def tuning(self) -> Tuning:
         value: float | tuple[float, ...] = self.value
         if self.options.parameter == "h" and len(self.design.variables) > 1:
             value = tuple((self.value * self.design.scale).tolist())

@@ -1,7 +1,11 @@
-"""Linear, generalised linear and additive models, fitted from sums over rows.
+"""Penalised likelihood: linear, generalised linear and additive models, from sums over rows.
 
-`model` describes the terms and `matrix` evaluates them, a `chunk` at a time. `coordinates` turns
-their columns into independent ones with diagonal penalties. There `working` solves one penalised
-least-squares problem, and `smoothness` tunes it by `criteria`. `scoring` iterates for a family,
-`growth` enlarges bases, and `solution` runs them and holds the result.
+`model` lists the terms and `matrix` evaluates them, a `chunk` at a time. `coordinates` turns
+their columns into independent ones with diagonal penalties. There `expansion` sums a likelihood's
+derivatives, `working` solves the penalised least-squares problem that they make, `smoothness`
+tunes it, and `newton` repeats that to convergence. `review` then looks at the residuals by
+`cells`, to revise bases and smoothness. `solution` runs them all and holds the result, with its
+`covariance`, `estimate`, `coefficients` and `wald` tests.
+
+A lone Gaussian `spline` and an exact `thin_plate` have faster factorisations.
 """

@@ -73,5 +73,7 @@ def independent(columns: FloatArray, tolerance: float) -> BoolArray:
 
 def gram(columns: FloatArray, w: FloatArray) -> FloatArray:
     """Give XᵀWX for a dense X."""
+    if w.min(initial=0) < 0:  # observed information can be
+        return np.asarray(columns.T * w @ columns)
     scaled = columns * np.sqrt(w)[:, None]
     return np.asarray(scaled.T @ scaled)

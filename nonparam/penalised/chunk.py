@@ -10,6 +10,7 @@ from nonparam._numerics import short_rows
 from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Block, ShortRows
 from nonparam.bases.thin_plate import ThinPlate
+from nonparam.core.estimate import VALUE, Derivative
 from nonparam.data.rows import Columns
 from nonparam.penalised.algebra import gram
 
@@ -28,7 +29,7 @@ class Chunk:
         parts: Sequence[tuple[Block, slice]],
         x: Columns,
         count: int,
-        deriv: int = 0,
+        deriv: Derivative = VALUE,
         patch: ThinPlate | None = None,
     ) -> None:
         self.size = parts[-1][1].stop if parts else 1
@@ -51,7 +52,7 @@ class Chunk:
         if self.lift is not None:
             self.lift = block_diag(self.lift, np.eye(width - len(self.lift)))
         self.columns, self.dense = np.array(columns), np.zeros((count, width))
-        self.dense[:, 0] = deriv == 0
+        self.dense[:, 0] = not deriv.order
         for rows in filled:
             short_rows.scatter(*rows, self.dense)
 
@@ -69,6 +70,15 @@ class Chunk:
     def dot(self, coefficients: FloatArray) -> FloatArray:
         """Give Xβ."""
         return self.times(coefficients.reshape(-1, 1))[:, 0]
+
+    def transposed_dot(self, values: FloatArray) -> FloatArray:
+        """Give Xᵀv."""
+        total, dense = np.zeros((1, self.size)), values @ self.dense
+        total[0, self.columns] = dense if self.lift is None else dense @ self.lift
+        ones = ShortRows.full(np.ones((len(values), 1)))
+        for rows in self.sparse:
+            short_rows.add_cross(*ones, *rows, values, total)
+        return total[0]
 
     def quadratic(self, matrix: FloatArray) -> FloatArray:
         """Give the diagonal of XMXᵀ, for a symmetric M."""

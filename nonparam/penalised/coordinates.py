@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
-from nonparam.data import checks
+from nonparam.bases.blocks import Block, Indicator
 from nonparam.data.rows import Rows, Sample
 from nonparam.errors import NonparamError
 from nonparam.penalised.algebra import (
@@ -18,10 +18,11 @@ from nonparam.penalised.algebra import (
     square_root,
     unit_diagonal,
 )
-from nonparam.penalised.matrix import DesignMatrix, Weigh
+from nonparam.penalised.chunk import Chunk
+from nonparam.penalised.matrix import DesignMatrix, Part, Weigh
 from nonparam.penalised.model import Model
+from nonparam.terms.penalised import check_columns
 
-MAX_COLUMNS = 5000
 ALIASED = 1e-7  # R's tolerance: the share of a column's length that earlier ones leave unexplained
 TOLERATED_INFLATION = 1e4  # of a variance; beyond it, cross-products lose the ninth digit
 Weigher = Callable[[Sample], Weigh]
@@ -33,7 +34,8 @@ class Coordinates:
 
     θ starts with the unpenalised coefficients, from which `naming` gives those that R names and
     `estimable` marks. Each smooth then has a span of θ, for the `modes` that it kept, and a
-    span of the rows of `penalties`.
+    span of the rows of `penalties`. The columns of `aliases` are combinations of the design's
+    columns that vanish on every fitted row.
     """
 
     design: DesignMatrix
@@ -47,19 +49,14 @@ class Coordinates:
     penalties: FloatArray
     penalty_spans: tuple[slice, ...]
     collinear: bool
+    aliases: FloatArray
 
-    def sums(self, rows: Rows, weigher: Weigher) -> tuple[FloatArray, float]:
+    def sums(self, rows: Rows, weigher: Weigher) -> tuple[FloatArray, FloatArray]:
         """Give [X z]ᵀW[X z] in these coordinates, and the sum of the extras."""
         if self.collinear:
             return _sums(rows, self.design, weigher, self.transform)
         products, extra = _sums(rows, self.design, weigher)
         return _project(products, self.transform), extra
-
-
-def check_columns(count: int) -> None:
-    """Refuse a design that is too wide."""
-    remedy = "Use smaller bases, or factors with fewer levels."
-    checks.within_limit("columns in the model", count, MAX_COLUMNS, remedy)
 
 
 def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, FloatArray]:
@@ -71,15 +68,17 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
     if not np.isfinite(products).all():
         raise NonparamError("The model's columns overflow when squared. Rescale the variables.")
     totals = products[0, :-1]
-    linear, estimable, naming, collinear = _linear_part(model, design, weigher, products)
+    linear, estimable, naming, collinear, aliases = _linear_part(model, design, weigher, products)
 
     columns, penalties = [linear], []
     for smooth, span in zip(model.smooths, design.spans[len(model.linear) :], strict=True):
-        vectors, penalty = smooth.basis.modes
+        vectors, penalty, _ = smooth.basis.modes
         placed = np.zeros((design.size, vectors.shape[1]))
         placed[span] = vectors
         if smooth.centred:
-            sums = totals @ placed
+            sums = totals[span] @ vectors
+            if isinstance(smooth.by, Indicator):  # over every level's rows, as mgcv does
+                sums = model.rows.total(partial(_column_sums, smooth.basis)) @ vectors
             placed -= np.outer(placed[:, 0], sums / sums[0])  # the constant itself becomes zero
         columns.append(placed)
         penalties.append(penalty)
@@ -123,9 +122,17 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
         diagonal,
         tuple(penalty_spans),
         collinear,
+        aliases,
     )
     kept = np.append(kept, True)
     return coordinates, products[kept][:, kept]
+
+
+def _column_sums(block: Block, sample: Sample) -> FloatArray:
+    def sums(chunk: Chunk, rows: Part) -> FloatArray:
+        return chunk.transposed_dot(sample.weights[rows])
+
+    return DesignMatrix([block]).total(sums, sample)[1:]
 
 
 def named_spans(model: Model) -> list[slice]:
@@ -146,8 +153,8 @@ def without_aliased_stand_ins(model: Model, estimable: BoolArray) -> Model:
 
 def _linear_part(
     model: Model, design: DesignMatrix, weigher: Weigher, products: FloatArray
-) -> tuple[FloatArray, BoolArray, FloatArray, bool]:
-    """Give the transform of the unpenalised terms, `estimable`, `naming` and `collinear`."""
+) -> tuple[FloatArray, BoolArray, FloatArray, bool, FloatArray]:
+    """Give the unpenalised terms' transform, `estimable`, `naming`, `collinear` and `aliases`."""
     count = model.intercept + sum(len(term.names) for term in model.linear)
     coding, naming = np.zeros((design.size, count)), np.eye(count)
     coding[0, : model.intercept] = 1
@@ -157,7 +164,7 @@ def _linear_part(
             naming[0, columns], naming[columns, columns] = term.restore[0, 1:], term.restore[1:, 1:]
     unit, lengths = unit_diagonal(coding.T @ products[:-1, :-1] @ coding)
     if largest_inflation(unit) < TOLERATED_INFLATION:
-        return coding, np.ones(count, bool), naming, False
+        return coding, np.ones(count, bool), naming, False, coding[:, :0]
 
     # Cross-products square the condition number, so take them again of nearly orthogonal columns.
     rough = np.asarray(np.linalg.cholesky(unit + 1e-11 * count * np.eye(count)).T, float)
@@ -165,23 +172,27 @@ def _linear_part(
     refined = _sums(model.rows, design, weigher, whitened)[0][:-1, :-1]
     root = square_root(refined) @ rough
     estimable = independent(root, ALIASED)
+    combinations = np.eye(count)[:, ~estimable]
+    combinations[estimable] = -np.linalg.lstsq(root[:, estimable], root[:, ~estimable])[0]
+    # Scaled so that a column's typical entry counts for 1.
+    aliases = coding / lengths @ combinations * np.sqrt(products[0, 0])
     coding, naming = np.ascontiguousarray(coding[:, estimable]), naming[estimable][:, estimable]
     if largest_inflation(unit[estimable][:, estimable]) < TOLERATED_INFLATION:
-        return coding, estimable, naming, False
+        return coding, estimable, naming, False, aliases
     triangle = np.linalg.qr(root[:, estimable] * lengths[estimable], mode="r")
     whitening = invert_triangle(np.asarray(triangle))
-    return coding @ whitening, estimable, naming @ whitening, True
+    return coding @ whitening, estimable, naming @ whitening, True, aliases
 
 
 def _sums(
     rows: Rows, design: DesignMatrix, weigher: Weigher, transform: FloatArray | None = None
-) -> tuple[FloatArray, float]:
+) -> tuple[FloatArray, FloatArray]:
     return rows.total(partial(_partition_sums, design, weigher, transform))
 
 
 def _partition_sums(
     design: DesignMatrix, weigher: Weigher, transform: FloatArray | None, sample: Sample
-) -> tuple[FloatArray, float]:
+) -> tuple[FloatArray, FloatArray]:
     return design.sums(sample, weigher(sample), transform)
 
 

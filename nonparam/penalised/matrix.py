@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.threads import even_slices, map_threads
-from nonparam.bases.blocks import Block, dot
+from nonparam.bases.blocks import Block
 from nonparam.bases.penalised import join_levels
 from nonparam.bases.thin_plate import ThinPlate
+from nonparam.core.estimate import VALUE, Derivative
 from nonparam.data.rows import Columns, Sample, add
 from nonparam.penalised.algebra import gram
 from nonparam.penalised.chunk import Chunk
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 CHUNK_ROWS = 2**15
 CHUNK_ENTRIES = 2**20  # that a chunk holds
@@ -24,8 +28,9 @@ KEPT_ENTRIES = 2**20
 Result = TypeVar("Result")
 Part = slice | IntArray
 Chunks = Iterator[tuple[Chunk, Part]]
-# For a chunk and its place among the rows: weights, a response, and anything else to be summed.
-Weigh = Callable[[Chunk, Part], tuple[FloatArray, FloatArray, float]]
+NOTHING = np.empty(0)
+# For a chunk and its place among the rows: weights, a response, and any further sums.
+Weigh = Callable[[Chunk, Part], tuple[FloatArray, FloatArray, FloatArray]]
 
 
 def _spans(blocks: Sequence[Block]) -> tuple[slice, ...]:
@@ -52,7 +57,7 @@ class DesignMatrix:
         return DesignMatrix, (self.blocks,)
 
     def map(
-        self, work: Callable[[Chunk], FloatArray], x: Columns, count: int, deriv: int = 0
+        self, work: Callable[[Chunk], FloatArray], x: Columns, count: int, deriv: Derivative = VALUE
     ) -> FloatArray:
         """Gather what `work` gives for each chunk of `count` targets, a row a target."""
         tasks = self._run(lambda chunks: [(work(c), part) for c, part in chunks], x, count, deriv)
@@ -61,6 +66,19 @@ class DesignMatrix:
             for values, part in task:
                 out[part] = values
         return out
+
+    def sparse(self, x: Columns, count: int, deriv: Derivative = VALUE) -> "csr_array":
+        """Give the rows of `count` targets."""
+        from scipy.sparse import csr_array  # slow to import
+
+        columns, values = [np.zeros((count, 1), np.intp)], [np.full((count, 1), not deriv.order)]
+        for block, span in self.parts:
+            rows = block.rows(x, deriv)
+            columns.append(rows.first[:, None] + (span.start + rows.offsets))
+            values.append(rows.values)
+        entries = np.hstack(values, dtype=float)
+        starts = np.arange(count + 1) * entries.shape[1]
+        return csr_array((entries.ravel(), np.hstack(columns).ravel(), starts), (count, self.size))
 
     def dot(self, coefficients: FloatArray, sample: Sample) -> FloatArray:
         """Give Xβ."""
@@ -72,14 +90,19 @@ class DesignMatrix:
             for part in parts:
                 x = _take(sample.x, part)
                 for block, span in self.parts:
-                    total[part] += dot(block, x, coefficients[span])
+                    total[part] += block.dot(x, coefficients[span])
 
         map_threads(run, self._cut(sample.x, len(sample), THREAD_ROWS))
         return total
 
+    def total(self, work: Callable[[Chunk, Part], FloatArray], sample: Sample) -> FloatArray:
+        """Add up what `work` gives for each chunk and its place among the rows."""
+        tasks = self._run(lambda chunks: [work(*c) for c in chunks], sample.x, len(sample), VALUE)
+        return np.asarray(add([part for task in tasks for part in task]))
+
     def sums(
         self, sample: Sample, weigh: Weigh, transform: FloatArray | None = None
-    ) -> tuple[FloatArray, float]:
+    ) -> tuple[FloatArray, FloatArray]:
         """Give [X z]ᵀW[X z] and the sum of the extras.
 
         A `transform` T puts XT for X, row by row, which is slower but keeps the digits that nearly
@@ -87,11 +110,11 @@ class DesignMatrix:
         """
         size = 1 + (self.size if transform is None else transform.shape[1])
 
-        def run(chunks: Chunks) -> tuple[FloatArray, float]:
-            half, total = np.zeros((size, size)), 0.0
+        def run(chunks: Chunks) -> tuple[FloatArray, FloatArray]:
+            half, total = np.zeros((size, size)), np.zeros(())
             for chunk, part in chunks:
                 w, z, extra = weigh(chunk, part)
-                total += extra
+                total = total + extra
                 if transform is None:
                     chunk.add_half_gram(w, z, half)
                 else:
@@ -100,7 +123,7 @@ class DesignMatrix:
 
         # Each task holds a matrix, so a wide design has few of them.
         task_rows = max(THREAD_ROWS, min(size**2 // 8, len(sample) // 2 + 1))
-        half, total = add(self._run(run, sample.x, len(sample), 0, task_rows))
+        half, total = add(self._run(run, sample.x, len(sample), VALUE, task_rows))
         return half + half.T, total
 
     def _run(
@@ -108,11 +131,11 @@ class DesignMatrix:
         work: Callable[[Chunks], Result],
         x: Columns,
         count: int,
-        deriv: int,
+        deriv: Derivative,
         task_rows: int = THREAD_ROWS,
     ) -> list[Result]:
         """Share the chunks among tasks of about `task_rows`, and do `work` on those of each."""
-        if self._kept and x is self._kept[0] and not deriv:
+        if self._kept and x is self._kept[0] and not deriv.order:
             return [work(iter([(self._kept[1], slice(None))]))]
         plate = next((block for block in self.blocks if isinstance(block, ThinPlate)), None)
         tasks: Sequence[Sequence[Part]] = self._cut(x, count, task_rows)

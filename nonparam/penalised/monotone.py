@@ -14,8 +14,9 @@ def constrain(
 ) -> tuple[FloatArray, FloatArray]:
     """Give the best θ with the shapes asked for, and the root of K under the ties they make."""
     spans = coordinates.design.spans[len(model.linear) :]
+    sign = 1 if model.family.link.rises else -1  # the shape is that of the mean
     rises = [
-        smooth.direction * np.diff(coordinates.transform[span], axis=0)
+        sign * smooth.direction * np.diff(coordinates.transform[span], axis=0)
         for smooth, span in zip(model.smooths, spans, strict=True)
         if smooth.direction
     ]

@@ -1,16 +1,20 @@
 """Choose the penalties of a working model: by a criterion, or to reach given degrees of freedom."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nonparam._numerics.arrays import FloatArray
-from nonparam.core import search as selection
+from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam.core.criteria import ROBUST_REML, UNKNOWN, Criterion
+from nonparam.core.search import best_dip
 from nonparam.errors import NonparamError
-from nonparam.penalised.criteria import derivatives_at, profile, value_at
+from nonparam.penalised.coordinates import Coordinates
+from nonparam.penalised.model import Model
+from nonparam.penalised.objective import derivatives, profile, rise
 from nonparam.penalised.working import Trial, WorkingModel
 
-LONGEST_STEP = 4.0  # in log λ
+LONGEST_STEP = 4.0  # in log λ, over which a mode goes from nearly free to nearly gone
+FLAT_GRADIENT = 0.01  # in deviance for a unit of log λ: far below anything the data can tell
 
 
 @dataclass(frozen=True)
@@ -24,21 +28,61 @@ class Target:
     df: float
 
 
+def criterion_for(model: Model, count: float, free_count: int) -> Criterion:
+    """Settle what the model's criterion assumes of the dispersion."""
+    family, dispersions = model.family, UNKNOWN
+    seen = [smooth.dispersion for smooth in model.smooths if smooth.dispersion]
+    if seen:
+        dispersions = min(seen), min(seen)
+    elif family.fixed_dispersion and model.criterion == "reml":
+        dispersions = 1.0, 1.0
+    elif family.fixed_dispersion and model.smooths:
+        # Counts may be overdispersed, and the smooths must not chase the extra noise.
+        pilot, chance = model.rows.pilot, 1.0
+        if pilot.w is not None:
+            chance = float(np.average(family.chance_dispersion(pilot), weights=pilot.w))
+        dispersions = chance, chance if family.is_binary else np.inf
+    name = "reml" if model.criterion == ROBUST_REML else model.criterion
+    return Criterion(name, count, free_count, dispersions)
+
+
+def _given_smoothness(model: Model, coordinates: Coordinates) -> tuple[FloatArray, list[Target]]:
+    """Give the log λ that are fixed, with NaN for the others, and the EDF that are."""
+    fixed, targets = np.full(len(coordinates.penalties), np.nan), []
+    mean_weight = coordinates.total_weight / model.rows.count
+    for smooth, span, modes, penalties in zip(
+        model.smooths, coordinates.spans, coordinates.modes, coordinates.penalty_spans, strict=True
+    ):
+        if smooth.lam is not None:
+            fixed[penalties] = np.log(smooth.lam) + np.log(mean_weight)
+        if smooth.df is not None:
+            given_up = smooth.basis.modes.vectors.shape[1] - len(modes)
+            targets.append(Target(smooth.label, span, penalties, smooth.df - given_up, smooth.df))
+    return fixed, targets
+
+
 class Tuner:
-    """Sets the log λ of one working model. `fixed` is NaN where none is given."""
+    """Sets the log λ of one working model of `count` rows, perhaps from a `guess`.
+
+    `trust` is the criterion's dispersion over the one that each penalty's term sees.
+    """
 
     def __init__(
         self,
+        terms: Model,
+        coordinates: Coordinates,
         model: WorkingModel,
-        criterion: str,
-        fixed: FloatArray,
-        targets: list[Target],
-        guess: FloatArray | None,
+        count: float,
+        guess: FloatArray | None = None,
     ) -> None:
-        self.model, self.criterion, self.targets = model, criterion, targets
-        self.free = np.isnan(fixed)
-        for target in targets:
+        fixed, self.targets = _given_smoothness(terms, coordinates)
+        self.model, self.criterion = model, criterion_for(terms, count, model.free_count)
+        self.free, self.trust = np.isnan(fixed), np.ones(len(fixed))
+        for target in self.targets:
             self.free[target.penalties] = False
+        for smooth, penalties in zip(terms.smooths, coordinates.penalty_spans, strict=True):
+            if smooth.dispersion:
+                self.trust[penalties] = self.criterion.dispersions[0] / smooth.dispersion
         self.lowest = self.highest = self.start = fixed
         if not len(fixed):
             return
@@ -50,6 +94,7 @@ class Tuner:
             middle = guess.clip(self.lowest, self.highest)
         given = np.clip(fixed, self.lowest - 10, self.highest + 30)
         self.start = np.where(np.isnan(fixed), middle, given)
+        self._given = ~np.isnan(fixed)
 
     def at(self, log_lam: FloatArray) -> Trial:
         """Solve at given penalties."""
@@ -68,7 +113,8 @@ class Tuner:
         if previous is None:
             trial = self._first_trial()
         else:
-            trial = self.at(np.where(self.free, previous.clip(self.lowest, self.highest), previous))
+            inside = previous.clip(self.lowest, self.highest)
+            trial = self.at(np.where(self._given, self.start, inside))
         for _ in range(20):
             trial = self._meet_targets(trial)
             before, trial = trial, self._descend(trial, self.criterion)
@@ -83,37 +129,50 @@ class Tuner:
             (low,), (high,) = self.lowest[self.free], self.highest[self.free]
             (start,) = self.start[self.free]
             shifts = np.arange(max(low - start + 10, -20), min(high - start, 25), 0.5)
-            scores = profile(trial, self.criterion, self.free, shifts)[1]
-            return self._moved(trial, self.free * shifts[selection.best_dip(scores)]) or trial
-        return trial if self.criterion == "reml" else self._descend(trial, "reml")
+            scores = [
+                self.criterion(*m) for m in profile(trial, self.criterion, self.free, shifts)[1]
+            ]
+            return self._moved(trial, self.free * shifts[best_dip(np.array(scores))]) or trial
+        if self.criterion.name == "reml":
+            return trial
+        return self._descend(trial, replace(self.criterion, name="reml"))
+
+    def is_stationary(self, trial: Trial) -> bool:
+        """Tell whether the criterion's gradient is zero, but for penalties on their bounds."""
+        if not self.free.any() or trial.rss < 1e6 * self.model.rounding:
+            return True
+        gradient = derivatives(trial, self.criterion, self.trust)[0]
+        return not (self._can_move(trial, gradient) & (np.abs(gradient) > FLAT_GRADIENT)).any()
+
+    def _can_move(self, trial: Trial, gradient: FloatArray) -> BoolArray:
+        is_gone = (trial.shares @ trial.mode_edf < 1e-5) | (trial.log_lam >= self.highest)
+        return self.free & ~np.where(gradient < 0, is_gone, trial.log_lam <= self.lowest)
 
     def _moved(self, trial: Trial, step: FloatArray) -> Trial | None:
         inside = np.clip(trial.log_lam + step, self.lowest, self.highest)
         return self.model.solve(np.where(step == 0, trial.log_lam, inside))
 
-    def _descend(self, trial: Trial, criterion: str) -> Trial:
+    def _descend(self, trial: Trial, criterion: Criterion) -> Trial:
         """Run Newton's method on the free log λ, within their bounds."""
         if not self.free.any():
             return trial
-        value = value_at(trial, criterion)
         for _ in range(100):
             step = self._newton_step(trial, criterion)
             while np.abs(step).max() > 1e-4:
                 moved = self._moved(trial, step)
-                if moved and (new := value_at(moved, criterion)) < value + 1e-12 * self.model.count:
+                if moved and rise(trial, moved, criterion, self.trust) < 1e-12 * criterion.count:
                     break
                 step /= 3
             else:
                 break
-            trial, value = moved, new
+            trial = moved
         return trial
 
-    def _newton_step(self, trial: Trial, criterion: str) -> FloatArray:
-        gradient, hessian = derivatives_at(trial, criterion)
+    def _newton_step(self, trial: Trial, criterion: Criterion) -> FloatArray:
+        """Take Newton's step, with the Hessian's eigenvalues made positive."""
+        gradient, hessian = derivatives(trial, criterion, self.trust)
         wiggle = trial.shares @ trial.mode_edf
-        stuck = np.where(gradient < 0, wiggle < 1e-5, trial.log_lam <= self.lowest)
-        stuck |= (gradient < 0) & (trial.log_lam >= self.highest)
-        moving = self.free & ~stuck & (np.abs(gradient) > 1e-9)
+        moving = self._can_move(trial, gradient) & (np.abs(gradient) > 1e-9)
         step = np.zeros(len(gradient))
         if moving.any():
             gradient, hessian = gradient[moving], hessian[moving][:, moving]

@@ -1,85 +1,72 @@
 """A fitted linear, generalised linear or additive model."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam._numerics.threads import one_blas_thread
-from nonparam.bases.penalised import TensorProduct
-from nonparam.core.protocols import Component, Search
-from nonparam.data import checks
+from nonparam.bases.blocks import Indicator
+from nonparam.core.estimate import Component, Errors, Solution, Tuning, Wald
+from nonparam.core.search import Search
 from nonparam.data.rows import Columns, Sample
-from nonparam.errors import NonparamError, warn
+from nonparam.errors import NonparamError
+from nonparam.penalised.coefficients import NamedCoefficients
 from nonparam.penalised.coordinates import named_spans
-from nonparam.penalised.criteria import CRITERIA, profile
-from nonparam.penalised.estimate import Estimate, Sampling, SumOfTerms
-from nonparam.penalised.growth import enlarged
+from nonparam.penalised.covariance import Covariance
+from nonparam.penalised.estimate import BasisEstimate
 from nonparam.penalised.matrix import DesignMatrix
-from nonparam.penalised.model import Linear, Model, Smooth
-from nonparam.penalised.scoring import Scored, fit_scoring
-
-# BLAS leaves tiny designs to one thread by itself, and only wide ones gain from more.
-TINY, WIDE = 10_000, 600
-
-
-def fit_additive(model: Model, criterion: str | None = None) -> "AdditiveSolution":
-    """Fit a model, enlarging its bases until the fit no longer presses against them."""
-    criterion = choose_criterion(model, criterion)
-    step: tuple[Model, FloatArray | None] | None = model, None
-    while step:
-        model, guess = step
-        columns = sum(term.block.size for term in model.terms)
-        is_middling = columns * model.rows.count > TINY and columns < WIDE
-        with one_blas_thread() if is_middling else nullcontext():
-            fit = fit_scoring(model, criterion, guess)
-            step = enlarged(fit)
-    for name, advice in fit.trouble.items():
-        warn(f"{name}. {advice}")
-    return AdditiveSolution(fit, criterion)
+from nonparam.penalised.model import Model
+from nonparam.penalised.newton import Step, converge, first_step
+from nonparam.penalised.objective import profile
+from nonparam.penalised.wald import wald_test
+from nonparam.terms.bound import Linear
 
 
-def choose_criterion(model: Model, criterion: str | None) -> str:
-    """Check the caller's criterion, or give the default: GCV for a lone s(), otherwise REML."""
-    if criterion is not None:
-        if not model.is_untuned:
-            raise NonparamError("No term leaves its smoothness to be chosen: drop criterion.")
-        return checks.one_of("For this model, criterion", criterion, CRITERIA)
-    lone = model.is_lone_smooth
-    return "gcv" if lone and not isinstance(model.smooths[0].basis, TensorProduct) else "reml"
+class AdditiveSolution(Solution):
+    """The solution of every model that is made of basis functions."""
 
+    def __init__(self, fit: Step) -> None:
+        self.fit = fit
 
-@dataclass(frozen=True)
-class TermComponent(Component):
-    """A component that knows the term it came from."""
-
-    term: Linear | Smooth
-
-
-class AdditiveSolution(SumOfTerms):
-    """The `Solution` of every model that is made of basis functions."""
-
-    def __init__(self, fit: Scored, criterion: str) -> None:
-        self.fit, self.criterion, self.model = fit, criterion, fit.model
+    @property
+    def model(self) -> Model:
+        return self.fit.model
 
     @cached_property
-    def whole(self) -> Estimate:
-        at = self.fit.coordinates
-        return Estimate(Sampling(self.fit), self.model.terms, at.design, at.transform)
+    def covariance(self) -> Covariance:
+        return Covariance(self.fit)
+
+    def estimate(
+        self, terms: Collection[str] | None = None, with_constant: bool = False
+    ) -> BasisEstimate:
+        model, at = self.model, self.fit.coordinates
+        if terms is None:
+            return BasisEstimate(self.covariance, at.design, at.transform, at.aliases)
+        blocks, rows, centre = [], [0], np.zeros(at.design.size)
+        for term, span in zip(model.terms, at.design.spans, strict=True):
+            if term.label in terms:
+                blocks.append(term.block)
+                rows += range(span.start, span.stop)
+            if model.intercept and isinstance(term, Linear):
+                centre[span] = at.means[span] * (with_constant - (term.label in terms))
+        centre[0] = with_constant
+        transform, aliases = at.transform[rows], at.aliases[rows]
+        transform[0], aliases[0] = centre @ at.transform, centre @ at.aliases
+        return BasisEstimate(self.covariance, DesignMatrix(blocks), transform, aliases)
 
     def fitted(self, sample: Sample) -> FloatArray:
-        return self.whole.design.dot(self.whole.transform @ self.fit.theta, sample)
+        at = self.fit.coordinates
+        return at.design.dot(at.transform @ self.fit.theta, sample)
 
     def leverage(self, sample: Sample) -> FloatArray:
-        variances = self.whole.squared_lengths(sample.x, self.fit.root)
+        variances = self.estimate().squared_lengths(sample.x, self.fit.root)
         return np.minimum(self.fit.weights(sample) * variances, 1)
 
     def kernel(self, x: Columns) -> FloatArray:
         sample = self.model.rows.whole("The weights of each row")
-        targets, rows = (self.whole.times(at, self.fit.root) for at in (x, sample.x))
+        targets, rows = (self.estimate().times(at, self.fit.root) for at in (x, sample.x))
         return np.asarray(targets @ (rows.T * self.fit.weights(sample)))
 
     @cached_property
@@ -89,7 +76,7 @@ class AdditiveSolution(SumOfTerms):
             return np.eye(len(self.fit.theta))
         return np.asarray(self.fit.root @ (self.fit.root.T @ self.fit.trial.model.gram))
 
-    @cached_property
+    @property
     def edf(self) -> float:
         return float(self.influence.trace())
 
@@ -113,7 +100,7 @@ class AdditiveSolution(SumOfTerms):
         return [tuple(lam[span].tolist()) for span in coordinates.penalty_spans]
 
     @property
-    def tuning(self) -> Mapping[str, Mapping[str, float | tuple[float, ...]]]:
+    def tuning(self) -> Tuning:
         tuning = {}
         for smooth, lam, span in zip(
             self.model.smooths, self._lambdas, self.fit.coordinates.spans, strict=True
@@ -124,94 +111,93 @@ class AdditiveSolution(SumOfTerms):
         return tuning
 
     @property
+    def knots(self) -> Mapping[str, tuple[FloatArray, ...]]:
+        return {smooth.label: smooth.basis.places() for smooth in self.model.smooths}
+
+    @property
     def details(self) -> Mapping[str, str]:
-        return self.fit.trouble
+        rough = ", ".join(smooth.label for smooth in self.model.smooths if smooth.cross_validated)
+        return (
+            {"By GCV, which predicts better": rough, **self.fit.trouble}
+            if rough
+            else self.fit.trouble
+        )
 
     @property
     def chosen_by(self) -> str | None:
-        return self.criterion if self.fit.tuned.any() else None
+        return self.model.criterion if self.model.is_untuned else None
 
     def criterion_curve(self) -> Search:
         """Trace the criterion against the EDF, as the penalties are all scaled together."""
         if not self.model.smooths:
             raise NonparamError("This model has no smooth term, so no smoothness was chosen.")
-        moving = self.fit.tuned if self.fit.tuned.any() else ~self.fit.tuned
-        edf, scores = profile(self.fit.trial, self.criterion, moving, np.linspace(-8, 8, 65))
-        return self._curve(edf, scores, self.fit.trial.edf)
+        tuner = self.fit.tuner
+        moving = tuner.free if tuner.free.any() else ~tuner.free
+        criterion = tuner.criterion
+        if (tuner.trust != 1).any():  # moving together, the terms see their dispersions' mean
+            rough = self.fit.trial.weights[moving] @ self.fit.trial.theta**2 + 1e-300
+            mean = criterion.dispersions[0] / np.average(tuner.trust[moving], weights=rough)
+            criterion = replace(criterion, dispersions=(mean, mean))
+        edf, measures = profile(self.fit.trial, criterion, moving, np.linspace(-8, 8, 65))
+        scores = np.array([criterion.usual(*pair) for pair in measures])
+        return Search(self.model.criterion, "df", edf, scores, self.fit.trial.edf)
 
-    def _curve(self, edf: FloatArray, scores: FloatArray, best: float) -> Search:
-        """Put scores, which are on the scale of a deviance, on their usual one."""
-        if self.criterion == "gcv":
-            scores = np.exp(scores / self.model.originals)
-        return Search(self.criterion, "df", edf, scores, best)
+    @cached_property
+    def coefficients(self) -> NamedCoefficients:
+        return NamedCoefficients(self.covariance)
 
-    @property
-    def names(self) -> list[str]:
-        """R's names of the unpenalised coefficients."""
-        names = [name for term in self.model.linear for name in term.names]
-        return ["(Intercept)"] * self.model.intercept + names
-
-    def named(self, matrix: FloatArray) -> FloatArray:
-        """Turn rows for θ into rows for `names`, with NaN in those that are aliased."""
-        coordinates = self.fit.coordinates
-        result = np.full((len(coordinates.estimable), *matrix.shape[1:]), np.nan)
-        result[coordinates.estimable] = coordinates.naming @ matrix[: len(coordinates.naming)]
-        return result
-
-    @property
-    def params(self) -> Mapping[str, float]:
-        return dict(zip(self.names, self.named(self.fit.theta).tolist(), strict=True))
-
-    @property
-    def unit_errors(self) -> FloatArray:
-        """The standard errors of `params` where φ = 1. Beside smooths they are Bayesian."""
-        return np.asarray(np.linalg.norm(self.named(self.fit.trial.root), axis=1))
+    @cached_property
+    def _spans(self) -> dict[str, slice]:
+        """Each term's span of θ."""
+        at = self.fit.coordinates
+        before = np.append(0, at.estimable.cumsum())
+        spans = [slice(before[span.start], before[span.stop]) for span in named_spans(self.model)]
+        return {
+            t.label: span for t, span in zip(self.model.terms, (*spans, *at.spans), strict=True)
+        }
 
     @cached_property
     def components(self) -> tuple[Component, ...]:
-        model, coordinates = self.model, self.fit.coordinates
-        edfs = [float(coordinates.estimable[span].sum()) for span in named_spans(model)]
-        edfs += [float(self.influence.diagonal()[span].sum()) for span in coordinates.spans]
-        components = []
-        for place, (term, span) in enumerate(
-            zip(model.terms, coordinates.design.spans, strict=True)
-        ):
-            own = coordinates.transform[span]
-            centre = coordinates.means[span] @ own * (model.intercept and place < len(model.linear))
-            estimate = Estimate(
-                self.whole.sampling, (term,), DesignMatrix([term.block]), np.vstack((-centre, own))
-            )
-            components.append(
-                TermComponent(term.label, term.variables, edfs[place], estimate, term)
-            )
-        return tuple(components)
+        parts = []
+        for term in self.model.terms:
+            by = None if isinstance(term, Linear) else term.by
+            held = {by.label: float(by.code if isinstance(by, Indicator) else 1)} if by else {}
+            span = self._spans[term.label]
+            edf = self.influence.diagonal()[span].sum()
+            if isinstance(term, Linear):
+                edf = span.stop - span.start
+            parts.append(Component(term.label, term.variables, float(edf), held))
+        return tuple(parts)
 
     @property
     def droppable(self) -> list[str]:
-        """The labels of the terms that no interaction contains."""
         linear = self.model.linear
         outer = [term for term in linear if not any(term.factors < t.factors for t in linear)]
         return [term.label for term in outer] + [smooth.label for smooth in self.model.smooths]
 
-    def cost_of_dropping(self, label: str) -> tuple[int, float] | None:
-        """Give a term's df and the rise in RSS without it, where that needs no new fit."""
-        model, at = self.model, self.fit.coordinates
-        if model.smooths or not model.family.is_least_squares:
-            return None
-        if at.collinear or not at.estimable.all():
-            return None
-        span = named_spans(model)[[term.label for term in model.linear].index(label)]
-        theta = self.fit.theta[span]
-        covariance = self.fit.trial.inverse[span, span]
-        return len(theta), float(theta @ np.linalg.solve(covariance, theta))
-
     def without(self, label: str) -> "AdditiveSolution":
-        """Refit with one term left out, and the others' bases and penalties held."""
         linear = tuple(term for term in self.model.linear if term.label != label)
         smooths = tuple(
-            replace(smooth, df=None, lam=lam)
+            replace(smooth, df=None, lam=lam, cross_validated=False)
             for smooth, lam in zip(self.model.smooths, self._lambdas, strict=True)
             if smooth.label != label
         )
         model = replace(self.model, linear=linear, smooths=smooths)
-        return AdditiveSolution(fit_scoring(model, self.criterion), self.criterion)
+        return AdditiveSolution(converge(first_step(model)))
+
+    def wald(
+        self, terms: Collection[str], errors: Errors, beyond: Solution | None = None
+    ) -> Wald | None:
+        replaced: list[Linear] = []
+        if beyond is not None:
+            gone = {part.label for part in beyond.components} - set(self._spans)
+            if gone and (not isinstance(beyond, AdditiveSolution) or gone & set(beyond.tuning)):
+                return None
+            if isinstance(beyond, AdditiveSolution):
+                replaced = [term for term in beyond.model.linear if term.label in gone]
+        if self.fit.coordinates.collinear and not set(terms) <= set(self.tuning):
+            return None  # θ then mixes the unpenalised terms
+        tested = np.r_[tuple(self._spans[label] for label in terms)].astype(np.intp)
+        f = self.influence
+        df = float(np.sum(2 * f.diagonal()[tested] - np.sum(f[tested] * f.T[tested], axis=1)))
+        return wald_test(self.fit, tested, df, self.covariance.root(errors), replaced)

@@ -1,4 +1,8 @@
-"""One penalised least-squares problem, held as sums, and its solution at given penalties."""
+"""One penalised least-squares problem, held as sums, and its solution at given penalties.
+
+With A = XᵀWX, S = Σ Sⱼ = Σ λⱼ diag(penaltiesⱼ) and K = (A + S)⁻¹, the derivatives along
+ρⱼ = log λⱼ all follow from ∂θ/∂ρⱼ = −KSⱼθ and ∂K/∂ρⱼ = −KSⱼK (Wood 2011, section 3).
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +17,15 @@ Derivatives = tuple[FloatArray, FloatArray]
 
 @dataclass(frozen=True)
 class WorkingModel:
-    """Minimise ‖z − X(θ − base)‖² + Σ λⱼ θᵀ diag(penaltiesⱼ) θ, given [X z]ᵀW[X z]."""
+    """Minimise ‖z − X(θ − base)‖² + θᵀSθ, given the `products` [X z]ᵀW[X z].
+
+    `tilt` is the gradient of log|A + S| in θ, through the weights, if that is allowed for.
+    """
 
     products: FloatArray
     base: FloatArray
     penalties: FloatArray
-    count: int
-    dispersions: tuple[float, float]  # the range of φ that a criterion may assume
+    tilt: FloatArray | None = None
 
     @cached_property
     def gram(self) -> FloatArray:
@@ -102,14 +108,20 @@ class Trial:
 
     @property
     def log_determinant_ratio(self) -> float:
-        """log |XᵀWX + S| − log |S|₊."""
-        return self.log_determinant - float(np.log(self.penalty[self.penalty > 0]).sum())
+        """log |XᵀWX + S| − log |S|₊, with the weights following θ to first order."""
+        ratio = self.log_determinant - float(np.log(self.penalty[self.penalty > 0]).sum())
+        return ratio if self.model.tilt is None else ratio + float(self.model.tilt @ self._step)
 
     def log_determinant_derivatives(self) -> Derivatives:
         """Differentiate `log_determinant_ratio`."""
         gradient = -self.shares @ self.mode_edf
         traces = self.weights @ self.inverse**2 @ self.weights.T
-        return gradient, np.diag(gradient) - traces + self.shares @ self.shares.T
+        hessian = self.shares @ self.shares.T - traces
+        if self.model.tilt is not None:
+            tilts = self.weights * (self.inverse @ self.model.tilt)
+            mixed = tilts @ self.inverse @ (self.weights * self.theta).T
+            gradient, hessian = gradient - tilts @ self.theta, hessian + mixed + mixed.T
+        return gradient, hessian + np.diag(gradient)
 
     def objective_derivatives(self) -> Derivatives:
         """Differentiate `rss` + `roughness`."""

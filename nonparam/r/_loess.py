@@ -341,7 +341,7 @@ def loess(
     frame = _read_frame(formula, data, weights, subset)
     call = TermCall("loess", frame.variables, frame.rows)
     variables, sample = call.numeric(4), frame.rows.whole("r.loess")
-    options = term.loess(call, span=span, degree=degree).options
+    options = term.loess(call, span=span, degree=degree)
     parametric = _mark("parametric", parametric, variables)
     drop_square = _mark("drop_square", drop_square, variables)
     if parametric.all():

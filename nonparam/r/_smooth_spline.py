@@ -13,25 +13,23 @@ from nonparam._numerics.brent import fmin
 from nonparam.bases import knots as placing
 from nonparam.bases.pieces import Pieces
 from nonparam.data import checks
-from nonparam.data.copies import merge_copies
 from nonparam.data.ordering import tie_tolerance
 from nonparam.data.rows import MemoryRows, Sample
 from nonparam.errors import NonparamError, warn
 from nonparam.penalised.spline import tuning
 from nonparam.penalised.spline.banded import BandedSystem
 from nonparam.penalised.spline.fitting import require_four
-from nonparam.penalised.spline.options import MAX_KNOTS
 from nonparam.penalised.spline.spar import SparScale
 from nonparam.penalised.spline.state_space import StateSpaceSystem
 from nonparam.penalised.spline.system import Merged, System
 from nonparam.r._arguments import vector, xy, xy_labels
 from nonparam.r._lists import XY, RList
 from nonparam.tables.numbers import format_number
+from nonparam.terms.spline_options import MAX_KNOTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-R_THIRD = 0.333  # R's value for 1/3 in the penalty
 _CONTROL = {"low": -1.5, "high": 1.5, "tol": 1e-4, "maxit": 500}
 
 
@@ -211,8 +209,8 @@ def smooth_spline(
         lam = system.clip(scale.lam(spar := checks.number("spar", spar)))
         crit = score(lam)
     else:
-        # Among copied rows the criterion's lowest point is the interpolating fit.
-        copied = len(points) < len(x) and len(merge_copies(Sample({"x": x}, y))) < len(x)
+        # Copied rows show no noise within a tie, and the criterion is then lowest at interpolation.
+        copied = len(points) < len(x) and merged.within < 1e-6 * system.sum_of_squares
         lam, spar, crit, trials = _search(scale, score, df, control_spar or {}, not copied)
 
     trial, curve, root = system.curves(lam)
@@ -267,7 +265,7 @@ def _system(sample: Sample, all_knots: bool, nknots: Any) -> System:
         given = nknots(len(points)) if callable(nknots) else nknots
         count = checks.whole("nknots", given, 2, min(len(points), MAX_KNOTS))
     knots = points if count == len(points) else placing.rank_knots(points, count)
-    return BandedSystem(knots, "x", MemoryRows(sample), R_THIRD)
+    return BandedSystem(knots, "x", MemoryRows(sample), as_r=True)
 
 
 def _search(

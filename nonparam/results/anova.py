@@ -1,38 +1,37 @@
 """Analysis of variance and of deviance."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.progress import showing, track
-from nonparam.backfit.solution import Backfit
+from nonparam.core.estimate import ConstantNoise, Errors
 from nonparam.data import checks
 from nonparam.errors import NonparamError
-from nonparam.inference.model import FittedModel
-from nonparam.inference.terms import Misfit, deviance_test, p_values
-from nonparam.penalised.model import Model
-from nonparam.penalised.solution import AdditiveSolution, fit_additive
+from nonparam.inference import tests
+from nonparam.inference.model import VARIANCES, FittedModel
+from nonparam.inference.tests import UNTESTED, Test
 from nonparam.results.comparison import comparable_models
 from nonparam.results.fit import Fit
+from nonparam.results.fit_summary import cautions
 from nonparam.tables import Summary, Table
 from nonparam.tables.model import Format
 
 _FORMATS: dict[str, Format] = {
-    **dict.fromkeys(("F", "F value", "LRT"), "statistic"),
+    **dict.fromkeys(("F", "F value", "LRT", "Chi.sq"), "statistic"),
     **dict.fromkeys(("Pr(>F)", "Pr(>Chi)"), "p"),
 }
 
 
-def anova(*fits: Fit, test: str | None = None) -> Summary:
+def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> Summary:
     """Test the terms of one fit, or compare nested fits.
 
     One fit is refitted without each term in turn, as by R's ``drop1``: terms inside an interaction
     stay, and the other smooths keep their smoothness. Several fits are each compared with the one
     before, as by R's ``anova``. The test is F where the dispersion is estimated, and otherwise the
-    likelihood ratio. With smooth terms it is approximate.
+    likelihood ratio. With a smooth it is the summary's test instead, from the bands' covariance.
 
     Parameters
     ----------
@@ -40,6 +39,8 @@ def anova(*fits: Fit, test: str | None = None) -> Summary:
         Results of `nonparam.fit`, on the same response and rows.
     test
         ``"F"`` or ``"Chisq"``, in place of the family's own test.
+    variance
+        As in `Fit.summary`. ``"constant"`` compares deviances, as R does, whatever the terms.
 
     Returns
     -------
@@ -64,78 +65,118 @@ def anova(*fits: Fit, test: str | None = None) -> Summary:
         raise NonparamError(
             'test="F" needs an estimated dispersion: use a quasi family, or no test.'
         )
-    return _drop_each(models[0], by_f) if len(models) == 1 else _in_sequence(models, by_f)
+    if variance is not None:
+        checks.one_of("variance", variance, VARIANCES)
+    elif not any(model.is_smoothed for model in models):
+        variance = "constant"
+    with showing(True):
+        table = _drop_each if len(models) == 1 else _in_sequence
+        return table(models, by_f, variance or "local")
 
 
-def _drop_each(full: FittedModel, by_f: bool) -> Summary:
-    solution, frame = full.solution, full.frame
-    if len(frame.terms) == 1 and not frame.intercept:
+class Misfit(NamedTuple):
+    """What the table shows of each fit."""
+
+    deviance: float
+    df_residual: float
+    aic: float = np.nan
+
+
+def _drop_each(models: Sequence[FittedModel], by_f: bool, variance: str) -> Summary:
+    (full,), is_classical = models, variance == "constant"
+    if len(full.frame.terms) == 1 and not full.frame.intercept:
         raise NonparamError("Without its one term this model is empty. Keep the intercept.")
-    if isinstance(solution, AdditiveSolution | Backfit):
-        labels = solution.droppable
-        with showing(True):
-            rows = [_without(full, solution, label) for label in track(labels, "Refitting")]
-    else:
-        labels = [solution.components[0].label]
-        constant = fit_additive(Model(frame.rows, full.family, True, (), ()))
-        rows = [_measures(replace(full, solution=constant))]
-    misfits, aics = zip(_measures(full), *rows, strict=True)
-    df, gain, statistic, p = _tests([(less, misfits[0]) for less in misfits[1:]], full, by_f)
-    deviances = [misfit.deviance for misfit in misfits]
-    columns = {"Df": df}
-    columns |= {"Sum of Sq": gain, "RSS": deviances} if _is_lm(full) else {"Deviance": deviances}
-    columns["AIC"] = list(aics)
-    columns |= {"F value": statistic, "Pr(>F)": p} if by_f else {"LRT": statistic, "Pr(>Chi)": p}
-    notes = [f"Model: {frame.formula}"]
-    return _summary("Single term deletions", columns, ["<none>", *labels], notes, full)
+    labels, whole = (
+        full.solution.droppable,
+        Misfit(full.totals.deviance, full.df_residual, full.aic),
+    )
+    smaller = [_without(full, label) for label in track(labels, "Refitting")]
+    df = [less.df_residual - whole.df_residual for less in smaller]
+    found = [_classical(less, whole, full) for less in smaller]
+    if is_classical and not by_f:
+        found = [test._replace(df_residual=np.inf) for test in found]
+    if not is_classical:
+        edfs = {part.label: part.edf for part in full.solution.components}
+        for row, label in enumerate(labels):
+            if label not in full.solution.tuning:
+                df[row] = edfs[label]
+            # If the other terms take over all that it did, its deletion tests nothing.
+            is_replaced = df[row] < 0.05 * edfs[label]
+            found[row] = UNTESTED if is_replaced else tests.term_test(full, label, variance)
+    deviances = [whole.deviance, *(less.deviance for less in smaller)]
+    columns: dict[str, list[Any]] = {"Df": [None, *_degrees(df)]}
+    if full.family.is_least_squares:
+        columns["Sum of Sq"] = [None, *(deviance - whole.deviance for deviance in deviances[1:])]
+    columns["RSS" if full.family.is_least_squares else "Deviance"] = deviances
+    columns["AIC"] = [whole.aic, *(less.aic for less in smaller)]
+    columns |= _test_columns(found, "F value" if by_f else "LRT" if is_classical else "Chi.sq")
+    notes = [f"Model: {full.frame.formula}", *_notes(full, variance)]
+    table = Table("anova", "", columns, ["<none>", *labels], _FORMATS)
+    return Summary("Single term deletions", [table], notes)
 
 
-def _measures(model: FittedModel) -> tuple[Misfit, float]:
-    return Misfit.of(model), model.aic
+def _without(full: FittedModel, label: str) -> Misfit:
+    """Measure the fit without one term. In a linear model of full rank that needs no new fit."""
+    rss, solution = full.totals.deviance, full.solution
+    if full.family.is_least_squares and not full.is_smoothed and full.explained < 1 - 1e-12:
+        is_full_rank = solution.coefficients and not np.isnan(solution.coefficients.values).any()
+        if is_full_rank and (rise := solution.wald([label], Errors(ConstantNoise(), np.inf))):
+            aic = full.aic + full.frame.rows.count * np.log1p(rise.chi_square / rss) - 2 * rise.df
+            return Misfit(rss + rise.chi_square, full.df_residual + rise.df, aic)
+    less = tests.without(full, label)
+    aic = less.aic_counting(solution.chosen_by is not None)
+    return Misfit(less.totals.deviance, less.df_residual, aic)
 
 
-def _without(
-    full: FittedModel, solution: AdditiveSolution | Backfit, label: str
-) -> tuple[Misfit, float]:
-    """Give the misfit and the AIC without one term."""
-    rss = full.totals.deviance
-    if isinstance(solution, AdditiveSolution) and (cost := solution.cost_of_dropping(label)):
-        df, rise = cost
-        if rss > solution.fit.trial.model.rounding:
-            aic = full.aic + full.frame.rows.count * np.log1p(rise / rss) - 2 * df
-            return Misfit(rss + rise, full.df_residual + df), aic
-    return _measures(replace(full, solution=solution.without(label)))
-
-
-def _in_sequence(models: Sequence[FittedModel], by_f: bool) -> Summary:
+def _in_sequence(models: Sequence[FittedModel], by_f: bool, variance: str) -> Summary:
     largest = min(models, key=lambda model: model.df_residual)
-    df, gain, statistic, p = _tests(list(pairwise(map(Misfit.of, models))), largest, by_f)
-    left, deviances = _degrees([m.df_residual for m in models]), [m.totals.deviance for m in models]
-    if _is_lm(largest):
-        columns = {"Res.Df": left, "RSS": deviances, "Df": df, "Sum of Sq": gain}
+    misfits = [Misfit(model.totals.deviance, model.df_residual) for model in models]
+    if variance == "constant":
+        is_tuned = any(model.is_smoothed for model in models)
+        found = [_classical(*pair, largest, is_tuned) for pair in pairwise(misfits)]
+        found = found if by_f else [test._replace(df_residual=np.inf) for test in found]
     else:
-        columns = {"Resid. Df": left, "Resid. Dev": deviances, "Df": df, "Deviance": gain}
-    columns |= {"F": statistic, "Pr(>F)": p} if by_f else {"Pr(>Chi)": p}
-    title = f"Analysis of {'variance' if _is_lm(largest) else 'deviance'}"
+        found = [
+            tests.nested_test(*tests.smaller_first(*pair), variance) for pair in pairwise(models)
+        ]
+    deviances, left, _ = np.array(misfits).T
+    is_lm = largest.family.is_least_squares
+    names = (
+        ("Res.Df", "RSS", "Df", "Sum of Sq")
+        if is_lm
+        else ("Resid. Df", "Resid. Dev", "Df", "Deviance")
+    )
+    values = (
+        _degrees(left),
+        deviances,
+        [None, *_degrees(-np.diff(left))],
+        [None, *-np.diff(deviances)],
+    )
+    columns = dict(zip(names, values, strict=True)) | _test_columns(found, "F" if by_f else "")
     notes = [f"Model {number}: {model.frame.formula}" for number, model in enumerate(models, 1)]
-    return _summary(title, columns, range(1, len(models) + 1), notes, largest)
+    table = Table("anova", "", columns, range(1, len(models) + 1), _FORMATS)
+    title = f"Analysis of {'variance' if is_lm else 'deviance'}"
+    return Summary(title, [table], notes + _notes(largest, variance))
 
 
-def _is_lm(model: FittedModel) -> bool:
-    return model.family.is_least_squares
+def _classical(first: Misfit, second: Misfit, largest: FittedModel, is_tuned: bool = True) -> Test:
+    """Compare the deviances of two nested fits, in either order."""
+    df = first.df_residual - second.df_residual
+    gain = (first.deviance - second.deviance) * np.sign(df)
+    is_worse = gain < -1e-9 * first.deviance and not is_tuned  # so they are not nested
+    if abs(df) < 1e-7 or not largest.dispersion > 0 or is_worse:
+        return UNTESTED
+    df_residual = largest.errors("constant").df
+    return Test(max(gain, 0) / largest.dispersion, tests.whole_df(abs(df)), df_residual)
 
 
-def _tests(pairs: list[tuple[Misfit, Misfit]], largest: FittedModel, by_f: bool) -> list[list[Any]]:
-    """Give Df, the fall in deviance, F or χ², and p for each pair, under a blank first row."""
-    df = np.array([a.df_residual - b.df_residual for a, b in pairs])
-    gain = np.array([a.deviance - b.deviance for a, b in pairs])
-    tests = [deviance_test(a, b, largest.dispersion) for a, b in pairs]
-    chi_square, counted = np.reshape(tests, (-1, 2)).T
-    p = p_values(chi_square, counted, largest.df_residual if by_f else None)
-    return [
-        [None, *column]
-        for column in (_degrees(df), gain, chi_square / counted if by_f else chi_square, p)
-    ]
+def _test_columns(found: list[Test], statistic: str) -> dict[str, list[Any]]:
+    """Give the statistic, if it has a heading, and the p-values, under a blank first row."""
+    if statistic.startswith("F"):
+        values = [test.chi_square / test.df for test in found]
+        return {statistic: [None, *values], "Pr(>F)": [None, *(test.p for test in found)]}
+    columns = {statistic: [None, *(test.chi_square for test in found)]} if statistic else {}
+    return columns | {"Pr(>Chi)": [None, *(test.p for test in found)]}
 
 
 def _degrees(values: Any) -> list[Any]:
@@ -144,14 +185,9 @@ def _degrees(values: Any) -> list[Any]:
     return list(whole.astype(int) if np.allclose(values, whole, 0, 1e-7) else values)
 
 
-def _summary(
-    title: str,
-    columns: dict[str, Any],
-    index: Sequence[Any],
-    notes: list[str],
-    largest: FittedModel,
-) -> Summary:
-    if any(isinstance(df, float) for df in columns["Df"]):
-        notes = [*notes, "The tests round Df up, to allow for the choice of smoothness."]
-    notes = [*notes, *filter(None, [largest.overdispersion])]
-    return Summary(title, [Table("anova", "", columns, index, _FORMATS)], notes)
+def _notes(largest: FittedModel, variance: str) -> list[str]:
+    notes = cautions(largest, variance)
+    if variance != "constant":
+        return ["The tests are the summary's, and allow for uneven noise.", *notes]
+    rounded = "The tests round Df up, to allow for the choice of smoothness."
+    return [rounded] * largest.is_smoothed + notes

@@ -1,17 +1,18 @@
 """The functions of each basis in a model, and of each tensor product of two."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.bases.penalised import TensorProduct
-from nonparam.core.protocols import Basis, FactorTerm
+from nonparam.bases.bspline import BSplines
+from nonparam.core.protocols import Basis, Factor, FactorTerm
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
 from nonparam.plotting import Curve, Panel, Surface
 from nonparam.results.grids import grid_along
+from nonparam.terms.tensor import Tensor
 
 _TILE_NODES = 32
 
@@ -32,15 +33,15 @@ def basis_panels(model: FittedModel) -> list[Panel]:
         if len(term) == 2 and all(map(_is_basis, term)):
             margins = [
                 _Margin(part.label, _functions(part, _nodes(columns[part.variables[0].label])))
-                for part in term
+                for part in filter(_is_basis, term)
             ]
             panels.append(_tiles(label, *margins))
+    tensors = tuple(factor.label for factor in factors if isinstance(factor, Tensor))
     for part in model.solution.components:
-        basis = getattr(getattr(part, "term", None), "basis", None)
-        if isinstance(basis, TensorProduct) and len(basis.margins) == 2:
+        if part.label.startswith(tensors) and len(axes := model.solution.knots[part.label]) == 2:
             margins = [
-                _Margin(side.label, side.block.splines.matrix(_nodes(side.knots)).T)
-                for side in basis.margins
+                _Margin(variable.label, BSplines(knots).matrix(_nodes(knots)).T)
+                for variable, knots in zip(part.variables, axes, strict=False)
             ]
             panels.append(_tiles(part.label, *margins))
     if not panels:
@@ -51,7 +52,7 @@ def basis_panels(model: FittedModel) -> list[Panel]:
     return panels
 
 
-def _is_basis(factor: Any) -> bool:
+def _is_basis(factor: Factor) -> TypeGuard[Basis | FactorTerm]:
     return isinstance(factor, Basis | FactorTerm) and len(factor.variables) == 1
 
 

@@ -9,9 +9,10 @@ from nonparam.data.rows import MemoryRows, Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
-from nonparam.penalised.spline import SplineOptions, fit_spline
+from nonparam.penalised.spline.fitting import fit_spline
 from nonparam.plotting import Curve, Guide, Layer, Panel, Points
 from nonparam.results.grids import grid_along
+from nonparam.terms.spline_options import SplineOptions
 
 _SPREAD_DF = 6  # enough to follow noise that rises and falls again
 
@@ -76,4 +77,4 @@ def _smooth(x: FloatArray, y: FloatArray, grid: FloatArray, df: int) -> FloatArr
         trend = fit_spline("", Variable("x"), rows, SplineOptions(df=df), None)
     except NonparamError:  # too few distinct values for a curve
         return None
-    return trend.predict({"x": grid})
+    return trend.estimate().predict({"x": grid})

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,13 @@ from nonparam.data.columns import is_partitioned
 from nonparam.data.dask import map_partitions
 from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
-from nonparam.formula.schema import Placement
+from nonparam.formula.schema import Placement, Schema
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
+from nonparam.inference.question import Question, each_term
+from nonparam.results import coefficients, settings
 from nonparam.results.fit_summary import summarise
+from nonparam.results.other_names import OTHER_NAMES
 from nonparam.tables import Summary
 
 if TYPE_CHECKING:
@@ -102,18 +105,18 @@ class Fit:
 
     @property
     def aic(self) -> float:
-        """R's AIC, with `edf` for the number of coefficients."""
+        """R's AIC. It counts `edf` coefficients, or n − `df_residual` if smoothness was chosen."""
         return self._model.aic
 
     @property
     def params(self) -> pd.Series:
-        """The coefficients, under R's names. A kernel smoother has none."""
-        return pd.Series(dict(self._model.solution.params), dtype=float)
+        """The coefficients: the unpenalised ones under R's names, then each smooth's."""
+        return coefficients.params(self._model)
 
     @property
     def tuning(self) -> dict[str, dict[str, Any]]:
-        """For each smooth term's label, its `df`, `lam`, `spar`, `k`, `h` or `span`."""
-        return {label: dict(values) for label, values in self._model.solution.tuning.items()}
+        """By a smooth or basis term's label: `df`, `lam`, `spar`, `k`, `h`, `span` or `knots`."""
+        return coefficients.tuning(self._model)
 
     @property
     def fitted(self) -> pd.Series:
@@ -130,7 +133,18 @@ class Fit:
         """The diagonal of S."""
         return self._per_row("leverage", self._model.leverage, _zeros)
 
-    def predict(self, newdata: Any = None, *, deriv: int = 0, type: str = "response") -> Any:
+    @checks.instead(
+        **dict.fromkeys(("se", "se_fit", "interval"), "interval(newdata), which has se")
+    )
+    def predict(
+        self,
+        newdata: Any = None,
+        *,
+        deriv: int = 0,
+        type: str = "response",
+        terms: Any = None,
+        wrt: str | None = None,
+    ) -> Any:
         """Evaluate the fit.
 
         Parameters
@@ -142,6 +156,11 @@ class Fit:
             The order of the derivative, from 0 to 3.
         type
             ``"response"``, ``"link"``, or ``"terms"`` for each term's share of the link.
+        terms
+            A term, such as ``"s(x)"`` whatever its options, or a list to add up. This gives their
+            centred share of the link, and `newdata` needs only their predictors.
+        wrt
+            The predictor that `deriv` is along, if there are several.
 
         Returns
         -------
@@ -156,14 +175,12 @@ class Fit:
         [2.0, 13.0]
         """
         model = self._model
-        if checks.one_of("type", type, ("response", "link", "terms")) == "terms":
-            return self._evaluate(
-                newdata, partial(_terms, model, checks.whole("deriv", deriv, 0, 3))
-            )
-        deriv = intervals.check_derivative(model, deriv, type == "link")
-        predictor = intervals.predict_link if type == "link" else intervals.predict_response
-        compute = partial(predictor, model, deriv=deriv)
-        return self._evaluate(newdata, partial(_unless_empty, compute))
+        if checks.one_of("type", type, ("response", "link", "terms")) != "terms":
+            question = Question.of(model, terms, deriv, wrt, type)
+            return self._evaluate(newdata, question.schema, question.predict)
+        questions = each_term(model, terms, deriv, wrt)
+        schema = model.frame.schema if terms is None else Question.of(model, terms).schema
+        return self._evaluate(newdata, schema, partial(_terms, questions))
 
     def interval(
         self,
@@ -174,6 +191,8 @@ class Fit:
         deriv: int = 0,
         variance: str = "local",
         type: str = "response",
+        terms: Any = None,
+        wrt: str | None = None,
     ) -> pd.DataFrame:
         """Give the fit with its standard error and a band.
 
@@ -190,9 +209,12 @@ class Fit:
             The order of the derivative.
         variance
             ``"local"`` estimates how the noise varies and allows for the smoother's bias.
-            ``"constant"`` gives the classical band, which does neither.
+            ``"constant"`` gives the classical band, which does neither, and ``"bayesian"``
+            mgcv's, which allows for the average bias.
         type
             ``"response"``, or ``"link"`` for the scale of the linear predictor.
+        terms, wrt
+            As for `predict`.
 
         Returns
         -------
@@ -206,18 +228,135 @@ class Fit:
         >>> list(fit.interval([10, 15], kind="simultaneous"))
         ['fit', 'se', 'lower', 'upper']
         """
-        frame = self._model.frame
+        question = Question.of(self._model, terms, deriv, wrt, type)
+        across = self._model.frame.rows.pilot if self._is_lazy(newdata) else None
         compute = partial(
-            intervals.interval,
-            self._model,
-            kind=kind,
-            level=level,
-            deriv=deriv,
-            variance=variance,
-            type=type,
-            across=frame.rows.pilot.x if self._is_lazy(newdata) else None,
+            intervals.interval, question, kind=kind, level=level, variance=variance, across=across
         )
-        return self._evaluate(newdata, compute, weights=kind == "prediction")
+        return self._evaluate(newdata, question.schema, compute, weights=kind == "prediction")
+
+    def contrast(
+        self,
+        newdata: Any,
+        reference: Any,
+        *,
+        type: str = "response",
+        kind: str = "confidence",
+        level: float = 0.95,
+        variance: str = "local",
+    ) -> pd.DataFrame:
+        """Give the difference between two settings of the predictors, with a band and a test.
+
+        A column that one side names is the same on the other. A predictor that neither names is
+        averaged over the fitted rows.
+
+        Parameters
+        ----------
+        newdata, reference
+            Frames or dicts, with as many rows or with one; for a model of one column, also numbers.
+        type
+            The difference in the ``"response"`` or in the ``"link"``, or the exponential of the
+            latter: an odds or rate ``"ratio"``.
+        kind
+            ``"confidence"``, or ``"simultaneous"`` for a band and p-values that hold at all the
+            rows at once.
+        level, variance
+            As for `interval`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `fit`, `se`, `lower`, `upper` and `p-value`. What the data cannot estimate
+            is NaN, with a warning.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> wages = nonparam.datasets.wages()
+        >>> fit = nonparam.fit("I(wage > 120) ~ s(age) + education", wages, family="binomial")
+        >>> odds = fit.contrast({"age": [30, 40, 50]}, {"age": 30}, type="ratio")
+        >>> list(odds), float(odds.fit[0])
+        (['fit', 'se', 'lower', 'upper', 'p-value'], 1.0)
+        """
+        from nonparam.inference.contrast import contrast
+
+        new, base, placement = settings.read_pair(self._model.frame.schema, newdata, reference)
+        with showing(True):
+            return placement.frame(contrast(self._model, new, base, type, kind, level, variance))
+
+    def design_matrix(self, newdata: Any = None) -> pd.DataFrame:
+        """Give the columns N that `params` multiply: N @ `params` is the link, less any offset.
+
+        Parameters
+        ----------
+        newdata
+            As for `predict`.
+
+        Examples
+        --------
+        >>> import nonparam, numpy as np
+        >>> fit = nonparam.fit("luminous ~ s(length)", nonparam.datasets.fish())
+        >>> np.allclose(fit.design_matrix() @ fit.params, fit.fitted)
+        True
+        """
+        compute = partial(coefficients.design, self._model)
+        return self._evaluate(newdata, self._model.frame.schema, compute)
+
+    def penalty_matrix(self, *, scaled: bool = False) -> pd.DataFrame:
+        """Give the penalty Ω on `params`, with a block for each smooth.
+
+        With the weights W scaled to a mean of 1, a Gaussian fit is (NᵀWN + λΩ)⁻¹NᵀWy.
+
+        Parameters
+        ----------
+        scaled
+            Whether to multiply each penalty by its λ, as a model of several needs.
+
+        Examples
+        --------
+        >>> import nonparam, numpy as np
+        >>> fish = nonparam.datasets.fish()
+        >>> fit = nonparam.fit("luminous ~ s(length)", fish)
+        >>> n, lam = fit.design_matrix(), fit.tuning["s(length)"]["lam"]
+        >>> theta = np.linalg.solve(n.T @ n + lam * fit.penalty_matrix(), n.T @ fish.luminous)
+        >>> np.allclose(theta, fit.params)
+        True
+        """
+        return coefficients.penalty(self._model, checks.flag("scaled", scaled))
+
+    def cov_params(self, *, variance: str | None = None) -> pd.DataFrame:
+        """Give the covariance of `params`.
+
+        Parameters
+        ----------
+        variance
+            As for `summary`.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> nonparam.fit("luminous ~ length", nonparam.datasets.fish()).cov_params().shape
+        (2, 2)
+        """
+        return coefficients.covariance(self._model, variance)
+
+    def conf_int(self, level: float = 0.95, *, variance: str | None = None) -> pd.DataFrame:
+        """Give Wald confidence limits for `params`.
+
+        Parameters
+        ----------
+        level
+            The intended coverage.
+        variance
+            As for `summary`.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> list(nonparam.fit("luminous ~ length", nonparam.datasets.fish()).conf_int())
+        ['lower', 'upper']
+        """
+        return coefficients.limits(self._model, intervals.check_level(level), variance)
 
     def smoother_matrix(self) -> FloatArray:
         """Give S, with a row and a column for each row used.
@@ -257,13 +396,21 @@ class Fit:
             raise NonparamError("x0 must give at least one point, with no missing values.")
         weights = self._kernel(targets)
         assert frame.placement
-        spread = frame.placement.spread(weights.T, idle=0.0)
+        if frame.placement.taken is not None:  # a counted row has the weight of all its copies
+            weights = np.add.reduceat(weights, frame.placement.taken, axis=1)
+        spread = replace(frame.placement, taken=None).spread(weights.T, idle=0.0)
         if len(targets) == 1:
             return pd.Series(spread[:, 0], frame.placement.index, name="weight")
         return pd.DataFrame(spread, frame.placement.index, where.index)
 
-    def summary(self) -> Summary:
+    def summary(self, *, variance: str | None = None) -> Summary:
         """Summarise the fit: as text in a terminal, as HTML in Jupyter, and for reports.
+
+        Parameters
+        ----------
+        variance
+            As for `interval`. By default ``"local"`` in a model with a smooth, and otherwise
+            ``"constant"``, which gives R's table.
 
         Examples
         --------
@@ -273,7 +420,7 @@ class Fit:
         ['model', 'residuals', 'tuning', 'statistics', 'tests']
         """
         with showing(True):
-            return summarise(self._model)
+            return summarise(self._model, variance)
 
     def plot(self, kind: str | None = None, ax: "Axes | None" = None, **options: Any) -> Any:
         """Draw the fit, and return the axes: an array of them if there are several panels.
@@ -305,10 +452,18 @@ class Fit:
     def __repr__(self) -> str:
         return f"<Fit: {self.formula}, {self.nobs:,} rows, EDF {self.edf:.4g}>"
 
+    if not TYPE_CHECKING:  # which would take any attribute for granted
+
+        def __getattr__(self, name: str) -> NoReturn:
+            hint = f" Use {OTHER_NAMES[name]}." if name in OTHER_NAMES else ""
+            raise AttributeError(f"A Fit has no {name!r}.{hint}", name=name, obj=self)
+
     def _kernel(self, targets: Sample) -> FloatArray:
         self._model.frame.rows.whole("The equivalent kernel")
         remedy = "Use equivalent_kernel() at fewer points, or leverage for the diagonal."
-        checks.within_limit("weights", len(targets) * self.nobs, MAX_MATRIX_CELLS, remedy)
+        checks.within_limit(
+            "weights", len(targets) * len(self._model.frame.rows.pilot), MAX_MATRIX_CELLS, remedy
+        )
         weights = self._model.solution.kernel(targets.x)
         return weights if targets.x else np.repeat(weights, len(targets), axis=0)
 
@@ -321,7 +476,9 @@ class Fit:
     def _is_lazy(self, newdata: Any) -> bool:
         return self._model.frame.placement is None if newdata is None else is_partitioned(newdata)
 
-    def _evaluate(self, newdata: Any, compute: Callable[..., Any], weights: bool = False) -> Any:
+    def _evaluate(
+        self, newdata: Any, schema: Schema, compute: Callable[..., Any], weights: bool = False
+    ) -> Any:
         frame = self._model.frame
         if self._is_lazy(newdata):
             # Workers cannot pass over the fitted rows, so have the sums that they need made here.
@@ -330,10 +487,10 @@ class Fit:
             return frame.per_row(partial(_place, "fit", compute, compute))
         if is_partitioned(newdata):
             return map_partitions(
-                newdata, partial(self._evaluate, compute=compute, weights=weights)
+                newdata, partial(self._evaluate, schema=schema, compute=compute, weights=weights)
             )
         with showing(True):
-            return _place("fit", compute, compute, *frame.schema.read(newdata, weights=weights))
+            return _place("fit", compute, compute, *schema.read(newdata, weights=weights))
 
 
 def _zeros(sample: Sample) -> FloatArray:
@@ -344,11 +501,8 @@ def _unless_empty(compute: Callable[[Sample], FloatArray], sample: Sample) -> Fl
     return compute(sample) if len(sample) else np.empty(0)
 
 
-def _terms(model: FittedModel, deriv: int, sample: Sample) -> dict[str, FloatArray]:
-    return {
-        part.label: part.smoother.predict(sample.x, deriv) if len(sample) else np.empty(0)
-        for part in model.solution.components
-    }
+def _terms(questions: dict[str, Question], sample: Sample) -> dict[str, FloatArray]:
+    return {label: question.predict(sample) for label, question in questions.items()}
 
 
 def _place(
@@ -360,7 +514,7 @@ def _place(
 ) -> Any:
     """Put values on the caller's rows. Those of weight zero, which were not fitted, go apart."""
     values = compute(sample)
-    idle = compute_idle(replace(placement.idle[0], w=None)) if placement.idle else None
+    idle = compute_idle(replace(placement.idle[0], w=None, counts=None)) if placement.idle else None
     if isinstance(values, dict):
         return placement.frame(values, idle)
     return placement.series(values, name, idle)

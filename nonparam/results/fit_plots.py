@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam.core.criteria import NAMES
 from nonparam.data import checks
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
+from nonparam.inference.question import Question
 from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw_each
 from nonparam.plotting.records import Layer
 from nonparam.results.basis_plots import basis_panels
 from nonparam.results.diagnostics import diagnostic_panels
-from nonparam.results.fit_summary import CRITERION_NAMES
 from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
-from nonparam.results.term_plots import multiplier, term_panels
+from nonparam.results.term_plots import derivative_name, heights, term_panels
 
 
 def plot(model: FittedModel, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
@@ -47,7 +48,7 @@ def default_kind(model: FittedModel) -> str:
     """Pick the picture that shows the whole model."""
     variables, parts = model.frame.variables, model.solution.components
     axis, group = _axes(model)
-    multipliers = {by.label for part in parts if (by := multiplier(part)) is not None}
+    multipliers = {label for part in parts for label in part.held}
     if any(variable.label in multipliers and variable.kind != "factor" for variable in variables):
         return "terms"  # the curve of a varying coefficient
     if axis and (not group or any(len(part.variables) == 2 for part in parts)):
@@ -92,13 +93,14 @@ def fit_panels(
     band: bool | str = True,
     level: float = 0.95,
     deriv: int = 0,
+    wrt: str | None = None,
     variance: str = "local",
 ) -> list[Panel]:
     """Draw the points, the curve and its band; with a factor, a curve for each level."""
     axis, group = _axes(model)
     if axis is None:
         raise NonparamError('This model is more than one curve. Use kind="terms" or "contour".')
-    deriv = intervals.check_derivative(model, deriv, on_link_scale=False)
+    question = Question.of(model, None, deriv, wrt)
     pilot, (vertical, y) = model.frame.rows.pilot, _response(model)
     points: list[Layer] = []
     curves: list[Layer] = []
@@ -115,17 +117,13 @@ def fit_panels(
                 grid if where.kept is None else grid[where.kept],
                 replace(targets, offset=None),
             )
-        if band is False or (band is True and np.isnan(model.dispersion)):
-            heights = [intervals.predict_response(model, targets, deriv), None, None]
-        else:
-            kind = checks.one_of("band", "confidence" if band is True else band, intervals.KINDS)
-            result = intervals.interval(model, targets, kind, level, deriv, variance)
-            heights = [result["fit"], result["lower"], result["upper"]]
-        curves.append(Curve(grid, *heights, label=name, series=series, discrete=discrete))  # type: ignore[arg-type, misc]
+        ends = heights(question, targets, band, level, variance)
+        curves.append(Curve(grid, *ends, label=name, series=series, discrete=discrete))
         points.append(Guide(y=0) if deriv else Points(x, y[rows], series=series))
     if deriv:
-        order = ("Slope", "Second derivative", "Third derivative")[deriv - 1]
-        vertical = f"{order} of {getattr(vertical, 'label', vertical)}"
+        vertical = derivative_name(
+            question, vertical if isinstance(vertical, str) else vertical.label
+        )
     return [Panel(axis, vertical, [*points, *curves], legend_title=group.label if group else "")]
 
 
@@ -138,13 +136,13 @@ def _surface_panels(
     vertical = _response(model)[0]
     label = "Standard error of " * checks.flag("se", se) + getattr(vertical, "label", str(vertical))
 
-    def heights(nodes: dict[str, FloatArray]) -> FloatArray:
+    def surface_at(nodes: dict[str, FloatArray]) -> FloatArray:
         targets = Sample(nodes, np.empty(0))
         if se:
-            return intervals.interval(model, targets)["se"]
-        return intervals.predict_response(model, targets, 0)
+            return intervals.interval(Question(model), targets)["se"]
+        return Question(model).predict(targets)
 
-    surface = Surface(*surface_near_data(variables, pilot, heights, too_far), label, kind)
+    surface = Surface(*surface_near_data(variables, pilot, surface_at, too_far), label, kind)
     x, y = (pilot.x[variable.label] for variable in variables)
     return [Panel(*variables, [surface, Points(x, y)])]
 
@@ -161,7 +159,7 @@ def _criterion_panels(model: FittedModel) -> list[Panel]:
         Guide(x=search.best, label=f"{verb}: {search.parameter} = {search.best:.4g}"),
     ]
     ylim = (low - 0.1 * (top - low), top + 0.3 * (top - low)) if top > low else None
-    name = CRITERION_NAMES[search.criterion].removeprefix("the ")
+    name = NAMES[search.criterion].removeprefix("the ")
     return [Panel(search.parameter, name, layers, ylim=ylim, log_x=True)]
 
 

@@ -4,37 +4,45 @@ from typing import Any
 
 import numpy as np
 
-from nonparam.data.copies import count_originals
-from nonparam.data.ordering import sorted_quantiles
+from nonparam.core.criteria import NAMES
+from nonparam.data import checks
+from nonparam.data.ordering import quantiles
 from nonparam.data.variables import duration_text
-from nonparam.inference.model import FittedModel
-from nonparam.inference.trend import trend_tests
+from nonparam.inference.model import VARIANCES, FittedModel
+from nonparam.inference.tests import Test, lone_tests
 from nonparam.results.model_tables import model_tables
 from nonparam.tables import Summary, Table
 
-CRITERION_NAMES = {
-    "gcv": "GCV",
-    "loocv": "leave-one-out CV",
-    "aicc": "AICc",
-    "reml": "REML",
-    "plugin": "the plug-in rule",
-}
 
-
-def summarise(model: FittedModel) -> Summary:
+def summarise(model: FittedModel, variance: str | None) -> Summary:
     """Gather the tables that apply to a model."""
-    terms = model_tables(model)
+    if variance is not None:
+        checks.one_of("variance", variance, VARIANCES)
+    is_lone = model.solution.is_lone_smoother
     tables = [
-        _description(model),
+        _description(model, variance),
         _residuals(model),
-        *(terms or [_tuning(model)]),
+        *([_tuning(model)] if is_lone else model_tables(model, variance)),
         _statistics(model),
-        *([] if terms else [_tests(model)]),
+        *([_tests(model)] if is_lone else []),
     ]
-    return Summary(model.solution.method, tables, list(filter(None, [model.overdispersion])))
+    return Summary(model.solution.method, tables, cautions(model, variance))
 
 
-def _description(model: FittedModel) -> Table:
+def cautions(model: FittedModel, variance: str | None) -> list[str]:
+    """Say so if the family fixes φ at 1 and the residuals plainly deny it."""
+    if not model.is_overdispersed:
+        return []
+    (ratio, error, _), name = model.scatter, model.family.name
+    if ratio < 1.2 or ratio < 1 + 3 * min(error, np.sqrt(2 / model.scatter.df)):
+        return []
+    found = f"The residuals vary {ratio:.3g} times as much as the {name} family allows"
+    if variance == "local" or (variance is None and model.is_smoothed):
+        return [f"{found}. Bands and tests allow for that, but AIC does not."]
+    return [f'{found}, so its tests are too hopeful. Use family="quasi{name}".']
+
+
+def _description(model: FittedModel, variance: str | None) -> Table:
     frame, family = model.frame, model.family
     facts: dict[str, Any] = {"Formula": " ".join(frame.formula.split())}
     if not family.is_least_squares:
@@ -43,25 +51,29 @@ def _description(model: FittedModel) -> Table:
         facts["Probability of"] = f"{frame.response.label} = {frame.response.levels[-1]}"
     if frame.schema.weights:
         facts["Weights"] = frame.schema.weights.variable.label
+    if frame.schema.counts:
+        facts["Counts"] = frame.schema.counts.variable.label
     facts |= {"Rows used": frame.rows.count, "Rows dropped (missing)": frame.dropped}
-    if unused := frame.length - frame.rows.count - frame.dropped:
+    if unused := frame.left_out:
         facts["Rows left out (subset or weight 0)"] = unused
     if criterion := model.solution.chosen_by:
-        facts["Smoothing chosen by"] = CRITERION_NAMES[criterion]
-        if copies := frame.rows.count - count_originals(frame.rows):
-            facts["Copied rows, not counted in that"] = copies
+        facts["Smoothing chosen by"] = NAMES[criterion]
+    if variance is not None:
+        facts["Standard errors"] = f'variance="{variance}"'
+    if variance in (None, "local") and model.copy_effect > 1:
+        facts["Copied rows raise variances"] = f"{model.copy_effect:.3g} times"
     return Table.facts("model", "", facts | dict(model.solution.details))
 
 
 def _residuals(model: FittedModel) -> Table:
     rows = model.frame.rows
-    values = sorted_quantiles(np.sort(model.deviance_residuals(rows.pilot)), np.arange(5) / 4)
-    title = "Residuals" if rows.pilot.w is None else "Weighted residuals"
+    values = quantiles(model.deviance_residuals(rows.pilot), np.arange(5) / 4, rows.pilot.counts)
+    title = "Residuals" if model.frame.schema.weights is None else "Weighted residuals"
     return Table(
         "residuals",
         title if model.family.is_least_squares else "Deviance residuals",
         {name: [v] for name, v in zip(("Min", "1Q", "Median", "3Q", "Max"), values, strict=True)},
-        notes=[f"From {len(rows.pilot):,} of the rows."] * (len(rows.pilot) < rows.count),
+        notes=[f"From {len(rows.pilot):,} of the rows."] * (rows.pilot.count < rows.count),
     )
 
 
@@ -80,25 +92,44 @@ def _tuning(model: FittedModel) -> Table:
 
 def _statistics(model: FittedModel) -> Table:
     facts = {"Effective df": model.solution.edf, "Residual df": model.df_residual}
+    null_df = model.frame.rows.count - model.frame.intercept
     if model.family.is_least_squares:
         facts |= {"Residual standard error": model.dispersion**0.5, "R-squared": model.explained}
+        facts |= {} if model.is_smoothed else _against_the_mean(model, null_df)
     else:
+        if not model.is_smoothed:
+            facts |= {"Null deviance": model.null_deviance, "Null df": null_df}
         facts |= {
             "Deviance": model.totals.deviance,
             "Deviance explained": model.explained,
             "Dispersion": model.dispersion,
         }
     facts |= {"GCV": model.gcv, "LOOCV": model.loocv, "AIC": model.aic}
-    return Table.facts("statistics", "Fit", facts)
+    return Table.facts("statistics", "Fit", facts, {"p-value of F": "p"})
+
+
+def _against_the_mean(model: FittedModel, null_df: int) -> dict[str, float]:
+    """Give the last lines of R's ``summary.lm``."""
+    df = round(null_df - model.df_residual)
+    if not df or not model.dispersion > 0:
+        return {}
+    test = Test((model.null_deviance - model.totals.rss) / model.dispersion, df, model.df_residual)
+    return {
+        "Adjusted R-squared": 1 - model.dispersion * null_df / model.null_deviance,
+        "F-statistic": test.chi_square / df,
+        "Df of F": df,
+        "p-value of F": test.p,
+    }
 
 
 def _tests(model: FittedModel) -> Table:
-    labels = [variable.label for variable in model.frame.variables]
-    statistics, dfs, p_values = zip(*trend_tests(model.frame.rows, labels), strict=True)
+    tests, shape = lone_tests(model), "line" if len(model.frame.variables) == 1 else "plane"
+    statistics, dfs, _ = zip(*tests, strict=True)
     return Table(
         "tests",
         "Tests (valid with uneven noise)",
-        {"Chi.sq": statistics, "df": dfs, "p-value": p_values},
-        index=["against a constant", "against a line" if len(labels) == 1 else "against a plane"],
+        {"Chi.sq": statistics, "df": dfs, "p-value": [test.p for test in tests]},
+        index=["against a constant", f"against a {shape}"],
         formats={"p-value": "p"},
+        notes=[f"Is the true mean constant, or a {shape}? These test the data, not this curve."],
     )

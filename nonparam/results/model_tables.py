@@ -1,73 +1,67 @@
 """The tables of coefficients and of smooth terms in a model's summary."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from nonparam.backfit.solution import Backfit
+from nonparam.core.estimate import Coefficients, Errors
+from nonparam.inference.functional import Reference
 from nonparam.inference.model import FittedModel
-from nonparam.inference.terms import Misfit, SmoothTest, deviance_test, p_values, smooth_tests
-from nonparam.penalised.solution import AdditiveSolution
+from nonparam.inference.tests import term_test
 from nonparam.tables import Table
 
 
-def model_tables(model: FittedModel) -> list[Table]:
+def model_tables(model: FittedModel, variance: str | None) -> list[Table]:
     """Give the tables that apply, which for a lone smoother is none."""
-    solution = model.solution
-    if not isinstance(solution, AdditiveSolution | Backfit):
+    solution, tables = model.solution, []
+    if solution.is_lone_smoother:
         return []
-    df = None if model.family.fixed_dispersion else model.df_residual
-    tables = [_coefficients(solution, model.dispersion, df)] if solution.params else []
-    return [*tables, _smooth_terms(_tests(model, solution), df)] if solution.tuning else tables
+    errors = None if np.isnan(model.dispersion) else model.errors(variance)
+    if (found := solution.coefficients) and found.parametric:
+        tables.append(_coefficients(model, found, errors))
+    return [*tables, _smooth_terms(model, variance)] if solution.tuning else tables
 
 
-def _coefficients(
-    solution: AdditiveSolution | Backfit, dispersion: float, df: float | None
-) -> Table:
-    params = solution.params
-    estimates, errors = np.array(list(params.values())), solution.unit_errors * np.sqrt(dispersion)
+def _coefficients(model: FittedModel, found: Coefficients, errors: Errors | None) -> Table:
+    estimates = found.values[: found.parametric]
+    se = p = np.full(len(estimates), np.nan)
+    if errors:
+        se = np.linalg.norm(found.root(errors)[: found.parametric], axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
-        ratios = estimates / errors
-    letter = "z" if df is None else "t"
+        ratios = estimates / se
+    if errors:
+        p = Reference(errors).p_values(ratios)
+    letter = "z" if model.family.fixed_dispersion else "t"
     columns = {
         "Estimate": estimates,
-        "Std. Error": errors,
+        "Std. Error": se,
         f"{letter} value": ratios,
-        f"Pr(>|{letter}|)": p_values(ratios**2, np.ones(len(ratios)), df),
+        f"Pr(>|{letter}|)": p,
     }
     aliased = np.isnan(estimates).sum()
     return Table(
         "coefficients",
-        "Parametric coefficients" if solution.tuning else "Coefficients",
+        "Parametric coefficients" if model.solution.tuning else "Coefficients",
         columns,
-        list(params),
+        found.names[: found.parametric],
         {f"{letter} value": "statistic", f"Pr(>|{letter}|)": "p"},
         [f"{aliased} not defined because of singularities."] if aliased else [],
     )
 
 
-def _tests(model: FittedModel, solution: AdditiveSolution | Backfit) -> list[SmoothTest]:
-    parts = [part for part in solution.components if part.label in solution.tuning]
-    if not model.dispersion > 0:  # an exact fit leaves no noise to test against
-        return [SmoothTest(part.label, part.edf, 1, np.nan) for part in parts]
-    if isinstance(solution, AdditiveSolution):
-        return smooth_tests(model, solution)
-    tests = []
-    for part in parts:
-        smaller = replace(model, solution=solution.without(part.label))
-        chi_square, df = deviance_test(Misfit.of(smaller), Misfit.of(model), model.dispersion)
-        tests.append(SmoothTest(part.label, part.edf, df, chi_square))
-    return tests
-
-
-def _smooth_terms(tests: list[SmoothTest], df: float | None) -> Table:
-    labels, *numbers = zip(*tests, strict=True)
-    edf, rank, chi_square = map(np.array, numbers)
-    statistic = {"Chi.sq": chi_square} if df is None else {"F": chi_square / rank}
+def _smooth_terms(model: FittedModel, variance: str | None) -> Table:
+    tuned = model.solution.tuning
+    parts = [part for part in model.solution.components if part.label in tuned]
+    tests = [term_test(model, part.label, variance) for part in parts]
+    chi_square, rank, _ = np.array(tests).T
+    is_known = model.family.fixed_dispersion
     return Table(
         "smooth_terms",
         "Approximate significance of smooth terms",
-        {"edf": edf, "Ref.df": rank, **statistic, "p-value": p_values(chi_square, rank, df)},
-        labels,
-        {"F": "statistic", "Chi.sq": "statistic", "p-value": "p"},
+        {
+            "edf": [part.edf for part in parts],
+            "Ref.df": rank,
+            **({"Chi.sq": chi_square} if is_known else {"F": chi_square / rank}),
+            "p-value": [test.p for test in tests],
+        },
+        [part.label for part in parts],
+        {"Ref.df": "integer", "F": "statistic", "Chi.sq": "statistic", "p-value": "p"},
     )

@@ -1,35 +1,42 @@
 """One panel for each term of a model, on the link scale."""
 
-from collections.abc import Collection
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.bases.blocks import Indicator
-from nonparam.core.protocols import Component
+from nonparam.core.estimate import Component
 from nonparam.data import checks
+from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
-from nonparam.inference import bands
-from nonparam.inference.intervals import band_settings
+from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
-from nonparam.penalised.scoring import working_values
+from nonparam.inference.question import Question, each_term, find_terms
 from nonparam.plotting import Curve, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
 from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
+
+Heights = tuple[FloatArray, FloatArray | None, FloatArray | None]
 
 
 def term_panels(
     model: FittedModel,
     terms: Any = None,
-    band: bool = True,
+    band: bool | str = True,
     level: float = 0.95,
     residuals: bool = False,
     variance: str = "local",
     too_far: float | None = None,
+    deriv: int = 0,
+    wrt: str | None = None,
 ) -> list[Panel]:
-    """Draw each term, or those named in `terms`, with its band, and a rug or partial residuals."""
+    """Draw each term, or those named in `terms`, with its band, and a rug or partial residuals.
+
+    With `deriv`, the terms that have no such derivative are left out.
+    """
     written = model.frame.term_labels
 
     def place(part: Component) -> int:  # the smooth of a level is labelled term:level
@@ -37,52 +44,53 @@ def term_panels(
         return written.index(label) if label in written else len(written)
 
     parts = {part.label: part for part in sorted(model.solution.components, key=place)}
-    names = [terms] if isinstance(terms, str) else list(parts if terms is None else terms)
-    if not names:
-        raise NonparamError('There are no terms to draw. Use kind="diagnostics".')
-    banded = checks.flag("band", band) and model.dispersion >= 0
-    noise = _residuals(model) if checks.flag("residuals", residuals) else None
-    settings = band_settings(model, level, variance) if banded else None
-    return [
-        _panel(model, parts[key], settings, noise, too_far)
-        for name in names
-        for key in _named(name, parts)
+    questions = each_term(model, terms, deriv, wrt) if parts else {}
+    labels = [
+        label
+        for label in (parts if terms is None else find_terms(model, terms))
+        if not deriv or questions[label].deriv.wrt in [v.label for v in parts[label].variables]
     ]
+    if not labels:
+        raise NonparamError('There are no terms to draw. Use kind="diagnostics".')
+    is_shown = checks.flag("residuals", residuals) and not deriv
+    noise = model.working_residuals(model.frame.rows.pilot) if is_shown else None
+    curve = partial(heights, band=band, level=level, variance=variance)
+    return [_panel(questions[label], parts[label], curve, noise, too_far) for label in labels]
 
 
-def _named(name: Any, labels: Collection[str]) -> list[str]:
-    """Find terms by their label, with or without its spaces and options: s(x) for s(x, df = 5)."""
-    wanted = str(name).replace(" ", "")
-    found = [label for label in labels if label.replace(" ", "") == wanted]
-    found = found or [k for k in labels if k.replace(" ", "").startswith(f"{wanted[:-1]},")]
-    return found or [checks.one_of("terms", name, labels)]
+def heights(
+    question: Question, targets: Sample, band: bool | str, level: float, variance: str
+) -> Heights:
+    """Give a curve and the ends of its band, if one is wanted and there is noise to go by."""
+    if band is False or (band is True and np.isnan(question.model.dispersion)):
+        return question.predict(targets), None, None
+    kind = checks.one_of("band", "confidence" if band is True else band, intervals.KINDS)
+    found = intervals.interval(question, targets, kind, level, variance)
+    return found["fit"], found["lower"], found["upper"]
 
 
-def _residuals(model: FittedModel) -> FloatArray:
-    """Give the working residuals, each scaled to the variance of a row of average weight."""
-    pilot = model.frame.rows.pilot
-    w, z, _ = working_values(model.family, pilot, model.solution.fitted(pilot))
-    return np.asarray(z * np.sqrt(w / w.mean()))
-
-
-def multiplier(part: Component) -> Any:
-    """Give what multiplies a smooth that has a `by`: a level's indicator, or a number."""
-    return getattr(getattr(part, "term", None), "by", None)
+def derivative_name(question: Question, name: str) -> str:
+    """Label the axis of a derivative."""
+    order, wrt = question.deriv
+    if not order:
+        return name
+    along = f" along {wrt}" * (sum(v.kind != "factor" for v in question.variables) > 1)
+    return f"{('Slope', 'Second derivative', 'Third derivative')[order - 1]} of {name}{along}"
 
 
 def _panel(
-    model: FittedModel,
+    question: Question,
     part: Component,
-    settings: dict[str, Any] | None,
+    curve: Callable[[Question, Sample], Heights],
     residuals: FloatArray | None,
     too_far: float | None,
 ) -> Panel:
-    sample, held, notes = model.frame.rows.pilot, {}, []
-    if (by := multiplier(part)) is not None:
-        column = sample.x[by.label]
-        held[by.label] = float(by.code) if isinstance(by, Indicator) else 1.0
-        rows = column == by.code if isinstance(by, Indicator) else column != 0
-        sample, on_curve = sample.take(rows), (column[rows] == held[by.label]).all()
+    model, held, notes = question.model, dict(part.held), []
+    sample = model.frame.rows.pilot
+    for label, value in part.held.items():
+        column = sample.x[label]
+        rows = column == value if part.variables[-1].kind == "factor" else column != 0
+        sample, on_curve = sample.take(rows), (column[rows] == value).all()
         residuals = residuals[rows] if residuals is not None and on_curve else None
 
     def is_discrete(variable: Variable) -> bool:
@@ -97,38 +105,30 @@ def _panel(
     if others and not is_discrete(others[0]):
         plane = axis, others[0]
         grid_x, grid_y, z = surface_near_data(
-            plane, sample, lambda nodes: part.smoother.predict(_targets(nodes, held)), too_far
+            plane, sample, lambda nodes: question.predict(_targets(nodes, held)), too_far
         )
         points = Points(sample.x[axis.label], sample.x[others[0].label])
-        surface = Surface(grid_x, grid_y, z, part.label)
+        surface = Surface(grid_x, grid_y, z, derivative_name(question, part.label))
         return Panel(*plane, [surface, points], title=", ".join([part.label, *notes]))
 
     group, discrete = others[0] if others else None, is_discrete(axis)
-    heights = None if residuals is None else part.smoother.predict(sample.x) + residuals
+    partial_residuals = None if residuals is None else question.predict(sample) + residuals
     layers: list[Layer] = []
     for number, (value, name, shown_rows) in enumerate(groups(group, sample)):
         x, series = sample.x[axis.label][shown_rows], number if group else None
         grid = grid_along(axis, x, part.edf)
         at = _targets({axis.label: grid}, held | ({group.label: value} if group else {}))
-        layers.append(Curve(grid, *_heights(part, at, settings), name, series, discrete))
-        if heights is not None:
-            layers.insert(0, Points(x, heights[shown_rows], "", series))
+        layers.append(Curve(grid, *curve(question, at), name, series, discrete))
+        if partial_residuals is not None:
+            layers.insert(0, Points(x, partial_residuals[shown_rows], "", series))
         elif not discrete:
             layers.insert(0, Rug(x, series))
-    effect = part.label if part.label in model.solution.tuning else f"Effect of {part.label}"
+    is_named = part.label in model.solution.tuning or question.deriv.order
+    effect = derivative_name(question, part.label) if is_named else f"Effect of {part.label}"
     return Panel(axis, effect, layers, ", ".join(notes), legend_title=group.label if group else "")
 
 
-def _heights(
-    part: Component, at: dict[str, FloatArray], settings: dict[str, Any] | None
-) -> tuple[FloatArray, FloatArray | None, FloatArray | None]:
-    """Give a term's curve and the ends of its band."""
-    if settings is None:
-        return part.smoother.predict(at), None, None
-    fit, _, margin = bands.band(part.smoother, at, **settings)
-    return fit, fit - margin, fit + margin
-
-
-def _targets(varied: dict[str, FloatArray], held: dict[str, Any]) -> dict[str, FloatArray]:
+def _targets(varied: dict[str, FloatArray], held: dict[str, Any]) -> Sample:
     count = len(next(iter(varied.values())))
-    return varied | {label: np.full(count, float(value)) for label, value in held.items()}
+    fixed = {label: np.full(count, float(value)) for label, value in held.items()}
+    return Sample(varied | fixed, np.empty(0))

@@ -8,7 +8,7 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.bases import knots as placing
 from nonparam.core.protocols import TermCall
 from nonparam.data import checks
-from nonparam.data.ordering import sorted_quantiles
+from nonparam.data.ordering import quantiles
 from nonparam.errors import NonparamError, warn
 
 MAX_BASIS_SIZE = 1_000
@@ -25,11 +25,12 @@ def read_knots(call: TermCall, df: Any, knots: Any, fixed: int, boundary: Any = 
     """Give the knots, between two boundaries, of a basis with `fixed` columns and one a knot."""
     (variable,) = call.numeric()
     checks.at_most_one(df=df, knots=knots)
-    x = call.rows.pilot.x[variable.label]
+    x, counts = call.rows.pilot.x[variable.label], call.rows.pilot.counts
     ends = np.array([x.min(), x.max()])
     if boundary is not None:
         ends = placing.read_points("Boundary.knots", boundary, variable)
-        x = x[(x >= ends[0]) & (x <= ends[-1])] if len(ends) == 2 else x[:0]
+        inside = (x >= ends[0]) & (x <= ends[-1]) & (len(ends) == 2)
+        x, counts = x[inside], None if counts is None else counts[inside]
         if not len(x):
             raise NonparamError("Boundary.knots must be two values with some data between them.")
     if ends[0] == ends[1]:
@@ -40,7 +41,7 @@ def read_knots(call: TermCall, df: Any, knots: Any, fixed: int, boundary: Any = 
         basis_size("knots", len(inner), 0)
     else:
         count = 0 if df is None else basis_size("df", df, max(fixed, 1)) - fixed
-        inner = sorted_quantiles(np.sort(x), np.arange(1, count + 1) / (count + 1))
+        inner = quantiles(x, np.arange(1, count + 1) / (count + 1), counts)
         _move_inside(inner, ends, variable.label)
     return np.concatenate((ends[:1], inner, ends[1:]))
 

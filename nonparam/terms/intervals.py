@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
-from nonparam.core.protocols import TermCall
+from nonparam.core.protocols import FactorTerm, TermCall
 from nonparam.data import checks
 from nonparam.data.rows import Columns
 from nonparam.data.variables import Variable
@@ -16,8 +16,8 @@ from nonparam.terms.inner_knots import basis_size, read_knots
 
 
 @dataclass(frozen=True, eq=False)
-class Intervals:
-    """A `FactorTerm` of intervals that are closed on the left. Only those with data are levels."""
+class Intervals(FactorTerm):
+    """Intervals that are closed on the left. Only those with data are levels."""
 
     label: str
     variables: tuple[Variable, ...]
@@ -28,6 +28,9 @@ class Intervals:
     @property
     def factor(self) -> Variable:
         return Variable(self.label, "factor", tuple(self.names[i] for i in self.filled))
+
+    def breaks(self) -> FloatArray:
+        return self.edges[np.isfinite(self.edges)]
 
     def codes(self, x: Columns) -> FloatArray:
         interval = self.edges.searchsorted(x[self.variables[0].label], "right") - 1

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nonparam.core.protocols import SmoothTerm
 from nonparam.data import checks
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
@@ -17,7 +18,7 @@ DEGREES = ("constant", "linear", "quadratic", "cubic")
 
 
 @dataclass(frozen=True)
-class LocalOptions:
+class KernelTerm(SmoothTerm):
     """A kernel term. Without a `value`, its `parameter` is chosen from the data.
 
     `value` has one entry a predictor for h, and otherwise one. The kernel's width is `unit` × h.
@@ -33,6 +34,7 @@ class LocalOptions:
     unit: float = 1.0
     passes: int = 1
     as_gam: bool = False  # tied rows are one neighbour, and predictors keep their units
+    default: float | None = None  # the value when neither it nor a criterion is given
 
     @property
     def coefficients(self) -> int:

@@ -1,22 +1,22 @@
 """``loess()``: Cleveland's local regression, fitted directly at every point."""
 
+from dataclasses import replace
 from typing import Any
 
 from nonparam.core.protocols import TermCall
 from nonparam.data import checks
 from nonparam.kernel_sums.kernels import TRICUBE
-from nonparam.local.term import LocalTerm
-from nonparam.terms.kernel import DEGREES, MAX_PREDICTORS, LocalOptions
+from nonparam.terms.kernel import DEGREES, MAX_PREDICTORS, KernelTerm
 
 DEFAULT_SPAN = 0.75
 ROBUST_PASSES = 4
 
 
-def loess(call: TermCall, *, span: Any = None, degree: Any = 2, robust: Any = False) -> LocalTerm:
+def loess(call: TermCall, *, span: Any = None, degree: Any = 2, robust: Any = False) -> KernelTerm:
     """Bind a loess. Without a span it takes 0.75, unless the fit names a criterion."""
     variables, degree = call.numeric(MAX_PREDICTORS), checks.whole("degree", degree, 0, 2)
     value = None if span is None else (checks.positive("span", span),)
     passes = ROBUST_PASSES if checks.flag("robust", robust) else 1
     method = f"Loess, locally {DEGREES[degree]}"
-    options = LocalOptions(call.label, variables, method, TRICUBE, degree, "span", value, 1, passes)
-    return LocalTerm(options, DEFAULT_SPAN)
+    options = KernelTerm(call.label, variables, method, TRICUBE, degree, "span", value, 1, passes)
+    return replace(options, default=DEFAULT_SPAN)

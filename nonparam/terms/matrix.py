@@ -2,22 +2,30 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from nonparam._numerics.arrays import FloatArray
+from nonparam.core.estimate import VALUE, Derivative
+from nonparam.core.protocols import Basis
 from nonparam.data.rows import Columns, points_of
 from nonparam.data.variables import Variable
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """A `Basis` whose columns are its variables."""
+class Matrix(Basis):
+    """A basis whose columns are its variables."""
 
     label: str
     variables: tuple[Variable, ...]
-    suffixes: tuple[str, ...]
+    names: tuple[str, ...]
 
-    def matrix(self, x: Columns, deriv: int = 0) -> FloatArray:
-        assert not deriv, "no one predictor is there to differentiate along"
-        return points_of(x, [variable.label for variable in self.variables])
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return self.names
 
-    def conditioned(self) -> None:
-        return None
+    def matrix(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
+        labels = [variable.label for variable in self.variables]
+        columns = points_of(x, labels)
+        if not deriv.order:
+            return columns
+        return np.zeros_like(columns) + [deriv.along(label) == 1 for label in labels]

@@ -10,9 +10,16 @@ from nonparam.data import checks
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable, level_name
 from nonparam.errors import NonparamError
-from nonparam.penalised.model import Smooth
+from nonparam.terms.bound import Smooth
 
 MAX_BY_LEVELS = 200
+MAX_COLUMNS = 5000
+
+
+def check_columns(count: int) -> None:
+    """Refuse a design that is too wide."""
+    remedy = "Use smaller bases, or factors with fewer levels."
+    checks.within_limit("columns in the model", count, MAX_COLUMNS, remedy)
 
 
 def make_smooths(
@@ -32,7 +39,7 @@ def make_smooths(
     for code, name in enumerate(map(level_name, by.levels)):
         level = pilot.take((pilot.x[by.label] == code).nonzero()[0])
         try:
-            smooth = make(level, count * len(level) // len(pilot))
+            smooth = make(level, count * level.count // pilot.count)
         except NonparamError as error:
             raise NonparamError(f"Where {by.label} is {by.levels[code]!r}: {error}") from None
         label = f"{call.label}:{by.label}{name}"

@@ -9,6 +9,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.expansions import Expansion, OrthogonalPolynomials, Powers
+from nonparam.core.estimate import VALUE, Derivative
 from nonparam.core.protocols import Basis, TermCall
 from nonparam.data import checks
 from nonparam.data.ordering import distinct_values
@@ -22,31 +23,28 @@ MAX_PREDICTORS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Products:
+class Products(Basis):
     """A `Basis` of products of polynomials in several variables, up to a total degree.
 
     `degrees` has a row for the constant and for each column, with the degree in each variable.
     """
 
     label: str
+    variables: tuple[Variable, ...]
     margins: tuple[Expansion, ...]
     degrees: IntArray
-
-    @property
-    def variables(self) -> tuple[Variable, ...]:
-        return tuple(margin.variables[0] for margin in self.margins)
 
     @property
     def suffixes(self) -> tuple[str, ...]:
         return tuple(".".join(map(str, degrees)) for degrees in self.degrees[1:])
 
-    def matrix(self, x: Columns, deriv: int = 0) -> FloatArray:
-        assert not deriv, "no one predictor is there to differentiate along"
-        factors = (
-            np.insert(margin.matrix(x), 0, 1, axis=1)[:, degrees]
-            for margin, degrees in zip(self.margins, self.degrees[1:].T, strict=True)
-        )
-        return reduce(np.multiply, factors)
+    def matrix(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
+        labels = [variable.label for variable in self.variables]
+        product = np.array(float(not deriv.order or deriv.wrt in labels))
+        for label, margin, degrees in zip(labels, self.margins, self.degrees[1:].T, strict=True):
+            order = deriv.along(label) or 0
+            product = product * np.insert(margin.at(x[label], order), 0, not order, 1)[:, degrees]
+        return product
 
     def conditioned(self) -> tuple[Basis, FloatArray] | None:
         """Multiply out the margins' changes of basis, none of which raises a degree."""
@@ -71,7 +69,7 @@ def poly(call: TermCall, degree: Any = 1, *, raw: Any = False) -> Expansion | Pr
     margins = tuple(_margin(replace(call, variables=(v,)), degree, raw) for v in variables)
     if len(margins) == 1:
         return margins[0]
-    return Products(call.label, margins, np.array(list_degrees(len(variables), degree)))
+    return Products(call.label, variables, margins, np.array(list_degrees(len(variables), degree)))
 
 
 polym = poly
@@ -106,4 +104,4 @@ def _margin(call: TermCall, degree: int, raw: bool) -> Expansion:
 
 def _gram(basis: OrthogonalPolynomials, sample: Sample) -> FloatArray:
     values = basis.with_constant(sample.x[basis.variables[0].label])
-    return values @ values.T
+    return values * sample.frequencies @ values.T

@@ -87,7 +87,12 @@ def test_fits_equal_those_in_memory(formula, options):
 )
 def test_more_rows_than_the_pilot_holds(term, edges):
     frame = partition(LARGE, edges)
-    spread, local = (nonparam.fit(f"y ~ {term}", data) for data in (frame, LARGE))
+    criterion = None if "h=" in term else "reml"
+    spread, local = (nonparam.fit(f"y ~ {term}", d, criterion=criterion) for d in (frame, LARGE))
+    # The default rule looks at cells, which the selection of rows places.
+    assert_close(
+        *(nonparam.fit(f"y ~ {term}", d).predict(LARGE[:999]) for d in (frame, LARGE)), 1e-4
+    )
     assert len(spread._model.frame.rows.pilot) < 101_000
     assert_close(spread.predict(LARGE[:999]), local.predict(LARGE[:999]), 1e-8)
     assert_close(spread.params, local.params, 1e-8)

@@ -148,6 +148,7 @@ def test_the_plot_draws_the_fit_and_its_band():
         c.get_paths()[0].vertices[:, 1].max() for c in axes.collections if len(c.get_offsets()) < 2
     )
     assert top == pytest.approx(fit.interval(grid, level=0.8).upper.max())
+    fit = nonparam.fit(fit.formula, nonparam.datasets.fish(), criterion="gcv")
     trials, scores = fit.plot(kind="criterion").lines[0].get_data()
     assert np.nanmin(scores) == pytest.approx(fit.gcv, rel=1e-3)
     assert trials[np.nanargmin(scores)] == pytest.approx(fit.tuning["s(length)"]["lam"], rel=0.5)

@@ -11,11 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import assert_close, sample
 
+from nonparam.core.estimate import ConstantNoise, Errors
 from nonparam.core.protocols import TermCall
 from nonparam.data.rows import MemoryRows, Sample, add
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, NonparamWarning
 from nonparam.kernel_sums import kernels
+from nonparam.local.fitting import fit_local
 from nonparam.terms import constructor
 
 INDEX = np.arange(40)
@@ -30,7 +32,7 @@ def columns(x):
 
 def solve_rows(term, rows, criterion=None, **options):
     call = TermCall(f"{term}(x)", tuple(map(Variable, rows.pilot.x)), rows)
-    return constructor(term)(call, **options).solve(rows, criterion)
+    return fit_local(constructor(term)(call, **options), rows, criterion)
 
 
 def solve(term, x, y, w=None, criterion=None, **options):
@@ -271,7 +273,13 @@ def test_search_warns_on_a_bound():
     with pytest.warns(NonparamWarning, match="upper bound of h.*linear"):
         solve("locpoly", X, 2 * X + 1)
     with pytest.warns(NonparamWarning, match="lower bound of k"):
-        solve("knn", np.repeat(X**2, 2), np.repeat(NOISE, 2) + np.tile([0, 1e-3], len(X)))
+        solve(
+            "knn",
+            np.repeat(X**2, 2),
+            np.repeat(NOISE, 2) + np.tile([0, 1e-3], len(X)),
+            None,
+            "loocv",
+        )
 
 
 @pytest.mark.parametrize(
@@ -295,18 +303,21 @@ def test_refusals(term, x, options, message):
         solve(term, x, x, **options)
 
 
-def test_companion_removes_bias_but_stays_tame_in_sparse_windows():
-    x = np.linspace(0, 1, 400)
-    companion, at = solve("ksmooth", x, x**2, h=0.2).debiased(), np.array([0.1, 0.5, 0.9])
-    assert_close(companion.predict(columns(at)), at**2, 1e-9)
-    cubic = solve("ksmooth", x, x**3, h=0.2).debiased()
-    assert_close(cubic.predict(columns(at), 1), 3 * at**2, 1e-9)
-    # At the very end it fades, but still lies between the plain fit and the truth.
-    end = columns(np.ones(1))
-    assert solve("ksmooth", x, x**2, h=0.2).predict(end) < companion.predict(end) < 1
-    x = np.r_[X, 3, 3.01, 3.03, 5]
-    sparse = solve("ksmooth", x, np.r_[NOISE, 1, -1, 1, 0], h=0.5).debiased()
-    assert np.abs(sparse.predict(columns(np.linspace(0, 5, 200)))).max() < 3
+def test_the_allowance_for_bias_follows_the_true_bias():
+    x, at, noise = np.linspace(0, 1, 400), columns([0.4, 0.5, 0.6]), ConstantNoise(1e-12)
+    estimate = solve("ksmooth", x, x**2, h=0.1).estimate()
+    bias = estimate.predict(at) - at["x0"] ** 2
+    assert_close(estimate.variance(at, Errors(noise, np.inf, "local")), 2 * bias**2, 1e-3)
+
+
+def test_sparse_windows_give_no_spike():
+    x, grid = np.r_[X, 3, 3.01, 3.03, 5], columns(np.linspace(0, 5, 200))
+    estimate, noise = (
+        solve("ksmooth", x, np.r_[NOISE, 1, -1, 1, 0], h=0.5).estimate(),
+        ConstantNoise(),
+    )
+    plain, allowed = (estimate.variance(grid, Errors(noise, np.inf, b)) for b in ("none", "local"))
+    assert allowed.max() < 2 * plain.max()
 
 
 def test_new_response_and_pickle():
@@ -318,7 +329,7 @@ def test_new_response_and_pickle():
 def test_thinned_covariance_keeps_the_correlations(options):
     x, y, _ = sample("large")
     solution, grid = solve("locpoly", x, y, **options), columns(np.linspace(0, 100, 50))
-    roots = [solution.covariance_root(grid, None), solution.kernel(grid)]
+    roots = [solution.estimate().root(grid, Errors(ConstantNoise(), np.inf)), solution.kernel(grid)]
     thin, full = (root / np.linalg.norm(root, axis=1, keepdims=True) for root in roots)
     assert_close(thin @ thin.T, full @ full.T, 0.1)
 

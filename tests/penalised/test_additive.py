@@ -14,12 +14,14 @@ from scipy.optimize import minimize
 
 import nonparam
 from nonparam import NonparamError
-from nonparam.api.design import solve_model
+from nonparam.api.engines import solve
+from nonparam.bases.penalised import usual_size
+from nonparam.core.criteria import FROM_SUMS, Criterion
+from nonparam.core.estimate import Errors
 from nonparam.data.rows import MemoryRows, add
-from nonparam.families.exponential import resolve_family
+from nonparam.families.names import resolve_family
 from nonparam.formula.frame import model_frame
-from nonparam.inference.bands import band
-from nonparam.penalised import criteria
+from nonparam.penalised import objective
 
 R = recorded("additive")
 DATA = pd.DataFrame(R["data"])
@@ -51,12 +53,12 @@ def natural_spline(x, inner):
 @pytest.mark.parametrize("criterion", ["reml", "gcv"])
 def test_matches_mgcv_on_the_same_knots(criterion):
     fit = nonparam.fit(f"y ~ s(x, {X_KNOTS}) + s(u, {U_KNOTS}) + g", DATA, criterion=criterion)
-    case, tables = R["additive"][criterion], fit.summary().tables
+    case, tables = R["additive"][criterion], fit.summary(variance="bayesian").tables
     assert_close(fit.fitted[R["rows"]], case["fitted"], 1e-5)
     assert_close(fit.predict(type="terms").iloc[R["rows"], 1:], case["terms"], 1e-5)
     assert_close(tables["smooth_terms"]["edf"], case["edf"], 1e-4)
     theirs = floats(case["table"])
-    assert_close(fit.params, theirs[:, 0], 1e-5)
+    assert_close(fit.params[:3], theirs[:, 0], 1e-5)
     errors = tables["coefficients"]["Std. Error"] / fit.sigma
     assert_close(errors, theirs[:, 1] / np.sqrt(case["scale"]), 1e-5)
 
@@ -77,23 +79,26 @@ def test_binomial_fit_solves_the_penalised_score_equations():
     assert_close(basis.T @ fit.residuals, 0.001 * roughness @ coefficients, 1e-8)
 
 
-@pytest.mark.parametrize("criterion", criteria.CRITERIA)
+@pytest.mark.parametrize("criterion", FROM_SUMS)
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_derivatives_and_profiles_of_the_criteria(criterion, family):
     fit = nonparam.fit("event ~ te(x, u, k=4) + s(w, k=5)", DATA, family=family)
     working, at = fit._model.solution.fit.trial.model, np.array([-5.0, -7.0, -3.0])
+    tilt = np.random.default_rng(0).normal(size=len(working.base)) if criterion == "reml" else None
+    working, trust = replace(working, tilt=tilt), np.ones(3)
+    score = Criterion(criterion, len(DATA), 5, (1, 1) if family == "binomial" else (0, np.inf))
     trial = working.solve(at)
-    gradient, hessian = criteria.derivatives_at(trial, criterion)
+    gradient, hessian = objective.derivatives(trial, score, trust)
     for j, step in enumerate(1e-4 * np.eye(3)):
         pair = working.solve(at + step), working.solve(at - step)
-        values = [criteria.value_at(one, criterion) for one in pair]
-        slopes = [criteria.derivatives_at(one, criterion)[0] for one in pair]
+        values = [score(*objective.measures(one, score)) for one in pair]
+        slopes = [objective.derivatives(one, score, trust)[0] for one in pair]
         assert np.subtract(*values) / 2e-4 == pytest.approx(gradient[j], rel=1e-5)
         assert_close(np.subtract(*slopes) / 2e-4, hessian[j], 1e-5)
     moving = np.array([True, False, True])
-    edf, scores = criteria.profile(trial, criterion, moving, np.array([2.0]))
+    edf, (measures,) = objective.profile(trial, score, moving, np.array([2.0]))
     moved = working.solve(at + 2 * moving)
-    assert (*edf, *scores) == pytest.approx((moved.edf, criteria.value_at(moved, criterion)))
+    assert (*edf, *measures) == pytest.approx((moved.edf, *objective.measures(moved, score)))
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
@@ -117,16 +122,16 @@ def test_bases_grow_to_fit_wiggles(cycles):
     fit = nonparam.fit("y ~ s(x) + s(z)", data)
     assert error(fit, data) < 0.12
     assert fit.tuning["s(x)"]["k"] > 4 * cycles
-    assert fit.tuning["s(z)"]["k"] < 25
+    assert fit.tuning["s(z)"]["k"] == usual_size(1000, 1)
 
 
 @pytest.mark.parametrize("warp", [lambda x: np.exp(4 * x), lambda x: np.append(x[1:], 1e5)])
 def test_default_knots_serve_uneven_x(warp):
     data = simulate(np.sin, 300)
     data["x"] = warp(data.x)
-    data["y"] += np.sin(4 * np.log1p(data.x))
+    data[["y", "mean"]] += np.sin(4 * np.log1p(data[["x"]].to_numpy()))
     ours, full = (nonparam.fit(f"y ~ s(x{all}) + z", data) for all in ("", ", all_knots=TRUE"))
-    assert np.std(ours.fitted - full.fitted) < 0.01
+    assert error(ours, data) < 1.03 * error(full, data)
     assert ours.leverage.sum() == pytest.approx(ours.edf)
 
 
@@ -143,7 +148,7 @@ def test_gamma_fit_ignores_the_units_of_the_response():
 
 def test_by_a_factor_equals_a_fit_for_each_level():
     fit = nonparam.fit("y ~ s(x, by=g, df=5, k=8)", DATA)
-    assert list(fit.params.index) == ["(Intercept)", "gb", "gc"]
+    assert list(fit.params.index[:3]) == ["(Intercept)", "gb", "gc"]
     for _, level in DATA.groupby("g"):
         alone = nonparam.fit("y ~ 0 + s(x, df=5, k=8)", level)
         assert_close(fit.fitted[level.index], alone.fitted, 1e-8)
@@ -217,11 +222,12 @@ def test_partitions_add_up(formula, family):
     frame = model_frame(formula, DATA)
     pilot = frame.rows.pilot
     one, several = (
-        solve_model(replace(frame, rows=rows), resolve_family(family), None)
+        solve(replace(frame, rows=rows), resolve_family(family), None)
         for rows in (frame.rows, Partitions(pilot))
     )
     assert_close(several.fitted(pilot), one.fitted(pilot), 1e-8)
-    assert_close(*(s.variance(pilot.x, lambda part: part.x["g"] + 1) for s in (several, one)), 1e-8)
+    errors = Errors(lambda part: part.x["g"] + 1, np.inf, "local")
+    assert_close(*(s.estimate().variance(pilot.x, errors) for s in (several, one)), 1e-8)
 
 
 def test_many_rows_never_become_a_dense_matrix():
@@ -242,10 +248,8 @@ def test_bands_cover_and_tests_hold_their_level_with_uneven_noise():
         data = simulate(lambda x: np.sin(5 * x), 200, 1.0, seed)
         data["y"] = np.sin(5 * data.x) + (data.y - data["mean"]) * (0.1 + data.z)
         fit = nonparam.fit("y ~ s(x) + s(z)", data)
-        model, truth = fit._model, np.sin(5 * data.x) - np.sin(5 * data.x).mean()
-        curve = model.solution.components[0].smoother
-        estimate, _, margin = band(curve, model.frame.rows.pilot.x, model.local_noise)
-        covered.append(np.mean(np.abs(estimate - truth) < margin))
+        band, truth = fit.interval(terms="s(x)"), np.sin(5 * data.x) - np.sin(5 * data.x).mean()
+        covered.append(truth.between(band.lower, band.upper).mean())
         p_values.append(fit.summary().tables["smooth_terms"]["p-value"])
     assert 0.93 < np.mean(covered) < 0.985
     real, idle = np.mean(np.array(p_values) < 0.05, axis=0)

@@ -121,7 +121,7 @@ def test_an_extreme_predictor_is_not_separation():
 
 
 def test_failure_to_converge_is_named(monkeypatch):
-    monkeypatch.setattr("nonparam.penalised.scoring.MOST_STEPS", 2)
+    monkeypatch.setattr("nonparam.penalised.newton.MOST_STEPS", 2)
     with pytest.warns(NonparamWarning, match="Not converged"):
         fit = nonparam.fit("event ~ x", DATA, family="binomial")
     assert "Not converged" in str(fit.summary())

@@ -4,15 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import assert_close, floats, recorded, sample, shared
 from scipy.interpolate import BSpline, CubicSpline
+from scipy.linalg import null_space
 
 import nonparam
 from nonparam import NonparamError, r
 
 
 def dense_smoother(x, w, knots, lam):
-    """N(NᵀWN + λΩ)⁻¹NᵀW, with Ω by Simpson's rule, which is exact for it."""
+    """N(NᵀWN + λΩ)⁻¹NᵀW for natural splines, with Ω by Simpson's rule, which is exact for it."""
     t, breaks = ((v - x.min()) / np.ptp(x) for v in (x, knots))
     basis = BSpline(np.pad(breaks, 3, mode="edge"), np.eye(len(knots) + 2), 3)
+    basis = BSpline(basis.t, null_space(basis([0, 1], 2)), 3)
     nodes = (breaks[:-1], (breaks[:-1] + breaks[1:]) / 2, breaks[1:])
     roots = [
         basis(at, 2) * np.sqrt(lam * share * np.diff(breaks) / 6)[:, None]
@@ -50,8 +52,7 @@ def test_matches_the_dense_formula(name, all_knots):
     ]
     assert found == pytest.approx(expected, rel=1e-8)
     assert_close(fit.interval(variance="constant").se, fit.sigma * np.sqrt(s**2 @ (1 / w)), 1e-8)
-    spline = BSpline(np.pad(knots, 3, mode="edge"), fit.params.to_numpy(), 3)
-    assert_close(spline(x), s @ y, 1e-8)
+    assert_close(fit.design_matrix() @ fit.params, s @ y, 1e-8)
 
 
 @pytest.mark.parametrize("kind", ["plain", "ties", "wild weights", "no noise"])
@@ -113,13 +114,15 @@ def test_the_search_finds_the_minimum(criterion, all_knots):
 
 def test_the_search_never_takes_the_interpolating_end():
     missed = recorded("spline")["missed"]
-    fit = nonparam.fit("y ~ s(x)", {"x": floats(missed["x"]), "y": floats(missed["y"])})
+    fit = nonparam.fit(
+        "y ~ s(x)", {"x": floats(missed["x"]), "y": floats(missed["y"])}, criterion="gcv"
+    )
     assert fit.edf == pytest.approx(missed["narrowed"]["df"], rel=1e-3)
     for seed in range(150):
         rng = np.random.default_rng(seed)
         x = rng.uniform(size=30)
         y = np.sin(2 * np.pi * x) + 0.3 * rng.normal(size=30)
-        fit = nonparam.fit("y ~ s(x)", {"x": x, "y": y})
+        fit = nonparam.fit("y ~ s(x)", {"x": x, "y": y}, criterion="gcv")
         if fit.edf > 0.75 * 30:  # allowed only if GCV has no smoother dip
             smoother = [
                 nonparam.fit("y ~ s(x, df=df)", {"x": x, "y": y}).gcv for df in range(2, 23)
@@ -189,7 +192,8 @@ def test_default_knots_do_not_spoil_uneven_x(shape, df):
     }[shape]
     data = {"x": x, "y": np.sin(2 * np.log1p(np.abs(x))) + 0.2 * rng.normal(size=len(x))}
     default, exact = (
-        nonparam.fit("y ~ s(x, df=df, all_knots=every)", data) for every in (False, True)
+        nonparam.fit("y ~ s(x, df=df, all_knots=every)", data, criterion=None if df else "gcv")
+        for every in (False, True)
     )
     assert np.abs(default.fitted - exact.fitted).max() < 0.02
     assert_close(default.leverage, exact.leverage, 0.02)
@@ -219,7 +223,7 @@ def test_variances_on_many_knots_match_the_equivalent_kernel():
         ("s(x, df=8, k=5)", "more knots"),
         ("s(x, df=4, spar=1)", "df and spar conflict"),
         ("s(x, k=6, all_knots=TRUE)", "conflict"),
-        ("s(x, k=40)", "needs 38 distinct"),
+        ("s(x, k=40)", "at least 40 distinct"),
         ("s(x, lam=-1)", "negative"),
         ("s(x, df='5')", "df must be one finite number"),
         ("s(x, 4)", r"s\(x, df=5\)"),

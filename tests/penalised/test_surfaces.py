@@ -48,7 +48,7 @@ def test_both_solvers_choose_alike_with_ties(criterion):
 
 
 def test_gcv_choice_is_a_minimum():
-    fit = nonparam.fit(f"y ~ {EXACT}", DATA)
+    fit = nonparam.fit(f"y ~ {EXACT}", DATA, criterion="gcv")
     for df in (0.9 * fit.edf, 1.1 * fit.edf):
         assert nonparam.fit(f"y ~ s(x, u, all_knots=TRUE, df={df})", DATA).gcv > fit.gcv
     curve = fit._model.solution.criterion_curve()

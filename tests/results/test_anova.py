@@ -21,11 +21,15 @@ def test_sequence_matches_r(family):
     np.testing.assert_allclose(table.to_numpy(float), floats(case["table"]), rtol=1e-8)
 
 
-def test_order_changes_only_signs():
+@pytest.mark.parametrize(("variance", "bound"), [("constant", 1e-6), ("local", 1e-4)])
+def test_order_changes_only_signs(variance, bound):
     small, large = (nonparam.fit(formula, DATA) for formula in ("y ~ x", "y ~ s(x) + g"))
-    up, down = (nonparam.anova(*f).tables["anova"].loc[2] for f in ((small, large), (large, small)))
+    up, down = (
+        nonparam.anova(*f, variance=variance).tables["anova"].loc[2]
+        for f in ((small, large), (large, small))
+    )
     assert down["Df"] == -up["Df"] < 0
-    assert down["Pr(>F)"] == up["Pr(>F)"] < 1e-6
+    assert down["Pr(>F)"] == up["Pr(>F)"] < bound
 
 
 def test_dropping_a_term_holds_the_others_smoothness():
@@ -33,7 +37,8 @@ def test_dropping_a_term_holds_the_others_smoothness():
     lam = fit.tuning["s(x, k = 9)"]["lam"]
     without = nonparam.fit(f"y ~ s(x, k=9, lam={lam}) + g", DATA)
     row = nonparam.anova(fit).tables["anova"].loc["s(u, k = 9)"]
-    assert_close(row[["RSS", "AIC"]], [without.rss, without.aic], 1e-9)
+    paid_for_the_choice = 2 * (without.nobs - without.df_residual - without.edf)
+    assert_close(row[["RSS", "AIC"]], [without.rss, without.aic + paid_for_the_choice], 1e-9)
     assert row["Df"] == pytest.approx(without.df_residual - fit.df_residual)
 
 

@@ -1,6 +1,4 @@
-"""The cubic smoothing spline of one predictor."""
+"""The cubic smoothing spline as a model's only term, by banded and state-space factorisations.
 
-from nonparam.penalised.spline.fitting import fit_spline
-from nonparam.penalised.spline.options import SplineOptions
-
-__all__ = ["SplineOptions", "fit_spline"]
+It minimises Σ wᵢ(yᵢ − f(xᵢ))² + λ∫f″² (Reinsch 1967; Green and Silverman 1994).
+"""

@@ -10,22 +10,37 @@ from nonparam._numerics import band
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.bspline import BSplines, roughness_rows, spread
 from nonparam.bases.pieces import Pieces
-from nonparam.core.protocols import Noise
+from nonparam.core.estimate import ConstantNoise, Noise
 from nonparam.data.rows import Rows
-from nonparam.penalised.spline.reduction import as_rows, reduce_rows
+from nonparam.penalised.spline.reduction import Triangles, as_rows, reduce_rows
 from nonparam.penalised.spline.system import System, Trial
+
+R_THIRD = 0.333  # R's value for 1/3 in the penalty
+_BINDING = 1e80  # the weight of a row that must hold exactly
 
 
 class BandedSystem(System):
-    """Cubic B-splines on `knots`. `third` is as in `roughness_rows`."""
+    """The natural cubic splines on `knots` or, `as_r`, all of them under R's penalty.
 
-    def __init__(self, knots: FloatArray, label: str, rows: Rows, third: float = 1 / 3) -> None:
-        self.knots, self.rows = knots, rows
-        self.basis = BSplines(knots)
+    `reduced` has the basis and the reduced rows, if a pass has already been made.
+    """
+
+    def __init__(
+        self,
+        knots: FloatArray,
+        label: str,
+        rows: Rows,
+        *,
+        as_r: bool = False,
+        reduced: tuple[BSplines, Triangles] | None = None,
+    ) -> None:
+        self.knots, self.rows, self._as_r = knots, rows, as_r
+        self.basis = reduced[0] if reduced else BSplines(knots)
         self._label = label
         self._noise_roots: dict[Noise, FloatArray] = {}
         self._centre = float(rows.pilot.y[0])  # so that a large offset costs no digits
-        triangles = rows.total(partial(reduce_rows, self.basis, label, self._centre, None))
+        reduce = partial(reduce_rows, self.basis, label, self._centre, None)
+        triangles = reduced[1] if reduced else rows.total(reduce)
         self.mean_weight = triangles.weight / self.count
         self._data, rss = triangles.banded(self.basis)
         self._data[:, 0] /= self.mean_weight
@@ -38,15 +53,19 @@ class BandedSystem(System):
         self._values, self._y = np.zeros((2 * size, 4)), np.zeros(2 * size)
         self._w = np.zeros(2 * size)
         self._values[::2], self._y[::2], self._w[::2] = as_rows(self._data[:size])
-        self._values[1:-4:2] = roughness_rows(knots, third)
+        self._values[1:-4:2] = roughness_rows(knots, R_THIRD if as_r else 1 / 3, natural=not as_r)
+        self._penalty = np.zeros(2 * size)
+        self._penalty[1::2] = 1
+        if not as_r:  # the first and last rows of the penalty then hold f″ at zero
+            self._w[[1, -5]], self._penalty[[1, -5]] = _BINDING, 0
 
     def _solve(self, lam: float) -> tuple[Trial, FloatArray]:
         size = self.basis.size
         out = np.zeros((size + 3, band.COLUMNS))
         rss, edf, penalised, log_det = band.solve(
-            self._first, self._values, self._y, self._w.copy(), lam, out
+            self._first, self._values, self._y, self._w + lam * self._penalty, out
         )
-        log_det -= (size - 2) * math.log(lam)
+        log_det -= (size - 2 if self._as_r else size - 4) * math.log(lam)
         return Trial(self._rss + rss, edf, self._rss + penalised, log_det), out
 
     def coefficients(self, lam: float) -> FloatArray:
@@ -77,23 +96,31 @@ class BandedSystem(System):
         values, _, weights = as_rows(factor[: self.basis.size])
         return values * np.sqrt(weights)[:, None]
 
-    def noise_root(self, noise: Noise | None) -> FloatArray:
+    def noise_root(self, noise: Noise) -> FloatArray:
         """Give the band of a root of the covariance of BᵀWy."""
-        if noise is None:
-            return self._root(self._data) / math.sqrt(self.mean_weight)
+        if isinstance(noise, ConstantNoise):
+            return self._root(self._data) * math.sqrt(noise.dispersion / self.mean_weight)
         if noise not in self._noise_roots:
             sums = self.rows.total(partial(reduce_rows, self.basis, self._label, 0.0, noise))
             self._noise_roots[noise] = self._root(sums.banded(self.basis)[0]) / self.mean_weight
         return self._noise_roots[noise]
 
-    def twice(self, lam: float, coefficients: FloatArray) -> FloatArray:
-        """Turn the coefficients of Sy, a column a response, into those of (2S − S²)y."""
-        root, size = self._root(self._data), self.basis.size
-        values = sum(root[:, j, None] * np.roll(coefficients, -j, axis=0) for j in range(4))
-        products = np.zeros_like(coefficients)
+    @property
+    def roughness(self) -> FloatArray:
+        """The band of a root of Ω."""
+        return self._values[1::2] * self._penalty[1::2, None]
+
+    def times(self, root: FloatArray, matrix: FloatArray) -> FloatArray:
+        """Multiply a matrix, a row a coefficient, by a banded root."""
+        padded = np.concatenate((matrix, np.zeros((3, matrix.shape[1]))))
+        return np.asarray(sum(root[:, j, None] * padded[j : j + len(root)] for j in range(4)))
+
+    def transposed_times(self, root: FloatArray, matrix: FloatArray) -> FloatArray:
+        """Multiply a matrix by the transpose of a banded root."""
+        product = np.zeros((len(root) + 3, matrix.shape[1]))
         for j in range(4):
-            products[j:] += (root[:, j, None] * values)[: size - j]
-        return 2 * coefficients - self.solve(lam, products)
+            product[j : j + len(root)] += root[:, j, None] * matrix
+        return product[:-3]
 
     def columns(self, root: FloatArray, block: slice) -> FloatArray:
         """Write some rows of a banded root as full columns."""
@@ -102,7 +129,8 @@ class BandedSystem(System):
 
     @cached_property
     def ratio(self) -> float:
-        return spar_ratio(self._root(self._data), self._values[1::2])
+        third = R_THIRD if self._as_r else 1 / 3
+        return spar_ratio(self._root(self._data), roughness_rows(self.knots, third))
 
 
 def spar_ratio(data: FloatArray, penalty: FloatArray) -> float:

@@ -8,7 +8,7 @@ from nonparam._numerics import band
 from nonparam._numerics.arrays import NO_WEIGHTS, BoolArray, FloatArray
 from nonparam._numerics.threads import BLOCK_ROWS, map_blocks
 from nonparam.bases.bspline import BSplines
-from nonparam.core.protocols import Noise
+from nonparam.core.estimate import Noise
 from nonparam.data.rows import Sample, add
 
 _CROWD = 100  # rows a piece, from which moments pay

@@ -1,43 +1,40 @@
 """A fitted smoothing spline."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.bases import knots as placing
-from nonparam.core.protocols import Component, Noise, Search, Smoother
-from nonparam.data import checks
+from nonparam.core.criteria import ROBUST_REML
+from nonparam.core.estimate import Component, Solution, Tuning
+from nonparam.core.search import Search
 from nonparam.data.rows import Columns, Sample
 from nonparam.data.variables import Variable
-from nonparam.penalised.spline.banded import BandedSystem
-from nonparam.penalised.spline.estimate import SplineEstimate
-from nonparam.penalised.spline.options import MAX_KNOTS
+from nonparam.penalised.spline.estimate import SplineCoefficients, SplineEstimate
 from nonparam.penalised.spline.spar import SparScale
-from nonparam.penalised.spline.system import System
-from nonparam.penalised.spline.tuning import scorer
+from nonparam.penalised.spline.tuning import Choice, scorer
 
 
-class SplineSolution:
-    """A spline at one λ, as a `Solution`."""
+class SplineSolution(Solution):
+    """The spline of `scale.system` at the λ of a `choice`."""
 
-    method = "Cubic smoothing spline"
+    is_lone_smoother = True
 
-    def __init__(
-        self,
-        label: str,
-        variable: Variable,
-        system: System,
-        lam: float,
-        scale: SparScale,
-        chosen_by: str | None,
-    ) -> None:
-        self._label, self._variable, self._x = label, variable, variable.label
-        self._system, self._lam, self._scale, self.chosen_by = system, lam, scale, chosen_by
-        trial, self._curve, self._leverage_root = system.curves(lam)
-        self.edf = trial.edf
+    def __init__(self, label: str, variable: Variable, scale: SparScale, choice: Choice) -> None:
+        self._label, self._variable, self._scale, self._choice = label, variable, scale, choice
+        self._system, self._lam = scale.system, choice.lam
+        self._trial, curve, self._leverage_root = self._system.curves(choice.lam)
+        self._estimate = SplineEstimate(variable.label, self._system, choice.lam, curve)
+
+    @property
+    def method(self) -> str:
+        return "Cubic smoothing spline"
+
+    @property
+    def edf(self) -> float:
+        return self._trial.edf
 
     @cached_property
     def variance_df(self) -> float:
@@ -46,64 +43,52 @@ class SplineSolution:
         return self.edf + (8 * (edf[2] - edf[1]) - (edf[3] - edf[0])) / 0.12
 
     @property
-    def tuning(self) -> Mapping[str, Mapping[str, float]]:
-        spar, size = self._scale.spar(self._lam), len(self._system.knots) + 2
+    def tuning(self) -> Tuning:
+        spar, size = self._scale.spar(self._lam), len(self._system.knots)
         return {self._label: {"df": self.edf, "spar": spar, "lam": self._lam, "k": size}}
 
     @property
-    def details(self) -> Mapping[str, str]:
-        return {}
+    def knots(self) -> Mapping[str, tuple[FloatArray, ...]]:
+        return {self._label: (self._system.knots,)}
 
     @property
-    def params(self) -> Mapping[str, float]:
-        values = self._system.coefficients(self._lam)
-        return {f"{self._label}{i}": value for i, value in enumerate(values.tolist(), 1)}
+    def chosen_by(self) -> str | None:
+        return self._choice.criterion
+
+    @property
+    def details(self) -> Mapping[str, str]:
+        return {"By GCV, which predicts better": self._label} if self._choice.is_rough else {}
 
     @property
     def components(self) -> tuple[Component, ...]:
-        return (Component(self._label, (self._variable,), self.edf, self),)
+        return (Component(self._label, (self._variable,), self.edf),)
+
+    @property
+    def coefficients(self) -> SplineCoefficients:
+        return SplineCoefficients(self._label, self._estimate)
+
+    def estimate(
+        self, terms: Collection[str] | None = None, with_constant: bool = False
+    ) -> SplineEstimate:
+        return self._estimate
 
     def criterion_curve(self) -> Search:
-        criterion = self.chosen_by or "gcv"
-        score = scorer(self._system, criterion, self._x)
+        name = "gcv" if self._choice.is_rough else self.chosen_by or "gcv"
+        formula = "reml" if name == ROBUST_REML else name
+        score = scorer(self._system, formula, self._variable.label, self._choice.dispersion)
         low, high = self._system.searched
-        trials = np.geomspace(low, max(100 * high, self._lam), 80)
-        return Search(criterion, "lam", trials, np.array([score(t) for t in trials]), self._lam)
-
-    def predict(self, x: Columns, deriv: int = 0) -> FloatArray:
-        return self._curve.derivative(deriv)(x[self._x])
+        trials = np.geomspace(min(low, self._lam), max(100 * high, self._lam), 80)
+        return Search(name, "lam", trials, np.array([score(t) for t in trials]), self._lam)
 
     def fitted(self, sample: Sample) -> FloatArray:
-        return self._curve(sample.x[self._x])
+        return self._estimate.predict(sample.x)
 
     def leverage(self, sample: Sample) -> FloatArray:
-        unit = self._leverage_root.sum_of_squares(sample.x[self._x])
+        unit = self._leverage_root.sum_of_squares(sample.x[self._variable.label])
         return unit if sample.w is None else unit * (sample.w / self._system.mean_weight)
 
     def kernel(self, x: Columns) -> FloatArray:
-        sample = self._system.rows.whole("The equivalent kernel")
-        influence = self._system.influence(self._lam, x[self._x], sample.x[self._x])
+        sample, label = self._system.rows.whole("The equivalent kernel"), self._variable.label
+        influence = self._system.influence(self._lam, x[label], sample.x[label])
         influence *= sample.weights / self._system.mean_weight
         return influence
-
-    @cached_property
-    def _estimate(self) -> SplineEstimate:
-        system = self._system
-        if not isinstance(system, BandedSystem):
-            # Variances need a basis. On this many knots they are right to about five digits.
-            knots, count = system.knots, max(1000, int(10 * self.edf))
-            if len(knots) > count:
-                knots = placing.fill_gaps(placing.rank_knots(knots, count), knots)
-            remedy = "Lower df, or plot with band=False."
-            checks.within_limit("knots for standard errors", len(knots), MAX_KNOTS, remedy)
-            system = BandedSystem(knots, self._x, system.rows)
-        return SplineEstimate(system, self._lam, self._x)
-
-    def variance(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
-        return self._estimate.variance(x, noise, deriv)
-
-    def covariance_root(self, x: Columns, noise: Noise | None, deriv: int = 0) -> FloatArray:
-        return self._estimate.covariance_root(x, noise, deriv)
-
-    def debiased(self) -> Smoother:
-        return self._estimate.debiased()

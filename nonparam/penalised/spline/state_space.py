@@ -19,7 +19,7 @@ class StateSpaceSystem(System):
     def __init__(self, distinct: FloatArray, label: str, sample: Sample) -> None:
         self.knots, self.rows = distinct, MemoryRows(sample)
         weights = sample.weights
-        self.mean_weight = float(weights.mean())
+        self.mean_weight = float(weights.sum()) / sample.count
         self._centre = float(sample.y[0])
         merged = Merged.of(sample.x[label], sample.y - self._centre, weights / self.mean_weight)
         self._x, self._w = merged.sample.x["x"], merged.sample.weights

@@ -9,7 +9,6 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.pieces import Pieces
-from nonparam.data.copies import count_originals
 from nonparam.data.ordering import Distinct
 from nonparam.data.rows import Rows, Sample, sum_of_squares
 from nonparam.errors import NonparamError
@@ -43,11 +42,6 @@ class System(ABC):
     def count(self) -> int:
         """The number of rows."""
         return self.rows.count
-
-    @cached_property
-    def originals(self) -> int:
-        """The number of rows that a criterion counts."""
-        return count_originals(self.rows)
 
     @cached_property
     def _trials(self) -> dict[float, Trial]:

@@ -3,20 +3,32 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.brent import zeroin
-from nonparam.core import search as selection
-from nonparam.core.protocols import Search
-from nonparam.data.copies import merge_copies
+from nonparam.core.criteria import UNKNOWN, Criterion
+from nonparam.core.search import Search, dips, minimise
 from nonparam.errors import NonparamError
-from nonparam.penalised.spline.system import System, Trial
+from nonparam.penalised.spline.system import System
 
 CRITERIA = ("gcv", "loocv", "aicc", "reml")
 TOLERANCE = 1e-3  # in log λ
 NEARLY_INTERPOLATES = 0.75  # EDF as a share of the rows
+
+
+class Choice(NamedTuple):
+    """A λ and the criterion that chose it, if one did, perhaps under a known `dispersion`.
+
+    It `is_rough` if the default criterion gave way to GCV.
+    """
+
+    lam: float
+    criterion: str | None = None
+    dispersion: float | None = None
+    is_rough: bool = False
 
 
 def lam_for_df(system: System, df: float, remedy: str) -> float:
@@ -51,34 +63,39 @@ def _rounding(system: System) -> float:
     return max(1e-22 * system.sum_of_squares, 1e-300)
 
 
-def reml(system: System, trial: Trial) -> float:
-    """Give minus twice the restricted log likelihood, up to a constant, for each row."""
-    fit = (system.originals - 2) * math.log(max(trial.penalised_rss, _rounding(system)))
-    return (fit + trial.log_det) / system.originals
+def sums_scorer(
+    system: System, criterion: Criterion, within: float = 0.0
+) -> Callable[[float], float]:
+    """Give a criterion as a function of λ, with `within` added to the sum of squares."""
+    floor, is_reml = _rounding(system), criterion.name == "reml"
+
+    def score(lam: float) -> float:
+        trial = system.trial(lam)
+        misfit = within + system.mean_weight * max(
+            trial.penalised_rss if is_reml else trial.rss, floor
+        )
+        return criterion.usual(misfit, trial.log_det if is_reml else trial.edf)
+
+    return score
 
 
-def scorer(system: System, criterion: str, label: str) -> Callable[[float], float]:
-    """Give a criterion as a function of λ."""
-    if criterion == "reml":
-        return lambda lam: reml(system, system.trial(lam))
+def scorer(
+    system: System, criterion: str, label: str = "", dispersion: float | None = None
+) -> Callable[[float], float]:
+    """Give a criterion, by its name, as a function of λ."""
     if criterion != "loocv":
-        formula, floor = selection.gcv if criterion == "gcv" else selection.aicc, _rounding(system)
+        dispersions = UNKNOWN if dispersion is None else (dispersion, dispersion)
+        return sums_scorer(system, Criterion(criterion, system.count, 2, dispersions))
 
-        def from_sums(lam: float) -> float:
-            rss, edf, _, _ = system.trial(lam)
-            return formula(max(rss, floor) * system.mean_weight, edf, system.originals)
-
-        return from_sums
-
-    sample = merge_copies(system.rows.whole('criterion="loocv"'))
+    sample = system.rows.whole('criterion="loocv"')
     x, w = sample.x[label], sample.weights / system.mean_weight
 
     def leave_one_out(lam: float) -> float:
         _, curve, root = system.curves(lam)
-        spare = 1 - w * root.sum_of_squares(x)
-        if spare.min() <= 0:
+        leverage = w * root.sum_of_squares(x)
+        if leverage.max() >= 1:
             return math.inf
-        press = float(w @ ((sample.y - curve(x)) / spare) ** 2)
+        press = float(w @ ((sample.y - curve(x)) / (1 - leverage)) ** 2)
         return max(press, _rounding(system)) * system.mean_weight / len(sample)
 
     return leave_one_out
@@ -98,28 +115,35 @@ def search_lam(
 
 
 def _nearly_interpolates(system: System, lam: float) -> bool:
-    return system.trial(lam).edf > NEARLY_INTERPOLATES * system.originals
+    return system.trial(lam).edf > NEARLY_INTERPOLATES * system.count
+
+
+def log_grid(system: System, factor: float) -> FloatArray:
+    """Give log λ from interpolation to a line, in steps of about `factor`."""
+    low, high = map(math.log, system.searched)
+    steps = int((high - low) / math.log(factor)) + 1
+    grid = low + (high - low) / steps * np.arange(steps + 2)
+    grid[-1] = high + 8  # a line, to five digits
+    return grid
 
 
 def _scan(
     system: System, score: Callable[[float], float], criterion: str, tolerance: float, factor: float
 ) -> Search:
-    low, high = map(math.log, system.searched)
-    steps = int((high - low) / math.log(factor)) + 1
-    grid = low + (high - low) / steps * np.arange(steps + 2)
-    grid[-1] = high + 8  # a line, to five digits
+    grid = log_grid(system, factor)
 
     def pick(scores: FloatArray) -> int:
         best = len(scores) - 1 - int(np.argmin(scores[::-1]))
         if not _nearly_interpolates(system, math.exp(grid[best])):
             return best
         # So near interpolation a few residuals decide the criterion: let REML judge the dips.
-        dips = selection.dips(scores)
-        if any(0 < at < len(grid) - 1 for at in dips):
-            dips = dips[dips > 0]
-        return min(dips, key=lambda at: reml(system, system.trial(math.exp(grid[at]))))
+        found = dips(scores)
+        if any(0 < at < len(grid) - 1 for at in found):
+            found = found[found > 0]
+        reml = scorer(system, "reml")
+        return min(found, key=lambda at: reml(math.exp(grid[at])))
 
-    search = selection.minimise(
+    search = minimise(
         lambda v: score(math.exp(v)), grid, criterion, "lam", tolerance=tolerance, pick=pick
     )
     return Search(criterion, "lam", np.exp(grid), search.scores, math.exp(search.best))

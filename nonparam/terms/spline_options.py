@@ -36,7 +36,17 @@ class SplineOptions:
         if self.lam is not None and self.lam < 0:
             raise NonparamError(f"lam must not be negative, not {self.lam:g}.")
         if self.k is not None:
-            object.__setattr__(self, "k", checks.whole("k", self.k, 4))
+            object.__setattr__(self, "k", checks.whole("k", self.k, 3))
+
+    @property
+    def is_untuned(self) -> bool:
+        """Whether the smoothness is left to be chosen."""
+        return self.df is None and self.spar is None and self.lam is None
+
+    @property
+    def has_own_knots(self) -> bool:
+        """Whether the caller fixed the basis."""
+        return self.k is not None or self.knots is not None or bool(self.all_knots)
 
     def requested_knots(self, variable: Variable, distinct: FloatArray) -> FloatArray:
         """Give the knots asked for, or else R's, boundaries included."""
@@ -45,12 +55,12 @@ class SplineOptions:
             placing.require_inside(given, distinct[0], distinct[-1], variable)
             knots = np.unique(np.concatenate((distinct[:1], given, distinct[-1:])))
         elif self.k is not None:
-            if self.k - 2 > len(distinct):
+            if self.k > len(distinct):
                 raise NonparamError(
-                    f"k={self.k} needs {self.k - 2} distinct values of {variable.label}, and there "
-                    f"are {len(distinct)}. Lower k, or use all_knots=True."
+                    f"k={self.k} needs at least {self.k} distinct values of {variable.label}, and "
+                    f"there are {len(distinct)}. Lower k, or use all_knots=True."
                 )
-            knots = placing.rank_knots(distinct, self.k - 2)
+            knots = placing.rank_knots(distinct, self.k)
         else:
             count = placing.r_knot_count(len(distinct))
             every = self.all_knots or count == len(distinct)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.pieces import Breaks
-from nonparam.data.ordering import sorted_quantiles, tie_tolerance
+from nonparam.data.ordering import quantiles, tie_tolerance
 
 
 @dataclass(frozen=True)
@@ -16,12 +16,13 @@ class QuantileCells:
     breaks: Breaks
 
     @classmethod
-    def of(cls, values: FloatArray, count: int) -> "QuantileCells | None":
+    def of(
+        cls, values: FloatArray, count: int, counts: FloatArray | None = None
+    ) -> "QuantileCells | None":
         """Place up to `count` + 1 nodes; a constant has none."""
-        ordered = np.sort(values)
-        nodes = sorted_quantiles(ordered, np.arange(count + 1) / max(count, 1))
+        nodes = quantiles(values, np.arange(count + 1) / max(count, 1), counts)
         # Nodes that differ by rounding alone would split a tie at random.
-        rounding = tie_tolerance(ordered) + 1e-14 * np.abs(nodes)
+        rounding = tie_tolerance(nodes) + 1e-14 * np.abs(nodes)
         nodes = nodes[np.append(True, nodes[1:] - nodes[:-1] > rounding[1:])]
         return cls(Breaks(nodes)) if len(nodes) > 1 else None
 

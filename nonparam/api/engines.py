@@ -1,0 +1,71 @@
+"""Send a model frame to the engine that suits it."""
+
+from dataclasses import replace
+
+from nonparam.api.design import additive_terms
+from nonparam.core.criteria import FROM_SUMS, ROBUST_REML, nothing_to_choose
+from nonparam.core.estimate import Solution
+from nonparam.core.protocols import Factor
+from nonparam.data import checks
+from nonparam.data.rows import without_offset
+from nonparam.errors import NonparamError
+from nonparam.families.family import Family
+from nonparam.formula.frame import ModelFrame
+from nonparam.penalised.fitting import fit_additive
+from nonparam.penalised.model import Model
+from nonparam.penalised.solution import AdditiveSolution
+from nonparam.penalised.spline.fitting import fit_spline
+from nonparam.terms.kernel import KernelTerm
+from nonparam.terms.spline import Spline
+
+
+def kernel_terms(frame: ModelFrame) -> list[KernelTerm]:
+    """List the kernel smoothers."""
+    return [factor for term in frame.terms for factor in term if isinstance(factor, KernelTerm)]
+
+
+def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
+    """Fit a lone smoother by its own factorisation, and anything else as an additive model."""
+    factors, kernels = [factor for term in frame.terms for factor in term], kernel_terms(frame)
+    is_plain = family.is_least_squares and frame.intercept
+    lone = factors[0] if is_plain and len(factors) == 1 else None
+    if kernels and not is_plain:
+        raise NonparamError(
+            f"{kernels[0].label} needs the gaussian family and an intercept. "
+            "Use s(), which works with any family."
+        )
+    if isinstance(lone, KernelTerm):
+        from nonparam.local.fitting import fit_local
+
+        return fit_local(lone, without_offset(frame.rows), criterion)
+    spline = lone if isinstance(lone, Spline) and lone.is_plain else None
+    if spline and len(spline.variables) == 1:
+        rows = without_offset(frame.rows)
+        return fit_spline(spline.label, spline.variables[0], rows, spline.options, criterion)
+
+    frame = replace(frame, terms=tuple(tuple(map(_without_spar, term)) for term in frame.terms))
+    model = Model(frame.rows, family, frame.intercept, *additive_terms(frame), ROBUST_REML)
+    if kernels:
+        from nonparam.backfit.solution import backfit
+
+        return backfit(model, kernels, criterion)
+    if criterion is not None:
+        if not model.is_untuned:
+            raise nothing_to_choose()
+        model = replace(
+            model, criterion=checks.one_of("For this model, criterion", criterion, FROM_SUMS)
+        )
+    if spline and spline.options.all_knots:
+        from nonparam.penalised.thin_plate import ExactThinPlate
+
+        return ExactThinPlate(replace(model, rows=without_offset(frame.rows)))
+    return AdditiveSolution(fit_additive(model))
+
+
+def _without_spar(factor: Factor) -> Factor:
+    """Turn `spar` into the λ that it would mean for the spline on its own."""
+    if not isinstance(factor, Spline) or factor.options.spar is None:
+        return factor
+    alone = fit_spline(factor.label, factor.variables[0], factor.call.rows, factor.options, None)
+    lam = alone.tuning[factor.label]["lam"]
+    return replace(factor, options=replace(factor.options, spar=None, lam=lam))

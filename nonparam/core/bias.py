@@ -1,0 +1,33 @@
+"""The allowance for a penalised spline's bias, as a part of its covariance.
+
+Write the penalty as ‖u‖², where u = Rθ holds the curve's bend near each knot. The bias of θ̂ is
+−KRᵀu, with K = (XᵀWX + S)⁻¹. If the uₖ are independent with variance φ, its covariance is φKSK,
+which turns the sampling covariance into the Bayesian one (Wahba 1983; Nychka 1988). That covers
+on average along the curve, but not at a sharp bend. So we let the variance of uₖ be larger where
+the estimated bias is larger than it explains.
+
+With Q = RKRᵀ, the bends of the estimated bias are Qû = Gu + noise, where G = Q(I − Q). The excess
+variance is estimated from them by moments, averaged with the weights G², which reach about one
+kernel width. Unlike the estimated bias itself, it does not vanish where that changes sign.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+
+_UNSEEN = 1e-28  # the fourth power of an entry of G that is lost in rounding
+
+
+def bend_variances(
+    bends: FloatArray, noise: FloatArray, level: float, gains: Callable[[], Iterable[FloatArray]]
+) -> FloatArray:
+    """Give the variance to assume for each uₖ, which is at least `level`.
+
+    `noise` is the sampling variance of the bias's `bends`. `gains` yields G by blocks of columns.
+    """
+    reach = np.concatenate([np.sum(block**2, axis=0) for block in gains()])
+    excess = bends**2 - noise - level * reach
+    more = [excess @ block**2 / (reach @ block**2 + _UNSEEN) for block in gains()]
+    return level + np.maximum(np.concatenate(more), 0)

@@ -1,0 +1,136 @@
+"""What the engines and results need of a likelihood."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam.data.rows import Sample
+from nonparam.data.variables import Variable
+from nonparam.errors import NonparamError, listing
+from nonparam.families.links import LINKS, Link
+
+
+class Scores(NamedTuple):
+    """Each row's mean, its score ∂ℓ/∂η, and its expected information, all at φ = 1."""
+
+    mean: FloatArray
+    score: FloatArray
+    information: FloatArray
+
+
+class Curvature(NamedTuple):
+    """Each row's observed information −∂²ℓ/∂η², and the derivative of that in η."""
+
+    observed: FloatArray
+    slope: FloatArray
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A distribution for the response, with var(y) = φ V(μ) / w, and a link η(μ)."""
+
+    link_name: str
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[str, ...]]  # the default comes first
+    needs: ClassVar[str] = "numbers"
+    takes_labels: ClassVar[bool] = False
+    is_discrete: ClassVar[bool] = False  # whether φ = 1 is what its counts would have by chance
+    fixed_dispersion: ClassVar[bool] = False
+
+    @property
+    def link(self) -> Link:
+        """The link function."""
+        return LINKS[self.link_name]
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether one weighted least-squares step is the whole fit."""
+        return False
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the observed information is the expected one."""
+        return False
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether each response is 0 or 1, so that its mean settles its variance."""
+        return False
+
+    def repeats(self, sample: Sample) -> FloatArray:
+        """Give the number of equal rows that each row stands for."""
+        return sample.frequencies
+
+    def chance_dispersion(self, sample: Sample) -> FloatArray:
+        """Give each row's φ if a discrete response varied by chance alone."""
+        return np.ones(len(sample))
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        """Give the mean from η."""
+        return self.link.mean(eta)
+
+    def slope(self, eta: FloatArray) -> FloatArray:
+        """Give dμ/dη."""
+        return self.link.slope(eta)
+
+    def is_undefined(self, eta: FloatArray) -> BoolArray:
+        """Mark the η at which the link gives no mean of this family."""
+        return np.zeros(len(eta), bool)
+
+    def for_response(self, variable: Variable, sample: Sample) -> Self:
+        """Refuse a response that does not suit, and note what kind it is."""
+        if variable.kind == "factor" and (not self.takes_labels or len(variable.levels) > 2):
+            remedy = 'family="binomial"' if len(variable.levels) <= 2 else "nonparam.classify"
+            raise NonparamError(
+                f"The response {variable.label} holds the labels {listing(variable.levels, 5)}, "
+                f"but the {self.name} family needs {self.needs}. Use {remedy}."
+            )
+        unsuited = ~self.allows(sample.y)
+        if unsuited.any():
+            raise NonparamError(
+                f"The {self.name} family needs {self.needs}, but the response {variable.label} "
+                f"holds {sample.y[unsuited][0]:g}. Recode it, or choose another family."
+            )
+        return self
+
+    def allows(self, y: FloatArray) -> BoolArray:
+        """Tell which responses are possible."""
+        return np.isfinite(y)
+
+    @abstractmethod
+    def start(self, y: FloatArray, w: FloatArray, average: float) -> FloatArray:
+        """Give a first guess at each mean, inside the domain of the link."""
+
+    @abstractmethod
+    def variance(self, mu: FloatArray) -> FloatArray:
+        """Give V(μ)."""
+
+    @abstractmethod
+    def scores(self, y: FloatArray, eta: FloatArray, w: FloatArray) -> Scores:
+        """Differentiate each row's log likelihood once."""
+
+    @abstractmethod
+    def curvature(self, y: FloatArray, eta: FloatArray, scores: Scores) -> Curvature:
+        """Differentiate it twice and three times."""
+
+    @abstractmethod
+    def deviance(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
+        """Give each row's share of the deviance, which is NaN at a mean that cannot be."""
+
+    @abstractmethod
+    def log_likelihood(
+        self, y: FloatArray, mu: FloatArray, w: FloatArray, dispersion: float
+    ) -> FloatArray:
+        """Give each row's log likelihood, as R's AIC has it at `aic_dispersion`."""
+
+    def aic_dispersion(self, deviance: float, count: int, total_weight: float) -> float:
+        """Give the estimate of φ that R's AIC uses."""
+        return 1.0
+
+    def expected_deviance(self, w: FloatArray, dispersion: float) -> FloatArray:
+        """Give each row's mean deviance over φ, by which REML counts it when estimating φ."""
+        return np.ones(len(w))

@@ -1,0 +1,112 @@
+"""Tests of a model's terms, and of one model against a larger one.
+
+A model without smooths has R's tests. With smooths, the summary and both forms of `anova` all ask
+`term_test` or `nested_test`, so they give one answer to one question, from the bands' covariance.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from nonparam.core.criteria import ROBUST_REML
+from nonparam.core.estimate import Errors, Solution, Wald
+from nonparam.core.protocols import SmoothTerm
+from nonparam.inference.model import FittedModel
+from nonparam.inference.trend import trend_tests
+from nonparam.penalised.fitting import fit_additive
+from nonparam.penalised.model import Model
+from nonparam.penalised.solution import AdditiveSolution
+from nonparam.penalised.wald import whole_df
+
+
+class Test(NamedTuple):
+    """χ² on `df` degrees of freedom, with a dispersion that is known on `df_residual`."""
+
+    chi_square: float
+    df: float
+    df_residual: float = np.inf
+
+    @property
+    def p(self) -> float:
+        """The p-value, by F or by χ²."""
+        if self.df_residual == np.inf:
+            return float(special.chdtrc(self.df, self.chi_square))
+        return float(special.fdtrc(self.df, self.df_residual, self.chi_square / self.df))
+
+
+UNTESTED = Test(np.nan, np.nan)
+
+
+def under_null(model: FittedModel, variance: str | None) -> Errors:
+    """Give the bands' errors as they are if a tested term is zero, when it has no sharp bends."""
+    errors = model.errors(variance)
+    return replace(errors, bias="prior") if errors.bias == "local" else errors
+
+
+def lone_tests(model: FittedModel) -> tuple[Test, Test]:
+    """Test a lone smoother's mean against a constant, and against a line or plane."""
+    labels = [variable.label for variable in model.frame.variables]
+    flat, straight = trend_tests(model.frame.rows, labels, model.copy_effect)
+    return Test(*flat), Test(*straight)
+
+
+def term_test(model: FittedModel, label: str, variance: str | None = None) -> Test:
+    """Test that one term is zero."""
+    if not model.dispersion > 0:  # an exact fit leaves no noise to test against
+        return UNTESTED
+    errors = under_null(model, variance)
+    if model.solution.is_lone_smoother and errors.bias != "none":
+        return lone_tests(model)[0]
+    found = model.solution.wald([label], errors)
+    return Test(*(found or _deviance_test(without(model, label), model, errors)), errors.df)
+
+
+def nested_test(small: FittedModel, large: FittedModel, variance: str | None = None) -> Test:
+    """Test that the larger model, which has a smooth, adds nothing."""
+    if not large.dispersion > 0:
+        return UNTESTED
+    errors, plain = under_null(large, variance), set(small.frame.term_labels)
+    is_line = small.frame.intercept and plain in (set(), {v.label for v in large.frame.variables})
+    if large.solution.is_lone_smoother and errors.bias != "none" and is_line:
+        return lone_tests(large)[bool(plain)]
+    kept = {part.label for part in small.solution.components}
+    added = [part.label for part in large.solution.components if part.label not in kept]
+    found = large.solution.wald(added, errors, small.solution) if added else None
+    return Test(*(found or _deviance_test(small, large, errors)), errors.df)
+
+
+def smaller_first(one: FittedModel, other: FittedModel) -> tuple[FittedModel, FittedModel]:
+    """Order two nested fits. A smooth contains its line even where it has shrunk to one."""
+
+    def size(model: FittedModel) -> tuple[int, int]:
+        factors = [factor for term in model.frame.terms for factor in term]
+        smooth = {v for f in factors if isinstance(f, SmoothTerm) for v in f.variables}
+        return len(smooth), len(model.frame.variables)
+
+    gaps = np.subtract(size(other), size(one))
+    is_rising = (
+        gaps.sum() > 0 if gaps.any() and gaps.prod() >= 0 else one.df_model <= other.df_model
+    )
+    return (one, other) if is_rising else (other, one)
+
+
+def without(model: FittedModel, label: str) -> FittedModel:
+    """Refit with one term left out."""
+    return replace(model, solution=model.solution.without(label) or _constant(model))
+
+
+def _constant(model: FittedModel) -> Solution:
+    terms = Model(model.frame.rows, model.family, True, (), (), ROBUST_REML)
+    return AdditiveSolution(fit_additive(terms))
+
+
+def _deviance_test(small: FittedModel, large: FittedModel, errors: Errors) -> Wald:
+    """Scale the fall in deviance by the noise where leverage grew, as Rao and Scott (1984) do."""
+    pilot = large.frame.rows.pilot
+    growth = np.abs(large.leverage(pilot) - small.leverage(pilot)) * pilot.frequencies + 1e-300
+    dispersion = np.average(errors.noise(pilot), weights=growth)
+    gain = max(small.totals.deviance - large.totals.deviance, 0)
+    df = large.df_model - small.df_model
+    return Wald(gain / dispersion, whole_df(df)) if abs(df) > 1e-7 else Wald(np.nan, np.nan)

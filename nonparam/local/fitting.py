@@ -1,0 +1,99 @@
+"""Fit a kernel term: arrange the rows, settle the window, and reweight if asked."""
+
+import numpy as np
+
+from nonparam.core.criteria import NAMES
+from nonparam.core.search import Search
+from nonparam.data import checks
+from nonparam.data.rows import MemoryRows, Rows
+from nonparam.errors import NonparamError
+from nonparam.kernel_sums.kernels import GAUSSIAN
+from nonparam.kernel_sums.windows import robust_spread
+from nonparam.local.condensed import CondensedDesign
+from nonparam.local.design import LocalDesign
+from nonparam.local.plug_in import plug_in_bandwidth
+from nonparam.local.robust import reweighted
+from nonparam.local.search import MANY_POINTS, balance_axes, search, warn_on_bound
+from nonparam.local.smoother import LocalSmoother
+from nonparam.local.solution import LocalSolution
+from nonparam.terms.kernel import KernelTerm
+
+CRITERIA = ("loocv", "gcv", "aicc", "plugin")
+
+
+def fit_local(options: KernelTerm, rows: Rows, criterion: str | None) -> LocalSolution:
+    """Fit the rows, choosing the tuning value if the term has none."""
+    found = None
+    checks.at_most_one(criterion=criterion, **{options.parameter: options.value})
+    if criterion is not None:
+        checks.one_of(f"criterion for {options.label}", criterion, CRITERIA)
+    if rows.count < options.coefficients:
+        raise NonparamError(
+            f"{options.label} needs at least {options.coefficients} points for a local "
+            f"polynomial of degree {options.degree}, but was given {rows.count}."
+        )
+    design = _design(options, rows)
+    if options.value:
+        value = options.value[0] if len(options.value) == 1 else 1.0
+    elif options.default and not criterion:
+        value = options.default
+    else:
+        design, found = _choose(options, rows, design, criterion or design.criterion)
+        value = found.best
+    window = options.window(value, design.candidates)
+    design = reweighted(
+        design,
+        options.passes,
+        lambda d: LocalSmoother(d, window, options.degree).fitted(d.sample),
+    )
+    return LocalSolution(design, window, options.degree, options, value, found)
+
+
+def _design(options: KernelTerm, rows: Rows) -> LocalDesign:
+    first, *others = options.variables
+    fixed = options.parameter == "h"
+    if fixed and not others and not options.kernel.compact and not isinstance(rows, MemoryRows):
+        if options.value:
+            return CondensedDesign(first, rows, options.unit * options.value[0])
+        spread = robust_spread(np.unique(rows.pilot.x[first.label]))
+        return CondensedDesign(first, rows, 4 * spread / MANY_POINTS)
+    if options.as_gam:
+        sample, units = rows.whole(options.label), np.ones(len(options.variables))
+        return LocalDesign(options.variables, sample, units, distinct=True)
+    scale = np.array(options.value) if fixed and options.value else None
+    return LocalDesign(options.variables, rows.whole(options.label), scale)
+
+
+def _choose(
+    options: KernelTerm, rows: Rows, design: LocalDesign, criterion: str
+) -> tuple[LocalDesign, Search]:
+    if criterion == "loocv":
+        rows.whole("criterion='loocv'")
+    if len(design.sums.points) == 1:
+        raise NonparamError(
+            f"The predictor of {options.label} is constant, so {options.parameter} cannot be "
+            "chosen from the data. Leave the term out."
+        )
+    if criterion == "plugin":
+        return design, Search(criterion, "h", np.empty(0), np.empty(0), _plugin(options, rows))
+    if options.parameter == "h" and len(options.variables) > 1:
+        design = balance_axes(options, design, criterion)
+    found = search(options, design, criterion)
+    if not np.isfinite(found.scores).any():
+        raise NonparamError(
+            f"{rows.count} rows are too few to choose {options.parameter} for {options.label} "
+            f"by {NAMES[criterion]}. Give {options.parameter}."
+        )
+    warn_on_bound(options, found)
+    return design, found
+
+
+def _plugin(options: KernelTerm, rows: Rows) -> float:
+    if options.parameter != "h" or len(options.variables) > 1 or options.degree > 1:
+        raise NonparamError(
+            f"criterion='plugin' chooses h for one predictor and degree 0 or 1, which "
+            f"{options.label} is not. Use 'loocv', 'gcv' or 'aicc'."
+        )
+    sample = rows.whole("criterion='plugin'")
+    sd = plug_in_bandwidth(sample.x[options.variables[0].label], sample.y, sample.w)
+    return sd * options.kernel.canonical / GAUSSIAN.canonical / options.unit

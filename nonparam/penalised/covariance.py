@@ -1,0 +1,83 @@
+"""The one covariance of a penalised fit's coefficients.
+
+With K = (XᵀWX + S)⁻¹ it is K(M + B)K. M = XᵀWΦX is the variance of the score under the noise Φ,
+and B allows for the smoothing bias, as `nonparam.core.bias` explains. With even noise and even
+roughness this is φK, the Bayesian covariance of Wahba (1983).
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.bias import bend_variances
+from nonparam.core.estimate import ConstantNoise, Errors, Noise
+from nonparam.data.rows import Sample
+from nonparam.penalised.algebra import square_root, unit_diagonal
+from nonparam.penalised.matrix import NOTHING, Weigh
+from nonparam.penalised.newton import Step
+
+
+class Covariance:
+    """Roots of θ's covariance. They take a pass over the rows, so they are kept.
+
+    Monotone terms take the free fit's: their ties would claim that flat parts are certain.
+    """
+
+    def __init__(self, fit: Step) -> None:
+        self.fit = fit
+        self._noise_roots: dict[Noise, FloatArray] = {}
+        self._bias_roots: dict[Errors, FloatArray] = {}
+
+    def root(self, errors: Errors) -> FloatArray:
+        """Give R, with the covariance in RRᵀ."""
+        return np.hstack((self._noise_root(errors.noise), self.bias_root(errors)))
+
+    def _noise_root(self, noise: Noise) -> FloatArray:
+        if noise not in self._noise_roots:
+            fit = self.fit
+            if isinstance(noise, ConstantNoise):
+                middle = noise.dispersion * fit.trial.model.gram
+            else:
+                weigher = partial(_noisy_weights, fit.weights, noise)
+                middle = fit.coordinates.sums(fit.model.rows, weigher)[0][:-1, :-1]
+            unit, lengths = unit_diagonal(middle)
+            self._noise_roots[noise] = fit.trial.inverse @ (square_root(unit) * lengths).T
+        return self._noise_roots[noise]
+
+    def bias_root(self, errors: Errors) -> FloatArray:
+        """Give the columns of `root` that allow for bias."""
+        if errors not in self._bias_roots:
+            count = len(self.fit.model.smooths) * (errors.bias != "none")
+            columns = [self._term_bias(place, errors) for place in range(count)]
+            self._bias_roots[errors] = np.hstack([np.empty((len(self.fit.theta), 0)), *columns])
+        return self._bias_roots[errors]
+
+    def _term_bias(self, place: int, errors: Errors) -> FloatArray:
+        fit, trial, span = self.fit, self.fit.trial, self.fit.coordinates.spans[place]
+        root = np.sqrt(trial.penalty[span])
+        pull = trial.inverse[:, span] * root  # the bias that a unit of each bend gives
+        noise = root[:, None] * self._noise_root(errors.noise)[span]
+        scores = trial.model.gram @ pull
+        level = np.sum(noise**2) / (np.sum(pull * scores) + 1e-300)  # the noise that the term sees
+        bends = fit.model.smooths[place].basis.modes.bends
+        if bends is None or errors.bias == "prior":
+            return np.asarray(pull * np.sqrt(level))
+        bends = bends[:, fit.coordinates.modes[place]]
+        # I − Q would lose its digits near a straight line, so take it as A K √S / √S.
+        kept = scores[span] / np.where(root > 0, root, np.inf)[:, None]
+        to_bias = bends @ (root[:, None] * pull[span])
+        gains = to_bias @ kept @ bends.T
+        variances = bend_variances(
+            to_bias @ (root * trial.theta[span]),
+            np.sum((to_bias @ noise) ** 2, axis=1),
+            level,
+            lambda: [gains],
+        )
+        return np.asarray(pull @ bends.T * np.sqrt(variances))
+
+
+def _noisy_weights(weights: Callable[[Sample], FloatArray], noise: Noise, sample: Sample) -> Weigh:
+    w = weights(sample) * noise(sample)
+    return lambda chunk, rows: (w[rows], np.zeros(len(w[rows])), NOTHING)

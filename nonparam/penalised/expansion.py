@@ -1,0 +1,111 @@
+"""One pass over the rows, which expands a log likelihood to second order about some θ.
+
+Laplace's approximation to REML holds log|XᵀWX + S|, whose weights wᵢ depend on θ. Its gradient
+in θ is Xᵀ(w′h), where hᵢ = xᵢᵀKxᵢ: the `tilt`. With it, the working model's criterion has the
+very gradient in λ that the Laplace criterion has (Wood 2011, section 3.5).
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.data.rows import Sample
+from nonparam.families.family import Family, Scores
+from nonparam.penalised.chunk import Chunk
+from nonparam.penalised.coordinates import Coordinates
+from nonparam.penalised.matrix import NOTHING, Part, Weigh
+from nonparam.penalised.model import Model
+
+
+class Expansion(NamedTuple):
+    """[X z]ᵀW[X z], the deviance, the number of rows as REML counts them, and the tilt."""
+
+    products: FloatArray
+    deviance: float
+    rows: float
+    tilt: FloatArray | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a pass sums: Fisher's expansion or, with the `observed` information, Newton's.
+
+    For Laplace's approximation `root` is that of K, by the design's columns, and `dispersion`
+    is φ. A `barrier` moves each response by that share toward `average`, which keeps the maximum
+    off the boundary of the means that the family allows.
+    """
+
+    observed: bool = False
+    root: FloatArray | None = None
+    dispersion: float = 1.0
+    barrier: float = 0.0
+    average: float = 0.0
+
+
+def scores_at(family: Family, sample: Sample, eta: FloatArray) -> Scores:
+    """Differentiate the log likelihood, given η without its offset."""
+    offset = sample.offset
+    return family.scores(sample.y, eta if offset is None else eta + offset, sample.weights)
+
+
+def expand(model: Model, at: Coordinates, theta: FloatArray, request: Request) -> Expansion:
+    """Expand the log likelihood about θ. Its deviance is NaN if any mean cannot be."""
+    weigher = partial(_weigher, model.family, at.transform @ theta, request, at.collinear)
+    products, sums = at.sums(model.rows, weigher)
+    deviance, pearson, count = sums[:3].tolist()
+    if request.root is None:
+        products[-1, -1] = pearson
+        return Expansion(products, deviance, model.rows.count)
+    products[-1, -1] = deviance
+    return Expansion(products, deviance, count, sums[3:] @ at.transform)
+
+
+def _weigher(
+    family: Family, coefficients: FloatArray, request: Request, collinear: bool, sample: Sample
+) -> Weigh:
+    root = request.root
+    inverse = None if root is None or collinear else root @ root.T
+
+    def weigh(chunk: Chunk, rows: Part) -> tuple[FloatArray, FloatArray, FloatArray]:
+        part, eta = sample.take(rows), chunk.dot(coefficients)
+        y, prior = part.y, part.weights
+        if part.offset is not None:
+            eta += part.offset
+        if request.barrier:
+            y = y + request.barrier * (request.average - y)
+        with np.errstate(all="ignore"):  # a step too far shows as a deviance that isn't finite
+            scores = family.scores(y, eta, prior)
+            w, z = scores.information, scores.score / scores.information
+            sums = np.array([family.deviance(y, scores.mean, prior).sum(), scores.score @ z, 0])
+            if not np.isfinite(sums).all():
+                blank = np.zeros(len(y))
+                return blank, blank, np.full(3 + (root is not None) * chunk.size, np.nan)
+            if root is not None or (request.observed and not family.is_canonical):
+                curvature = family.curvature(y, eta, scores)
+                # z is score / w, so a weight of exactly zero would lose its row's score.
+                w = np.where(np.abs(curvature.observed) > 1e-10 * w, curvature.observed, 1e-10 * w)
+                z = scores.score / w
+        if root is None:
+            return w, z, sums
+        spread = np.sum(chunk.times(root) ** 2, 1) if inverse is None else chunk.quadratic(inverse)
+        sums[2] = part.frequencies @ family.expected_deviance(part.each(prior), request.dispersion)
+        return w, z, np.append(sums, chunk.transposed_dot(curvature.slope * spread))
+
+    return weigh
+
+
+def opening_weigher(family: Family, level: float, average: float, sample: Sample) -> Weigh:
+    """Set up least squares on the linked response, about a `level` that keeps its digits."""
+    z, w = linked(family, average, sample), sample.weights
+    return lambda chunk, rows: (w[rows], z[rows] - level, NOTHING)
+
+
+def linked(family: Family, average: float, sample: Sample) -> FloatArray:
+    """Give a first guess at each η, less its offset."""
+    eta = sample.y
+    if not family.is_least_squares:
+        eta = family.link(family.start(sample.y, sample.each(sample.weights), average))
+    return eta if sample.offset is None else eta - sample.offset

@@ -1,0 +1,44 @@
+"""Fit an additive model: converge, review the residuals, and repeat while that changes it."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+from nonparam._numerics.threads import one_blas_thread
+from nonparam.errors import warn
+from nonparam.penalised.model import Model
+from nonparam.penalised.newton import Step, converge, first_step
+from nonparam.penalised.review import review
+from nonparam.penalised.spline.default import REVIEWS
+
+# BLAS leaves tiny designs to one thread by itself, and only wide ones gain from more.
+TINY, WIDE = 10_000, 600
+
+
+def fit_additive(model: Model) -> Step:
+    """Fit a model, enlarging its bases until the fit no longer presses against them."""
+    guess, has_grown = None, True
+    while has_grown:
+        with _threads_for(model):
+            fit = first_step(model, guess)
+            for _ in range(REVIEWS):
+                fit = converge(fit, roughly=True)
+                model, again = review(fit)
+                pairs = zip(model.smooths, fit.model.smooths, strict=True)
+                has_grown = any(new.basis is not old.basis for new, old in pairs)
+                if has_grown:
+                    guess = fit.trial.log_lam  # more knots hardly move the best λ
+                    break
+                if model is not fit.model:
+                    fit = fit.retuned(model)
+                if not again:
+                    break
+            if not has_grown:
+                fit = converge(fit)
+    for name, advice in fit.trouble.items():
+        warn(f"{name}. {advice}")
+    return fit
+
+
+def _threads_for(model: Model) -> AbstractContextManager[None]:
+    columns = sum(term.block.size for term in model.terms)
+    is_middling = columns * len(model.rows.pilot) > TINY and columns < WIDE
+    return one_blas_thread() if is_middling else nullcontext()

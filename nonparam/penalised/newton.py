@@ -1,0 +1,287 @@
+"""Maximise a penalised likelihood, and tune its penalties on the way.
+
+Each step expands the likelihood about θ in one pass over the rows, tunes λ on that working model
+(Gu 1992; Wood, Goude and Shaw 2015), and solves it. A step that raises the penalised deviance is
+halved. The first steps use Fisher's information, which is safe far from the maximum, and later
+ones the observed. For ``criterion="reml"`` they also carry the tilt, so that their fixed point is
+the maximum of the Laplace approximation (Wood 2011).
+
+A fit has converged only when its step in θ and its criterion's gradient both vanish.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.progress import track
+from nonparam.data.rows import Sample
+from nonparam.errors import NonparamError, listing
+from nonparam.families.family import Family
+from nonparam.penalised.coordinates import Coordinates, find_coordinates, without_aliased_stand_ins
+from nonparam.penalised.expansion import (
+    Expansion,
+    Request,
+    expand,
+    linked,
+    opening_weigher,
+    scores_at,
+)
+from nonparam.penalised.matrix import DesignMatrix
+from nonparam.penalised.model import Model
+from nonparam.penalised.monotone import constrain
+from nonparam.penalised.smoothness import Tuner
+from nonparam.penalised.working import Trial, WorkingModel
+
+MOST_STEPS = 400
+FREE_STEPS = 8  # most fits end within these; after them, a λ that swings to and fro is reined in
+# Squared lengths of a step, in standard errors.
+NEAR = 1.0  # within which the likelihood is close to its expansion
+SETTLED = 1e-6  # smoothness is known to a few digits at best, so this is enough
+EXACT = 1e-9  # for REML, whose fits are compared with mgcv's
+FIRST_BARRIER, LAST_BARRIER = 1e-2, 1e-10
+
+
+@dataclass(frozen=True)
+class Step:
+    """The last `expansion`, its tuned `trial`, and θ and the root of K once shapes are imposed.
+
+    `opening` is XᵀWX under the prior weights. `trouble` names what went wrong.
+    """
+
+    model: Model
+    coordinates: Coordinates
+    opening: FloatArray
+    expansion: Expansion
+    tuner: Tuner
+    trial: Trial
+    theta: FloatArray
+    root: FloatArray
+    trouble: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def weights(self) -> Callable[[Sample], FloatArray]:
+        """The working weights as a function of rows, small enough to send to each partition."""
+        coefficients = self.coordinates.transform @ self.trial.model.base
+        return partial(_working_weights, self.model.family, self.coordinates.design, coefficients)
+
+    @property
+    def length(self) -> float:
+        """The squared length of the step, in standard errors."""
+        step, family = self.theta - self.trial.model.base, self.model.family
+        scale = self.expansion.deviance / self.model.rows.count
+        gain = abs(step @ self.trial.model.gram @ step) + self.trial.penalty @ step**2
+        rounding = 1e-22 * (self.theta @ self.trial.model.gram @ self.theta + scale)
+        if gain <= rounding + 1e-22 * self.expansion.deviance < np.inf:
+            return 0.0
+        return float(gain / (1.0 if family.is_binary else scale + 1e-300))
+
+    def at(self, trial: Trial) -> "Step":
+        """Take another trial of the same working model."""
+        theta, root = constrain(self.model, self.coordinates, trial)
+        return replace(self, trial=trial, theta=theta, root=root)
+
+    def retuned(self, model: Model) -> "Step":
+        """Tune again, for a model with the same bases but other settings."""
+        tuner = Tuner(model, self.coordinates, self.trial.model, self.expansion.rows)
+        return replace(self, model=model, tuner=tuner).at(tuner.tune(self.trial.log_lam))
+
+
+def first_step(model: Model, guess: FloatArray | None = None) -> Step:
+    """Fit the linked response by least squares, perhaps from a `guess` at each log λ."""
+    family, pilot = model.family, model.rows.pilot
+    average, level = _average(model), 0.0
+    if model.intercept and family.is_least_squares:
+        level = float(linked(family, average, pilot).mean())
+    elif model.intercept:
+        level = float(
+            family.link(family.start(pilot.y, pilot.weights, average).mean(None, keepdims=True))[0]
+        )
+        level -= 0 if pilot.offset is None else pilot.offset.mean()
+    at, products = find_coordinates(model, partial(opening_weigher, family, level, average))
+    if (plainer := without_aliased_stand_ins(model, at.estimable)) is not model:
+        return first_step(plainer, guess)
+    base = np.zeros(at.transform.shape[1])
+    if model.intercept:
+        base[0] = level / at.transform[0, 0]
+    working = WorkingModel(products, base, at.penalties)
+    tuner = Tuner(model, at, working, model.rows.count, guess)
+    trial = tuner.tune() if family.is_least_squares else tuner.at(tuner.start)
+    expansion = Expansion(products, np.inf, model.rows.count)
+    return Step(model, at, working.gram, expansion, tuner, trial, *constrain(model, at, trial))
+
+
+def converge(fit: Step, roughly: bool = False) -> Step:
+    """Take steps until they vanish or, `roughly`, until they are within a standard error."""
+    model, family = fit.model, fit.model.family
+    if family.is_least_squares or fit.trouble:
+        return fit
+    is_laplace = model.criterion == "reml" and bool(fit.tuner.free.any())
+    tolerance = (EXACT if is_laplace else SETTLED) if model.is_untuned else 0.0
+    request, reins, escapes = Request(average=_average(model)), _Reins(fit.trial.log_lam), 0
+    for count in track(range(MOST_STEPS), "Fitting"):
+        if count > FREE_STEPS or request.observed or _is_near(fit):
+            root = fit.coordinates.transform @ fit.trial.root if is_laplace else None
+            dispersion = fit.tuner.criterion.dispersion(fit.trial.rss + fit.trial.roughness)
+            request = replace(request, observed=True, root=root, dispersion=dispersion)
+        theta, expansion, has_escaped = _descend(fit, request)
+        fit = _solve(fit, theta, expansion, request)
+        is_reined = count > FREE_STEPS and reins.check(fit.trial.log_lam, fit.tuner)
+        if is_reined:
+            fit = fit.at(fit.tuner.at(reins.log_lam))
+        reins.log_lam = fit.trial.log_lam
+
+        escapes += has_escaped
+        if escapes > 2 and family.is_discrete and not request.barrier:
+            fit, request = _with_barrier(fit, request, FIRST_BARRIER)
+        elif request.barrier > 2 * LAST_BARRIER:
+            if fit.length < request.barrier:
+                fit, request = _with_barrier(fit, request, request.barrier / 10)
+        elif _is_running_away(fit):
+            if _has_vanished(fit):
+                return replace(fit, trouble=_separation(fit, runaway=True))
+        elif roughly and fit.length < NEAR and not request.barrier:
+            return fit
+        elif (
+            fit.length <= max(tolerance, request.barrier / 100)
+            and (request.observed or not is_laplace)
+            and not is_reined
+            and fit.tuner.is_stationary(fit.trial)
+        ):
+            fit = _with_fisher_weights(fit, request)
+            return replace(fit, trouble=_separation(fit, runaway=False))
+    advice = (
+        "The iterations did not settle, so the estimates are not reliable. "
+        "Try fewer terms, a fixed df, or another link."
+    )
+    fit = _with_fisher_weights(replace(fit, theta=fit.trial.model.base), request)
+    return replace(fit, trouble={"Not converged": advice})
+
+
+def _average(model: Model) -> float:
+    pilot = model.rows.pilot
+    return 0.0 if model.family.is_least_squares else float(np.average(pilot.y, weights=pilot.w))
+
+
+def _is_near(fit: Step) -> bool:
+    return fit.expansion.deviance < np.inf and fit.length < 10 * NEAR
+
+
+def _descend(fit: Step, request: Request) -> tuple[FloatArray, Expansion, bool]:
+    """Halve the step until it lowers the penalised deviance. Say if it left the family's range."""
+    base, theta, before = fit.trial.model.base, fit.theta, fit.expansion.deviance
+    has_escaped = False
+    for _ in range(60):
+        expansion = expand(fit.model, fit.coordinates, theta, request)
+        rise = expansion.deviance - before + fit.trial.penalty @ (theta**2 - base**2)
+        if rise < 1e-9 * abs(before) + 1e-14 * abs(theta @ fit.trial.model.gram @ theta) + 1e-300:
+            return theta, expansion, has_escaped
+        has_escaped |= bool(np.isnan(expansion.deviance))
+        theta = (theta + base) / 2
+    family = fit.model.family
+    raise NonparamError(
+        f"With the {family.link_name} link some means leave the range of the {family.name} "
+        "family. Try another link, such as log."
+    )
+
+
+def _solve(fit: Step, theta: FloatArray, expansion: Expansion, request: Request) -> Step:
+    """Tune and solve the working model about θ."""
+    at, previous = fit.coordinates, fit.trial.log_lam
+    working = WorkingModel(expansion.products, theta, at.penalties, expansion.tilt)
+    is_indefinite = request.observed and not fit.model.family.is_canonical
+    if is_indefinite and not (working.gram.diagonal().min() > 0 and working.solve(previous)):
+        request = replace(request, observed=False, root=None)
+        return _solve(fit, theta, expand(fit.model, at, theta, request), request)
+    is_first = fit.trial.model.gram is fit.opening
+    tuner = Tuner(fit.model, at, working, expansion.rows, None if is_first else previous)
+    trial = tuner.tune(None if is_first else previous)
+    return replace(fit, expansion=expansion, tuner=tuner).at(trial)
+
+
+class _Reins:
+    """Limits each log λ's move, halving the limit whenever the move turns back."""
+
+    def __init__(self, log_lam: FloatArray) -> None:
+        self.log_lam = log_lam
+        self._last, self._limit = np.zeros(len(log_lam)), np.full(len(log_lam), np.inf)
+
+    def check(self, wanted: FloatArray, tuner: Tuner) -> bool:
+        """Move toward `wanted`, and tell whether that fell short of it."""
+        move = wanted - self.log_lam
+        has_turned = tuner.free & (move * self._last < 0)
+        self._limit = np.where(has_turned, np.abs(self._last) / 2, 1.5 * self._limit) + 1e-4
+        self._last = move.clip(-self._limit, self._limit)
+        self.log_lam = self.log_lam + self._last
+        return bool((self._last != move).any())
+
+
+def _with_barrier(fit: Step, request: Request, barrier: float) -> tuple[Step, Request]:
+    """Follow the path of interior maxima to one on the boundary (Boyd and Vandenberghe 2004)."""
+    request, base = replace(request, barrier=barrier, observed=True), fit.trial.model.base
+    return _solve(fit, base, expand(fit.model, fit.coordinates, base, request), request), request
+
+
+def _with_fisher_weights(fit: Step, request: Request) -> Step:
+    """Put the expected information in the covariance and the EDF, as glm and mgcv do."""
+    if fit.model.family.is_canonical or not request.observed:
+        return fit
+    plain = replace(request, observed=False, root=None)
+    for theta in (fit.theta, fit.trial.model.base):  # the last step may have crossed a boundary
+        if np.isfinite((expansion := expand(fit.model, fit.coordinates, theta, plain)).deviance):
+            break
+    working = WorkingModel(expansion.products, theta, fit.coordinates.penalties)
+    tuner = Tuner(fit.model, fit.coordinates, working, expansion.rows)
+    return replace(fit.at(tuner.at(fit.trial.log_lam)), expansion=expansion, theta=theta)
+
+
+def _working_weights(
+    family: Family, design: DesignMatrix, coefficients: FloatArray, sample: Sample
+) -> FloatArray:
+    if family.is_least_squares:
+        return sample.weights
+    return scores_at(family, sample, design.dot(coefficients, sample)).information
+
+
+def _motion(fit: Step) -> float:
+    """Give Σ w Δη² for the step."""
+    step = fit.theta - fit.trial.model.base
+    return float(step @ fit.opening @ step)
+
+
+def _is_running_away(fit: Step) -> bool:
+    """Tell whether η still moves, as with separation, in rows that have lost their weight."""
+    moved = _motion(fit) * fit.model.rows.count / fit.coordinates.total_weight
+    return fit.model.family.is_discrete and moved > 1e-3 and fit.length < moved / 1e4
+
+
+def _has_vanished(fit: Step) -> bool:
+    step = fit.theta - fit.trial.model.base
+    gain = step @ fit.trial.model.gram @ step
+    return bool(gain < 1e-9 * _motion(fit) and gain < 1e-7 * (1 + fit.expansion.deviance))
+
+
+def _separation(fit: Step, runaway: bool) -> dict[str, str]:
+    """Name the terms whose estimates run away, or that only their penalties hold back."""
+    model, design, pilot = fit.model, fit.coordinates.design, fit.model.rows.pilot
+    coefficients = fit.coordinates.transform @ (fit.theta - runaway * fit.trial.model.base)
+    if not runaway:
+        is_close = fit.expansion.deviance < fit.coordinates.total_weight
+        if not (model.smooths and model.family.is_binary and is_close):
+            return {}
+        mu = scores_at(model.family, pilot, design.dot(coefficients, pilot)).mean
+        if np.abs(pilot.y - mu).max() >= 0.5:
+            return {}
+    labels = []
+    for term, span in zip(model.terms, design.spans, strict=True):
+        own = np.zeros(len(coefficients))
+        own[span] = coefficients[span]
+        if np.ptp(design.dot(own, pilot)) > 0.01:
+            labels.append(term.label)
+    advice = (
+        f"Responses are predicted exactly by {listing(labels) or 'the intercept'}, so nothing "
+        "bounds the estimates, and their tests mean nothing. Drop the term or merge its levels."
+    )
+    return {"Perfect separation": advice}

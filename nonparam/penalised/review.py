@@ -1,0 +1,151 @@
+"""Look at a fit's residuals, and revise each smooth's noise, basis or smoothness."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.bases.blocks import Indicator
+from nonparam.bases.knots import knots_by_need
+from nonparam.bases.penalised import MOST_KNOTS, CubicSpline
+from nonparam.core.criteria import ROBUST_REML
+from nonparam.data.rows import Sample
+from nonparam.families.family import Family
+from nonparam.penalised.cells import MOST_LEVERAGE, Cells, Grid, design_effect, pattern_score
+from nonparam.penalised.chunk import Chunk
+from nonparam.penalised.expansion import scores_at
+from nonparam.penalised.matrix import DesignMatrix
+from nonparam.penalised.model import Model
+from nonparam.penalised.newton import Step
+from nonparam.penalised.spline.default import NOTABLE, TERM_GAIN, rougher_curve
+from nonparam.terms.bound import Smooth
+
+MOST_COLUMNS = 2000  # where a model stops growing
+PATTERNED = 3.5  # standard errors: chance gives it once in thousands
+KNOTS_A_DF = 3  # for a cross-validated curve: more would hardly change it
+
+
+def review(fit: Step) -> tuple[Model, bool]:
+    """Give the model revised, or the same one, and tell whether it is worth reviewing again."""
+    model, trial = fit.model, fit.trial
+    is_robust = model.criterion == ROBUST_REML
+    places = [j for j, s in enumerate(model.smooths) if s.grows or (is_robust and s.is_untuned)]
+    if not places or fit.trouble or trial.rss < 1e3 * trial.model.rounding:
+        return model, False
+    reviewed = [model.smooths[j] for j in places]
+    grids = [Grid([axis.label for axis in smooth.axes], smooth.nodes) for smooth in reviewed]
+    coefficients = fit.coordinates.transform @ fit.theta
+    totals = model.rows.total(
+        partial(_cell_sums, model.family, fit.coordinates.design, coefficients, reviewed, grids)
+    )
+    smooths, again = list(model.smooths), False
+    for j, grid, total in zip(places, grids, totals, strict=True):
+        smooths[j], change = _revised(fit, j, grid, grid.cells(total))
+        again |= change > NOTABLE
+    added = sum(
+        new.basis.size - old.basis.size for new, old in zip(smooths, model.smooths, strict=True)
+    )
+    if len(fit.theta) + added > min(MOST_COLUMNS, model.rows.count) and added > 0:
+        smooths = [
+            new if new.basis is old.basis else replace(old, dispersion=new.dispersion, grows=False)
+            for new, old in zip(smooths, model.smooths, strict=True)
+        ]
+    return replace(model, smooths=tuple(smooths)), again
+
+
+def _cell_sums(
+    family: Family,
+    design: DesignMatrix,
+    coefficients: FloatArray,
+    smooths: list[Smooth],
+    grids: list[Grid],
+    sample: Sample,
+) -> tuple[FloatArray, ...]:
+    """Sum each term's information, scores, and the scores' variance by chance, in its cells."""
+    eta = design.dot(coefficients, sample)
+    _, score, information = scores_at(family, sample, eta)
+    chance = [family.chance_dispersion(sample) * information] if family.fixed_dispersion else []
+    totals = []
+    for smooth, grid in zip(smooths, grids, strict=True):
+        rows = smooth.support(sample)
+        x = smooth.basis.folded({label: sample.x[label][rows] for label in grid.labels})
+        by = (
+            1.0
+            if smooth.by is None or isinstance(smooth.by, Indicator)
+            else sample.x[smooth.by.label]
+        )
+        w, *sums = information[rows], score[rows], *(values[rows] for values in chance)
+        if not isinstance(by, float):
+            w, sums = w * by**2, [sums[0] * by, *(values * by**2 for values in sums[1:])]
+        totals.append(grid.add_up(x, w, *sums))
+    return tuple(totals)
+
+
+def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, float]:
+    """Revise one smooth, and give the size of the change."""
+    model, at, trial = fit.model, fit.coordinates, fit.trial
+    smooth, span, scores = model.smooths[place], at.spans[place], cells.sums[0]
+    own = at.transform[at.design.spans[len(model.linear) + place], span]
+    own = np.vstack((np.zeros(own.shape[1]), own))
+    chunk = Chunk(DesignMatrix([smooth.basis]).parts, cells.x, len(scores))
+    is_robust, change = model.criterion == ROBUST_REML and smooth.is_untuned, 0.0
+    if is_robust:
+        inverse = trial.inverse[span, span]
+        spread = chunk.quadratic(own @ inverse @ own.T) + smooth.centred / cells.weight.sum()
+        leverage = np.minimum(cells.weight * spread, MOST_LEVERAGE)
+        pull = own @ inverse * np.sqrt(trial.penalty[span])
+        influence = chunk.quadratic(pull @ pull.T)
+        dispersion = _dispersion(fit, span, cells, leverage, influence)
+        before = smooth.dispersion or fit.tuner.criterion.dispersion(trial.rss + trial.roughness)
+        smooth, change = replace(smooth, dispersion=dispersion), abs(np.log(dispersion / before))
+    if not smooth.grows:
+        return smooth, change
+
+    pattern = pattern_score(cells, grid.shape, scores, smooth.basis.places(), smooth.basis.size)
+    basis, is_free = smooth.basis, smooth.is_untuned and not smooth.direction
+    is_curve = is_robust and is_free and isinstance(basis, CubicSpline) and not basis.periodic
+    if is_curve and (smooth.cross_validated or pattern > TERM_GAIN - 1):
+        residuals = scores / cells.weight
+        curve = Sample(cells.x, chunk.dot(own @ fit.theta[span]) + residuals, cells.weight)
+        left_out = None if smooth.cross_validated else residuals / (1 - leverage)
+        if rougher := rougher_curve(curve, smooth.nodes[0], left_out, TERM_GAIN):
+            return _cross_validated(fit, smooth, rougher.edf, rougher.lam)
+
+    used = np.ones(len(basis.modes.vectors.T))
+    used[at.modes[place]] = trial.mode_edf[span]
+    # Wiggles far too fine for a basis leave its EDF low, and show only in the residuals.
+    if is_free and pattern > PATTERNED:
+        used[:] = 1
+    pilot = model.rows.pilot
+    larger = basis.larger({k: pilot.x[k][smooth.support(pilot)] for k in grid.labels}, used)
+    return (smooth, change) if larger is None else (replace(smooth, basis=larger), np.inf)
+
+
+def _dispersion(
+    fit: Step, span: slice, cells: Cells, leverage: FloatArray, influence: FloatArray
+) -> float:
+    """Give the dispersion of the noise, as the term in `span` sees it."""
+    count, trial = fit.model.rows.count, fit.trial
+    if fit.model.family.fixed_dispersion:
+        variances = cells.sums[1]
+    else:
+        variances = cells.weight * trial.rss / max(count - trial.edf, 1)
+    # The other terms also take their share of each residual.
+    left = max(1 - (trial.edf - trial.mode_edf[span].sum() - 1) / count, 1 - MOST_LEVERAGE)
+    effect = design_effect(cells.sums[0], left * variances, leverage, influence)
+    return effect * float(variances.sum() / cells.weight.sum())
+
+
+def _cross_validated(fit: Step, smooth: Smooth, edf: float, lam: float) -> tuple[Smooth, float]:
+    """Fix a curve's λ, on a basis that is large enough for it."""
+    lam *= fit.model.rows.count / fit.coordinates.total_weight
+    change = abs(np.log(lam / smooth.lam[0])) if smooth.lam else np.inf
+    basis, (knots,) = smooth.basis, smooth.basis.places()
+    count = min(round(KNOTS_A_DF * edf), MOST_KNOTS, len(smooth.nodes[0]))
+    if count > 1.5 * len(knots) or (count > len(knots) and not smooth.lam):
+        basis, change = (
+            CubicSpline(smooth.axes[0].label, knots_by_need(smooth.nodes[0], count)),
+            np.inf,
+        )
+    return replace(smooth, basis=basis, lam=(lam,), cross_validated=True), change

@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 export RSCRIPT
 
-.PHONY: demo test test-bounds test-oldest test-wheel lint docs notebooks bench accuracy record
+.PHONY: demo test test-bounds test-interpreted test-oldest test-wheel lint docs notebooks bench accuracy record
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/fish.py $(DATA)
@@ -15,6 +15,9 @@ test: $(VENV)/.test
 
 test-bounds: $(VENV)/.test
 	NUMBA_BOUNDSCHECK=1 $(MAKE) test
+
+test-interpreted: $(VENV)/.test
+	NONPARAM_COMPILE=auto $(MAKE) test
 
 test-oldest: $(VENV)/.core
 	$(BIN)/python -m pip install -q uv

@@ -12,6 +12,37 @@ import nonparam
 for term in ("s(length, df=5)", "ksmooth(length, h=0.5)"):
     print(nonparam.fit(f"luminous ~ {term}", nonparam.datasets.fish()).summary())
 """
+TOUR = """
+import io, warnings, numpy as np
+from nonparam import classify, density, fit, r
+warnings.simplefilter("ignore")
+fish, wages = nonparam.datasets.fish(), nonparam.datasets.wages()
+terms = ["s(length, df=5)", "ksmooth(length, h=0.5)"]
+terms += ["s(length)", "loess(length)", "locpoly(length)"]
+for result in [
+    *(fit(f"luminous ~ {term}", fish) for term in terms),
+    r.bkde2D(fish[["length", "luminous"]]),
+    fit("wage ~ s(age) + ns(year, 3) + education", wages),
+    *(density(each, fish) for each in ("~ length", "~ length + luminous", "luminous ~ length")),
+    classify("education ~ wage + age", wages),
+]:
+    np.ravel(result.plot())[0].figure.savefig(io.BytesIO())
+"""
+FIRST_CALL = """
+import warnings, numpy as np, nonparam
+warnings.simplefilter("ignore")
+x, z, noise = np.random.default_rng(0).uniform(size=(3, 999))
+str(nonparam.fit("y ~ {}", dict(x=x, z=z, y=np.sin(6 * x) + noise)).summary())
+"""
+# Each script, and its targets in seconds with no cache and in the next process.
+STARTS = {
+    "two fits and their summaries": (START, 3, 1.5),
+    "the same, then a tour of eleven plots": (START + TOUR, 10, None),
+    **{
+        f"{term} on 999 rows, and its summary": (FIRST_CALL.format(term), 3, None)
+        for term in ("s(x)", "s(x) + s(z)", "ksmooth(x, h=0.1)", "locpoly(x)", "loess(x, z)")
+    },
+}
 MEASURE = """
 import re, sys, numpy as np, nonparam
 from harness import surface_data, time_python
@@ -51,7 +82,8 @@ JOBS = {
     "the same, two variables": ("nonparam.density('~ x + y', d).pdf(d)", 0, None),
     "the same, three": ("nonparam.density('~ x + y + z', d).pdf(d)", 0, None),
 }  # fmt: skip
-# A window of several predictors with an edge, or of over three, is summed point by point.
+# A window of several predictors with an edge, or of over three, is summed point by point. For a
+# polynomial of three a lattice pays from some thousands of rows.
 DENSE_JOBS = {
     "loess(x, z, span=0.3)": "nonparam.fit('y ~ loess(x, z, span=0.3)', d).fitted",
     "ksmooth(x, z, h=1), box": "nonparam.fit('y ~ ksmooth(x, z, h=1, kernel=\"box\")', d).fitted",
@@ -93,13 +125,22 @@ def table(title, rows, jobs):
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def starts():
+    print(
+        "\n### A new process\n\n| Job | Seconds on a new install | The next time |\n|---|--:|--:|"
+    )
+    for name, (script, *limits) in STARTS.items():
+        cells = [name]
+        with tempfile.TemporaryDirectory() as cache:
+            for limit in limits:
+                start = time.perf_counter()
+                python(script, NUMBA_CACHE_DIR=cache, NONPARAM_COMPILE="auto")
+                cells.append(against(time.perf_counter() - start, limit, 2))
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def main():
-    print("\n### A new process: two fits and their summaries\n\n| Run | Seconds |\n|---|--:|")
-    with tempfile.TemporaryDirectory() as cache:
-        for name, limit in (("the first, which compiles", 10), ("later ones", 2)):
-            start = time.perf_counter()
-            python(START, NUMBA_CACHE_DIR=cache)
-            print(f"| {name} | {against(time.perf_counter() - start, limit, 2)} |")
+    starts()
     table("A million rows", 10**6, JOBS)
     table("30,000 rows", 30_000, {name: (job, 0, None) for name, job in DENSE_JOBS.items()})
 

@@ -97,6 +97,7 @@ def test_boundary_bias():
     assert_close(constant.predict([0, 1]), [1.1439724, 2.8560276], 1e-7)
 
 
+@pytest.mark.usefixtures("compiled")
 def test_a_pickle_loads_in_a_new_process_and_holds_nothing_unrelated():
     secret = "unrelated " * 10**5
     result = nonparam.fit("y ~ bs(x, df=5) + g", DATA.assign(note=secret))

@@ -7,7 +7,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
@@ -125,20 +124,22 @@ def find_poles(rows: Rows, label: str, width: float) -> list[float]:
     """List the ends of a column at which its rows pile up, more finely than `width` resolves."""
     x = rows.pilot.x[label]
     ends = float(x.min()), float(x.max())
-    near, nearer = rows.total(partial(_count_near, label, ends, width))
-    is_pole = (nearer >= _FEWEST_AT_POLE) & (nearer > _POLE_SHARE * near)
-    return list(compress(ends, is_pole))
+    nearer = rows.total(partial(_count_near, label, ends, width / _NEARER))
+    if max(nearer) < _FEWEST_AT_POLE:
+        return []
+    near = rows.total(partial(_count_near, label, ends, width))
+    return [ends[k] for k in (0, 1) if nearer[k] >= max(_FEWEST_AT_POLE, _POLE_SHARE * near[k])]
 
 
-def _count_near(label: str, ends: tuple[float, float], width: float, sample: Sample) -> FloatArray:
-    """Count the rows within the width of each end, and within a `_NEARER`th; not those on it."""
-    x = sample.x[label]
-    outer = np.flatnonzero((x < ends[0] + width) | (x > ends[1] - width))
-    distances = np.abs(x[outer] - np.array(ends)[:, None])
-    is_within = (distances > 0) & (distances < np.array([width, width / _NEARER])[:, None, None])
-    return np.asarray(
-        is_within @ (np.ones(len(outer)) if sample.counts is None else sample.counts[outer])
-    )
+def _count_near(
+    label: str, ends: tuple[float, float], radius: float, sample: Sample
+) -> tuple[int, ...]:
+    """Count the rows within the radius of each end, but not on it."""
+    x, (low, high) = sample.x[label], ends
+    sides = (low < x) & (x < low + radius), (high - radius < x) & (x < high)
+    if sample.counts is None:
+        return tuple(map(np.count_nonzero, sides))
+    return tuple(round(sample.counts @ side) for side in sides)
 
 
 def without_poles(rows: Rows, poles: Mapping[str, list[float]], widths: FloatArray) -> Rows:

@@ -182,6 +182,7 @@ def test_tied_quartiles_fall_back_on_the_sd():
 
 
 @pytest.mark.parametrize("x", [np.repeat([1, 2, 3, 4, 5], 6), SHAPES["zeros"]])
+@pytest.mark.usefixtures("compiled")
 def test_likelihood_names_the_ties_that_drive_it_to_zero(x):
     with pytest.warns(NonparamWarning, match="ties"):
         assert choose("mlcv", x) == choose("sj", x)

@@ -123,6 +123,7 @@ def test_a_predictor_of_two_values_has_no_square():
     )
 
 
+@pytest.mark.usefixtures("compiled")
 def test_loose_vectors_and_matrices():
     data = frame("weighted")
     y = data.y.to_numpy()

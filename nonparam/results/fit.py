@@ -432,10 +432,13 @@ class Fit:
             ``"persp"``, ``"criterion"``, ``"diagnostics"``, ``"basis"`` or ``"kernel"``.
             The default is the first of the first three that suits the model.
         ax
-            Where to draw: by default on a new figure.
+            Where to draw: by default on a new figure. Axes that hold something get only the curve
+            and its band.
         **options
-            For ``"fit"``: `band` (False, or a `kind` of `interval`), `level`, `deriv`, `variance`.
-            For a surface: `se`. For ``"kernel"``: `x0`. For all: styles such as `color`.
+            For ``"fit"`` and ``"terms"``: `band` (False, or a `kind` of `interval`), `level`,
+            `variance`, `deriv` and `wrt`. For ``"terms"`` also `terms` and `residuals`. For a
+            surface: `se` and `too_far`. For ``"diagnostics"``: `predictors`. For ``"kernel"``:
+            `x0`. For all: styles such as `color`.
 
         Examples
         --------

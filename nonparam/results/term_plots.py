@@ -15,7 +15,7 @@ from nonparam.errors import NonparamError
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
 from nonparam.inference.question import Question, each_term, find_terms
-from nonparam.plotting import Curve, Panel, Points, Rug, Surface
+from nonparam.plotting import Curve, Guide, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
 from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
 
@@ -109,11 +109,15 @@ def _panel(
         )
         points = Points(sample.x[axis.label], sample.x[others[0].label])
         surface = Surface(grid_x, grid_y, z, derivative_name(question, part.label))
-        return Panel(*plane, [surface, points], title=", ".join([part.label, *notes]))
+        return Panel(
+            *plane,
+            [surface, points],
+            title=", ".join([derivative_name(question, part.label), *notes]),
+        )
 
     group, discrete = others[0] if others else None, is_discrete(axis)
     partial_residuals = None if residuals is None else question.predict(sample) + residuals
-    layers: list[Layer] = []
+    layers: list[Layer] = [Guide(y=0)] if question.deriv.order else []
     for number, (value, name, shown_rows) in enumerate(groups(group, sample)):
         x, series = sample.x[axis.label][shown_rows], number if group else None
         grid = grid_along(axis, x, part.edf)

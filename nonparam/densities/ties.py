@@ -139,7 +139,7 @@ def _count_near(
     sides = (low < x) & (x < low + radius), (high - radius < x) & (x < high)
     if sample.counts is None:
         return tuple(map(np.count_nonzero, sides))
-    return tuple(round(sample.counts @ side) for side in sides)
+    return tuple(int(sample.counts @ side) for side in sides)
 
 
 def without_poles(rows: Rows, poles: Mapping[str, list[float]], widths: FloatArray) -> Rows:

@@ -17,21 +17,23 @@ Neighbouring points share a patch of nodes, and are spread or gathered by one ma
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.lattice import fill_bells, fill_steps
-from nonparam._numerics.threads import even_slices, map_blocks, one_blas_thread
+from nonparam._numerics.threads import map_blocks, one_blas_thread
 from nonparam.data.rows import add
 
-Patch = tuple[slice, ...]
+Run = tuple[slice, tuple[slice, ...]]  # some places of a batch, and the patch of nodes they share
+Fill = Callable[[FloatArray, FloatArray, int, FloatArray], None]
 
 # Measured, in multiply-adds of a matrix product: taking up a patch, and each node of it.
-_PATCH_COST, _NODE_COST = 500_000, 30
-_CACHED_ENTRIES = 2**17  # a batch's largest array stays within a megabyte
+_PATCH_COST, _NODE_COST = 150_000, 30
+# Measured: the points in a batch, and the entries of its largest array, that stay in the cache.
+_BATCH_POINTS, _BATCH_ENTRIES = 512, 2**19
 _BLOCK_PRODUCTS = 2**25  # some ten milliseconds of work in all, which repays starting a thread
 
 
@@ -77,106 +79,108 @@ class Lattice:
         cumulative: Sequence[bool] = (),
         order: int = 0,
     ) -> None:
-        self._spacing, self._orders = Spacing.of(len(points), order), order + 1
-        self._cumulative = list(cumulative) or [False] * len(points)
-        step, widest = self._spacing.step, float(np.max(widths))
-        window, count = int(self._spacing.spreading_window(widest)), len(weights)
+        (axes, count), widest = points.shape, float(np.max(widths))
+        self._spacing, self._orders = Spacing.of(axes, order), order + 1
+        self._cumulative = list(cumulative) or [False] * axes
+        step, window = self._spacing.step, int(self._spacing.spreading_window(widest))
         self._low, self._margin = points.min(axis=1, keepdims=True), window // 2 - 1
         sides = self._spacing.sides(points.max(axis=1) - self._low[:, 0], widest)
-        self._shape = tuple(sides.astype(int).tolist())
+        shape = tuple(sides.astype(int).tolist())
 
-        places = self._places(points)
+        cells = _Cells(self._places(points), shape, window)
         variances = np.full(count, (np.square(widths) - 0.5) / step**2)
-        # From bells of unit area to kernels of unit height.
-        weights = weights * (math.sqrt(2 * math.pi) / step * widths) ** self._cumulative.count(
-            False
-        )
-        rows, patches = self._patches(places, window, 1)
+        height = math.sqrt(2 * math.pi) / step * widths  # from unit area to unit height
+        weights = weights * height ** self._cumulative.count(False)
 
         def spread(block: slice) -> FloatArray:
-            nodes = np.zeros(self._shape)
-            for batch, patch in patches[block]:
-                at = rows[batch]
-                *bells, last = self._bells(places[:, at], variances[at], patch, window)
+            nodes = np.zeros(shape)
+            for at, runs in cells.batches(block):
+                *bells, last = cells.bells(at, variances[at], [fill_bells] * axes)
                 product = weights[at, None]
                 for bell in bells:
                     product = np.einsum("mi,mj->mij", product, bell[:, 0]).reshape(len(at), -1)
-                nodes[patch] += (product.T @ last[:, 0]).reshape(nodes[patch].shape)
+                for run, patch in runs:
+                    nodes[patch] += (product[run].T @ last[run, 0]).reshape(cells.patch_shape)
             return nodes
 
         # Each block fills a lattice of its own, so there are few, and only if it is crowded.
-        blocks = min(count * window ** len(points) // _BLOCK_PRODUCTS, 8 * count // sides.prod(), 4)
+        blocks = min(count * window**axes // _BLOCK_PRODUCTS, 8 * count // sides.prod(), 4)
         with one_blas_thread():
-            size = math.ceil(len(patches) / max(blocks, 1))
-            self._nodes: FloatArray = add(map_blocks(spread, len(patches), size))
+            parts = map_blocks(spread, count, math.ceil(count / max(blocks, 1)))
+        self._nodes: FloatArray = add(parts)
         for axis in np.flatnonzero(self._cumulative):
             self._nodes.cumsum(axis, out=self._nodes)
 
     def gather(self, targets: FloatArray) -> FloatArray:
         """Give the moments about each target: by the order along each axis, and then by target."""
         (axes, count), window, orders = targets.shape, self._spacing.window, self._orders
-        places, out = self._places(targets), np.empty((count, orders**axes))
-        rows, patches = self._patches(places, window, orders)
-        variances = np.full(count, 0.5 / self._spacing.step**2)
+        cells = _Cells(self._places(targets), self._nodes.shape, window, orders)
+        fills = [fill_steps if cumulative else fill_bells for cumulative in self._cumulative]
+        variances = np.full(min(count, _BATCH_POINTS), 0.5 / self._spacing.step**2)
+        out, (*others, side) = np.empty((count, orders**axes)), cells.patch_shape
 
         def work(block: slice) -> None:
-            for batch, patch in patches[block]:
-                at = rows[batch]
-                *bells, last = self._bells(places[:, at], variances, patch, window, gathering=True)
-                side = last.shape[2]
-                sums = last.reshape(-1, side) @ self._nodes[patch].reshape(-1, side).T
+            for at, runs in cells.batches(block):
+                *bells, last = cells.bells(at, variances, fills)
+                last, sums = last.reshape(-1, side), np.empty((len(at) * orders, math.prod(others)))
+                for run, patch in runs:
+                    rows = slice(run.start * orders, run.stop * orders)
+                    np.matmul(last[rows], self._nodes[patch].reshape(-1, side).T, out=sums[rows])
                 for bell in reversed(bells):  # each takes a last axis of nodes to a first of orders
                     sums = bell @ sums.reshape(len(at), -1, bell.shape[2]).mT
                 out[at] = sums.reshape(len(at), -1)
 
-        blocks = 1 + count * orders * window**axes // _BLOCK_PRODUCTS
         with one_blas_thread():
-            map_blocks(work, len(patches), math.ceil(len(patches) / blocks))
+            map_blocks(work, count, max(_BLOCK_PRODUCTS // (orders * window**axes), _BATCH_POINTS))
         return out.T.reshape(*[orders] * axes, count)
 
     def _places(self, points: FloatArray) -> FloatArray:
         return (points - self._low) / self._spacing.step + self._margin
 
-    def _bells(
-        self,
-        places: FloatArray,
-        variances: FloatArray,
-        patch: Patch,
-        window: int,
-        gathering: bool = False,
-    ) -> Iterator[FloatArray]:
-        for along, nodes, cumulative in zip(places, patch, self._cumulative, strict=True):
-            out = np.zeros((len(along), self._orders if gathering else 1, nodes.stop - nodes.start))
-            fill = fill_steps if gathering and cumulative else fill_bells
-            fill(along - nodes.start, variances, window, out)
-            yield out
 
-    def _patches(
-        self, places: FloatArray, window: int, orders: int
-    ) -> tuple[IntArray, list[tuple[slice, Patch]]]:
-        """Order the points by cell, and list batches of them with the nodes that they reach."""
-        (axes, count), starts = places.shape, [side - window + 1 for side in self._shape]
+class _Cells:
+    """Places on a lattice, grouped in cells. One patch of nodes holds all the windows of a cell."""
+
+    def __init__(
+        self, places: FloatArray, shape: tuple[int, ...], window: int, orders: int = 1
+    ) -> None:
+        self._window, self._orders, count = window, orders, places.shape[1]
 
         def cost(cell: int) -> float:
-            nodes = math.prod(min(window + cell - 1, side) for side in self._shape)
-            cells = min(math.prod(math.ceil(each / cell) for each in starts), count)
+            """Large cells waste products on zeros, and small ones are many."""
+            nodes = math.prod(min(window + cell - 1, side) for side in shape)
+            cells = min(math.prod((side - window) // cell + 1 for side in shape), count)
             return count * orders * nodes + cells * (_PATCH_COST + _NODE_COST * nodes)
 
         cell = min((3, 5, 9, 17, 33), key=cost)
-        keys, cells = np.zeros(count, np.intp), [math.ceil(each / cell) for each in starts]
-        for along, most, across in zip(places, starts, cells, strict=True):
-            keys = (
-                keys * across + np.clip(along - (window // 2 - 1), 0, most - 1).astype(int) // cell
-            )
-        rows = keys.astype(np.min_scalar_type(math.prod(cells))).argsort(kind="stable")
-        sizes = np.bincount(keys)
-        occupied, stops = np.flatnonzero(sizes), sizes[sizes > 0].cumsum().tolist()
-        corners = (cell * np.array(np.unravel_index(occupied, cells))).T.tolist()
-        longest = max(_CACHED_ENTRIES // (orders * (window + cell) ** max(axes - 1, 1)), 64)
-        patches = []
-        for corner, start, stop in zip(corners, [0, *stops], stops, strict=False):
-            ends = zip(corner, self._shape, strict=True)
-            patch = tuple(slice(low, min(low + window + cell - 1, side)) for low, side in ends)
-            batches = even_slices(slice(start, stop), math.ceil((stop - start) / longest))
-            patches += [(batch, patch) for batch in batches]
-        return rows, patches
+        self.patch_shape = [min(window + cell - 1, side) for side in shape]
+        self._corners, keys = np.empty(places.shape, np.intp), np.zeros(count, np.intp)
+        for axis, (side, length) in enumerate(zip(shape, self.patch_shape, strict=True)):
+            first = np.clip(places[axis] - (window // 2 - 1), 0, side - window).astype(np.intp)
+            number = first // cell
+            self._corners[axis] = np.minimum(number * cell, side - length)
+            keys = keys * (side // cell + 1) + number
+        self._places, self._keys = places - self._corners, keys
+        self._order = keys.astype(np.min_scalar_type(keys.max())).argsort(kind="stable")  # by radix
+
+    def batches(self, block: slice) -> Iterator[tuple[IntArray, list[Run]]]:
+        """Go through a block of the places in order of their cells, a batch at a time."""
+        entries = self._orders * math.prod(self.patch_shape[:-1])
+        size = min(_BATCH_ENTRIES // entries + 1, _BATCH_POINTS)
+        for start in range(block.start, block.stop, size):
+            at = self._order[start : min(start + size, block.stop)]
+            keys = self._keys[at]
+            starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist()]
+            corners = self._corners.take(at[starts], axis=1).T
+            ends = zip(corners.tolist(), (corners + self.patch_shape).tolist(), strict=True)
+            patches = (tuple(map(slice, low, high)) for low, high in ends)
+            yield at, list(zip(map(slice, starts, [*starts[1:], len(at)]), patches, strict=True))
+
+    def bells(
+        self, at: IntArray, variances: FloatArray, fills: Sequence[Fill]
+    ) -> Iterator[FloatArray]:
+        """Give each axis's weights, by place, order and node of the place's patch."""
+        for places, side, fill in zip(self._places, self.patch_shape, fills, strict=True):
+            out = np.zeros((len(at), self._orders, side))
+            fill(places[at], variances, self._window, out)
+            yield out

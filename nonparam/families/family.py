@@ -40,6 +40,7 @@ class Family(ABC):
     takes_labels: ClassVar[bool] = False
     is_discrete: ClassVar[bool] = False  # whether φ = 1 is what its counts would have by chance
     fixed_dispersion: ClassVar[bool] = False
+    starts_smooth: ClassVar[bool] = False  # whether `start` is a curve, to be followed closely
 
     @property
     def link(self) -> Link:
@@ -60,6 +61,10 @@ class Family(ABC):
     def is_binary(self) -> bool:
         """Whether each response is 0 or 1, so that its mean settles its variance."""
         return False
+
+    def given(self, sample: Sample) -> Self:
+        """Give the family for these rows, if anything in it but the mean varies from row to row."""
+        return self
 
     def repeats(self, sample: Sample) -> FloatArray:
         """Give the number of equal rows that each row stands for."""

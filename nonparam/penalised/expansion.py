@@ -47,7 +47,7 @@ class Request:
 
 def scores_at(family: Family, sample: Sample, eta: FloatArray) -> Scores:
     """Differentiate the log likelihood, given η without its offset."""
-    offset = sample.offset
+    family, offset = family.given(sample), sample.offset
     return family.scores(sample.y, eta if offset is None else eta + offset, sample.weights)
 
 
@@ -71,20 +71,20 @@ def _weigher(
 
     def weigh(chunk: Chunk, rows: Part) -> tuple[FloatArray, FloatArray, FloatArray]:
         part, eta = sample.take(rows), chunk.dot(coefficients)
-        y, prior = part.y, part.weights
+        y, prior, own = part.y, part.weights, family.given(part)
         if part.offset is not None:
             eta += part.offset
         if request.barrier:
             y = y + request.barrier * (request.average - y)
         with np.errstate(all="ignore"):  # a step too far shows as a deviance that isn't finite
-            scores = family.scores(y, eta, prior)
+            scores = own.scores(y, eta, prior)
             w, z = scores.information, scores.score / scores.information
-            sums = np.array([family.deviance(y, scores.mean, prior).sum(), scores.score @ z, 0])
+            sums = np.array([own.deviance(y, scores.mean, prior).sum(), scores.score @ z, 0])
             if not np.isfinite(sums).all():
                 blank = np.zeros(len(y))
                 return blank, blank, np.full(3 + (root is not None) * chunk.size, np.nan)
             if root is not None or (request.observed and not family.is_canonical):
-                curvature = family.curvature(y, eta, scores)
+                curvature = own.curvature(y, eta, scores)
                 # z is score / w, so a weight of exactly zero would lose its row's score.
                 w = np.where(np.abs(curvature.observed) > 1e-10 * w, curvature.observed, 1e-10 * w)
                 z = scores.score / w
@@ -105,7 +105,7 @@ def opening_weigher(family: Family, level: float, average: float, sample: Sample
 
 def linked(family: Family, average: float, sample: Sample) -> FloatArray:
     """Give a first guess at each η, less its offset."""
-    eta = sample.y
+    family, eta = family.given(sample), sample.y
     if not family.is_least_squares:
         eta = family.link(family.start(sample.y, sample.each(sample.weights), average))
     return eta if sample.offset is None else eta - sample.offset

@@ -91,7 +91,8 @@ class Step:
 
 def first_step(model: Model, guess: FloatArray | None = None) -> Step:
     """Fit the linked response by least squares, perhaps from a `guess` at each log λ."""
-    family, pilot = model.family, model.rows.pilot
+    pilot = model.rows.pilot
+    family = model.family.given(pilot)
     average, level = _average(model), 0.0
     if model.intercept and family.is_least_squares:
         level = float(linked(family, average, pilot).mean())
@@ -100,7 +101,7 @@ def first_step(model: Model, guess: FloatArray | None = None) -> Step:
             family.link(family.start(pilot.y, pilot.weights, average).mean(None, keepdims=True))[0]
         )
         level -= 0 if pilot.offset is None else pilot.offset.mean()
-    at, products = find_coordinates(model, partial(opening_weigher, family, level, average))
+    at, products = find_coordinates(model, partial(opening_weigher, model.family, level, average))
     if (plainer := without_aliased_stand_ins(model, at.estimable)) is not model:
         return first_step(plainer, guess)
     base = np.zeros(at.transform.shape[1])
@@ -108,7 +109,8 @@ def first_step(model: Model, guess: FloatArray | None = None) -> Step:
         base[0] = level / at.transform[0, 0]
     working = WorkingModel(products, base, at.penalties)
     tuner = Tuner(model, at, working, model.rows.count, guess)
-    trial = tuner.tune() if family.is_least_squares else tuner.at(tuner.start)
+    start = tuner.lowest if family.starts_smooth else tuner.start
+    trial = tuner.tune() if family.is_least_squares else tuner.at(start)
     expansion = Expansion(products, np.inf, model.rows.count)
     return Step(model, at, working.gram, expansion, tuner, trial, *constrain(model, at, trial))
 

@@ -53,11 +53,14 @@ class Errors:
     With ``"none"`` the covariance is that of the noise alone. ``"prior"`` adds the bias that a
     smooth of even roughness has on average, as Bayesian bands do (Wahba 1983). ``"local"`` adds
     more where the estimate shows that the curve bends sharply.
+
+    If it is `dependent`, a fit that knows how its rows depend on each other also allows for that.
     """
 
     noise: Noise
     df: float
     bias: Bias = "none"
+    dependent: bool = False
 
 
 class Estimate(ABC):

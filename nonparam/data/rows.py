@@ -1,7 +1,7 @@
 """The clean numeric rows that every solver works on."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from operator import attrgetter
 from typing import Any, Protocol, TypeVar
@@ -22,7 +22,8 @@ class Sample:
 
     The arrays are the package's own, contiguous and writable, so that each loop compiles once.
     Nothing writes to them. Without a response `y` is empty; without weights `w` is None. With
-    `counts`, each row stands for so many equal ones, and `w` is their total weight.
+    `counts`, each row stands for so many equal ones, and `w` is their total weight. `tags` are
+    columns that place a row without predicting it, such as its cluster or its time.
     """
 
     x: Columns
@@ -30,6 +31,7 @@ class Sample:
     w: FloatArray | None = None
     offset: FloatArray | None = None
     counts: FloatArray | None = None
+    tags: Columns = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.x.values()), self.y))
@@ -71,6 +73,7 @@ class Sample:
             None if self.w is None else self.w[rows],
             None if self.offset is None else self.offset[rows],
             None if self.counts is None else self.counts[rows],
+            {name: values[rows] for name, values in self.tags.items()},
         )
 
 

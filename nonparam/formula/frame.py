@@ -80,7 +80,8 @@ def model_frame(
     """Parse a formula, read its columns, drop incomplete rows and bind the terms.
 
     Without `data`, the columns are the caller's vectors. With `plain`, the right-hand side may
-    only add columns and expressions. `by_row` may give `weights`, `counts` and `subset`.
+    only add columns and expressions. `by_row` may give `weights`, `counts` and `subset`,
+    and under any other name one of the rows' `tags`.
     """
     by_row = {name: given for name, given in by_row.items() if given is not None}
     partitioned = is_partitioned(data)

@@ -20,6 +20,8 @@ from nonparam.formula.schema import Placement, Schema, Source
 from nonparam.formula.syntax import Node, parse_expression
 from nonparam.terms import TERMS
 
+_OWN_FIELDS = ("weights", "counts", "subset")  # any other value a row is a tag
+
 
 class Reading:
     """Evaluates each variable once, and gathers the `schema` and the terms' `specs`."""
@@ -47,6 +49,7 @@ class Reading:
             else:
                 self._add_predictor(node)
         named = set(parsed.names())
+        sources = {name: self._by_row(name, given) for name, given in by_row.items()}
         self.schema = Schema(
             self._predictors,
             response,
@@ -56,7 +59,8 @@ class Reading:
                 for name, parts in data.matrices.items()
                 if not named.isdisjoint([name, *parts.values()])
             },
-            **{name: self._by_row(name, given) for name, given in by_row.items()},  # type: ignore[arg-type]
+            tags={name: source for name, source in sources.items() if name not in _OWN_FIELDS},
+            **{name: source for name, source in sources.items() if name in _OWN_FIELDS},  # type: ignore[arg-type]
         )
 
     def complete_rows(self, screens: tuple[Any, ...]) -> tuple[Schema, Sample, Placement]:
@@ -113,13 +117,14 @@ class Reading:
         return source
 
     def _by_row(self, name: str, given: Any) -> Source:
-        """Read weights, counts or a subset: a column's name, an expression, or one value a row."""
+        """Read weights, a tag or the like: a column's name, an expression, or one value a row."""
+        numeric = name in ("weights", "counts")
         if isinstance(given, str):
             node = Node("name", given, 0) if given in self.data.keys else parse_expression(given)
-            source = self._source(node, numeric=name != "subset", text=given)
+            source = self._source(node, numeric, text=given)
         else:
             column = read_column(name, self._aligned(name, as_vector(name, given)))
-            source = self._keep(column, Node("constant", None, 0), numeric=name != "subset")
+            source = self._keep(column, Node("constant", None, 0), numeric)
         if name == "subset" and not is_logical(source.variable):
             raise NonparamError('subset must be true or false for each row, such as "x > 0".')
         return source

@@ -116,6 +116,7 @@ class Schema:
     counts: Source | None = None
     matrices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as in `Data`
     screens: tuple[FactorTerm, ...] = ()  # a row outside their levels is missing
+    tags: Mapping[str, Source] = field(default_factory=dict)  # as in `Sample`
 
     @property
     def columns(self) -> list[str]:
@@ -157,6 +158,7 @@ class Schema:
             weights=self.weights if weighted else None,
             subset=None,
             counts=None,
+            tags={},
         )
         return schema.assemble(data, strict=True)
 
@@ -214,6 +216,7 @@ class Schema:
         sources = [
             *self.predictors.values(),
             *self.offsets,
+            *self.tags.values(),
             *filter(None, (target, weights, subset, self.counts)),
         ]
         values = dict(known or {})
@@ -232,6 +235,7 @@ class Schema:
             values[target] if target else np.empty(0 if self.predictors else data.length),
             values[weights] if weights else None,
             sum(values[source] for source in self.offsets) if self.offsets else None,  # type: ignore[arg-type]
+            tags={name: values[source] for name, source in self.tags.items()},
         )
         for screen in self.screens:
             inside = ~np.isnan(screen.codes(sample.x))

@@ -21,12 +21,26 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial, update_wrapper
 from pathlib import Path
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from nonparam._numerics.progress import waiting
+
+try:
+    import numba.extending
+    from numba.core.compiler_lock import global_compiler_lock as _compiling
+except ModuleNotFoundError:  # as in a browser's Python
+    CAN_COMPILE, THREADS = False, 1
+else:
+    _settings: Any = numba.config
+    CAN_COMPILE, THREADS = not _settings.DISABLE_JIT, _settings.NUMBA_NUM_THREADS
+    if hasattr(os, "register_at_fork"):  # a child would wait for ever for another thread's compiler
+        _release = _compiling.release
+        os.register_at_fork(
+            before=_compiling.acquire, after_in_parent=_release, after_in_child=_release
+        )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -67,7 +81,7 @@ class Loop:
         if self.is_compiled:
             return self.compiled(*arguments)
         choice = os.environ.get("NONPARAM_COMPILE")
-        if choice == "never" or not load_numba():
+        if choice == "never" or not CAN_COMPILE:
             return self.interpreted(*arguments)
         if self._is_cached():
             return self.compiled(*arguments)
@@ -123,11 +137,11 @@ class Loop:
     def dispatcher(self, inner: bool = False) -> Any:
         """Give numba's form of the loop, to be called from Python or from another loop."""
         if inner not in self._dispatchers:
-            self._dispatchers.setdefault(inner, self._jitted(inner))
+            with _compiling:  # numba imports modules here, and a fork must not find them half done
+                self._dispatchers.setdefault(inner, self._jitted(inner))
         return self._dispatchers[inner]
 
     def _jitted(self, inner: bool) -> Any:
-        numba = cast(Any, load_numba())
         function = self._rebound(lambda loop: loop.dispatcher(inner=True))
         # Inlining by LLVM saves a quarter of a local fit, and compiles faster than numba's own.
         options = {"nogil": True, "error_model": "numpy", "forceinline": inner}
@@ -139,7 +153,7 @@ class Loop:
             return jit(no_cpython_wrapper=True)
         try:
             # numba names a cache file after the function, and watches that function's file alone.
-            function.__qualname__ += "_" + _digest(function.__module__, numba.config.BOUNDSCHECK)
+            function.__qualname__ += "_" + _digest(function.__module__, _settings.BOUNDSCHECK)
             return jit(cache=True)
         except (OSError, RuntimeError):  # there is no source, or no writable folder for a cache
             return jit()
@@ -183,9 +197,7 @@ class _Instruction(Loop):
         self._typer = typer
 
     def _jitted(self, inner: bool) -> Any:
-        from numba.extending import intrinsic
-
-        return intrinsic(self._typer)
+        return numba.extending.intrinsic(self._typer)
 
 
 def jit(function: Function) -> Function:
@@ -206,21 +218,6 @@ def jit_vector(function: Function) -> Function:
 def compiled_as(typer: Callable[..., Any]) -> Callable[[Function], Function]:
     """Have compiled loops call a numba intrinsic in place of the plain function."""
     return cast(Callable[[Function], Function], partial(_Instruction, typer=typer))
-
-
-@cache
-def load_numba() -> ModuleType | None:
-    """Import numba, unless it is absent or switched off."""
-    try:
-        import numba
-        from numba.core.compiler_lock import global_compiler_lock as lock
-    except ModuleNotFoundError:
-        return None
-    if hasattr(os, "register_at_fork"):  # a child would wait for ever for another thread's compiler
-        os.register_at_fork(
-            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-        )
-    return None if numba.config.DISABLE_JIT else numba  # type: ignore[attr-defined]
 
 
 @cache

@@ -9,7 +9,7 @@ from itertools import pairwise
 from threading import Lock
 from typing import Any, TypeVar
 
-from nonparam._numerics.compiler import load_numba
+from nonparam._numerics.compiler import THREADS
 from nonparam._numerics.progress import track
 
 Item = TypeVar("Item")
@@ -50,8 +50,7 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     The pool lives for one call, which keeps forks and concurrent callers safe. Ctrl-C takes
     effect when the items under way end, so each should be brief.
     """
-    numba = load_numba()
-    threads = min(len(items), numba.config.NUMBA_NUM_THREADS if numba else 1)
+    threads = min(len(items), THREADS)
     if threads <= 1 or ALONE.get():
         return [work(item) for item in track(items, "Working")]
     pool = ThreadPoolExecutor(threads)

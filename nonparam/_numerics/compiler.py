@@ -19,6 +19,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache, partial, update_wrapper
 from pathlib import Path
 from types import FunctionType, SimpleNamespace
@@ -50,6 +51,9 @@ SECONDS_A_BYTE, EXECUTIONS = 3e-4, 40_000
 BYTES_A_CALL = 20_000  # the 60 µs that it takes to set up an interpreted call
 TRIAL_PARTS = 32  # one of these is enough of a loop to foresee its cost
 MOST_SAVED = 2**20  # array entries that are worth copying, so that a call can be undone
+
+# Set on the package's own threads. Their jobs are large, and to undo one could undo another.
+IN_POOL = ContextVar("in_pool", default=False)
 
 # What interpreted loops see: infinities and NaN in place of exceptions, and plain indices.
 _MATH = SimpleNamespace(**vars(math) | {"exp": np.exp, "log": np.log, "sqrt": np.sqrt})
@@ -86,7 +90,7 @@ class Loop:
         if self._is_cached():
             return self.compiled(*arguments)
         size = sum(len(loop.function.__code__.co_code) for loop in self._reach())
-        if choice != "always":
+        if choice != "always" and not IN_POOL.get():
             with suppress(_Overdue):
                 return self._interpreted_or_undone(arguments, EXECUTIONS * size)
         with waiting("Compiling nonparam's loops for this computer, once", SECONDS_A_BYTE * size):

@@ -9,7 +9,7 @@ from itertools import pairwise
 from threading import Lock
 from typing import Any, TypeVar
 
-from nonparam._numerics.compiler import THREADS
+from nonparam._numerics.compiler import IN_POOL, THREADS
 from nonparam._numerics.progress import track
 
 Item = TypeVar("Item")
@@ -53,10 +53,11 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     threads = min(len(items), THREADS)
     if threads <= 1 or ALONE.get():
         return [work(item) for item in track(items, "Working")]
-    pool = ThreadPoolExecutor(threads)
+    pool, context = ThreadPoolExecutor(threads), copy_context()
+    context.run(IN_POOL.set, True)
     try:
         with one_blas_thread():
-            futures = [pool.submit(copy_context().run, work, item) for item in items]
+            futures = [pool.submit(context.copy().run, work, item) for item in items]
             return [future.result() for future in track(futures, "Working")]
     finally:
         pool.shutdown(cancel_futures=True)

@@ -11,7 +11,7 @@ from reference import Terminal
 
 import nonparam
 from nonparam import r
-from nonparam._numerics import compiler, progress
+from nonparam._numerics import compiler, progress, threads
 
 SUMMARIES = """
 import nonparam
@@ -111,6 +111,12 @@ def test_a_call_that_overruns_is_undone_and_compiled(fresh_loop):
 def test_many_small_calls_add_up_to_a_compilation(fresh_loop):
     for _ in range(500):
         fresh_loop(np.ones(10))
+    assert fresh_loop.is_compiled
+
+
+def test_threads_that_share_an_array_never_undo_each_other(fresh_loop, monkeypatch):
+    monkeypatch.setattr(threads, "THREADS", 2)
+    threads.map_threads(fresh_loop, [np.ones(3), np.ones(3)])
     assert fresh_loop.is_compiled
 
 

@@ -22,6 +22,8 @@ CRITERIA = ("gcv", "loocv", "aicc", "reml", "plugin")
 FROM_SUMS = ("reml", "gcv", "aicc")
 # Those that are the defaults, of penalised terms and of kernel terms.
 ROBUST_REML, GROUPED_CV = "robust reml", "grouped cv"
+# And where rows depend on each other.
+CLUSTER_CV, SERIAL_MATCH = "cluster cv", "serial match"
 NAMES = {
     "gcv": "GCV",
     "loocv": "leave-one-out CV",
@@ -30,6 +32,8 @@ NAMES = {
     "plugin": "the plug-in rule",
     ROBUST_REML: "robust REML",
     GROUPED_CV: "leave-one-value-out CV",
+    CLUSTER_CV: "leave-cluster-out CV",
+    SERIAL_MATCH: "the distance to a spline with AR(1) errors",
 }
 UNKNOWN = (0.0, math.inf)
 

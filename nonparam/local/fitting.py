@@ -13,6 +13,7 @@ from nonparam.local.condensed import CondensedDesign
 from nonparam.local.design import LocalDesign
 from nonparam.local.plug_in import plug_in_bandwidth
 from nonparam.local.robust import reweighted
+from nonparam.local.score import Score, Scorer
 from nonparam.local.search import MANY_POINTS, balance_axes, search, warn_on_bound
 from nonparam.local.smoother import LocalSmoother
 from nonparam.local.solution import LocalSolution
@@ -21,7 +22,9 @@ from nonparam.terms.kernel import KernelTerm
 CRITERIA = ("loocv", "gcv", "aicc", "plugin")
 
 
-def fit_local(options: KernelTerm, rows: Rows, criterion: str | None) -> LocalSolution:
+def fit_local(
+    options: KernelTerm, rows: Rows, criterion: str | None, scorer: Scorer = Score
+) -> LocalSolution:
     """Fit the rows, choosing the tuning value if the term has none."""
     found = None
     checks.at_most_one(criterion=criterion, **{options.parameter: options.value})
@@ -38,7 +41,7 @@ def fit_local(options: KernelTerm, rows: Rows, criterion: str | None) -> LocalSo
     elif options.default and not criterion:
         value = options.default
     else:
-        design, found = _choose(options, rows, design, criterion or design.criterion)
+        design, found = _choose(options, rows, design, criterion or design.criterion, scorer)
         value = found.best
     window = options.window(value, design.candidates)
     design = reweighted(
@@ -65,7 +68,7 @@ def _design(options: KernelTerm, rows: Rows) -> LocalDesign:
 
 
 def _choose(
-    options: KernelTerm, rows: Rows, design: LocalDesign, criterion: str
+    options: KernelTerm, rows: Rows, design: LocalDesign, criterion: str, scorer: Scorer
 ) -> tuple[LocalDesign, Search]:
     if criterion == "loocv":
         rows.whole("criterion='loocv'")
@@ -77,8 +80,8 @@ def _choose(
     if criterion == "plugin":
         return design, Search(criterion, "h", np.empty(0), np.empty(0), _plugin(options, rows))
     if options.parameter == "h" and len(options.variables) > 1:
-        design = balance_axes(options, design, criterion)
-    found = search(options, design, criterion)
+        design = balance_axes(options, design, criterion, scorer)
+    found = search(options, design, criterion, scorer)
     if not np.isfinite(found.scores).any():
         raise NonparamError(
             f"{rows.count} rows are too few to choose {options.parameter} for {options.label} "

@@ -6,6 +6,7 @@ effect would, so that no pile of rows or heavy weight decides it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -103,6 +104,9 @@ class Score:
         distances = sums.distances(targets, neighbour)
         remote = distances > max(sums.spread, REMOTE_SPACINGS * np.median(distances))
         return np.flatnonzero(remote[back])
+
+
+Scorer = Callable[[KernelTerm, LocalDesign, str], Score]
 
 
 def _snapped(design: LocalDesign) -> LocalDesign:

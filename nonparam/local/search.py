@@ -11,7 +11,7 @@ from nonparam.core.search import Search, minimise
 from nonparam.errors import warn
 from nonparam.kernel_sums.windows import robust_spread
 from nonparam.local.design import LocalDesign
-from nonparam.local.score import Score
+from nonparam.local.score import Score, Scorer
 from nonparam.terms.kernel import DEGREES, KernelTerm
 
 # With more distinct points than this a criterion is smooth, so the scan takes longer steps, and it
@@ -19,9 +19,11 @@ from nonparam.terms.kernel import DEGREES, KernelTerm
 MANY_POINTS = 4000
 
 
-def search(options: KernelTerm, design: LocalDesign, criterion: str) -> Search:
+def search(
+    options: KernelTerm, design: LocalDesign, criterion: str, scorer: Scorer = Score
+) -> Search:
     """Minimise the criterion over the parameter's whole range."""
-    many, score = len(design.sums.points) > MANY_POINTS, Score(options, design, criterion)
+    many, score = len(design.sums.points) > MANY_POINTS, scorer(options, design, criterion)
     score_value = cache(score.__call__)
     values, rough = _trials(options, design, many)
     values = values[options.unit * values >= design.least_width]
@@ -29,7 +31,7 @@ def search(options: KernelTerm, design: LocalDesign, criterion: str) -> Search:
         found = minimise(
             lambda log: score_value(_nearest_value(options, design, math.exp(log))),
             np.log(values[first:]),
-            criterion,
+            score.criterion,
             options.parameter,
             tolerance=0.02 if many else 1e-4 if options.parameter == "h" else 2e-3,
             pick=partial(score.pick_steady, values[first:]),
@@ -40,10 +42,12 @@ def search(options: KernelTerm, design: LocalDesign, criterion: str) -> Search:
     return replace(found, trials=values[first:], best=best)
 
 
-def balance_axes(options: KernelTerm, design: LocalDesign, criterion: str) -> LocalDesign:
+def balance_axes(
+    options: KernelTerm, design: LocalDesign, criterion: str, scorer: Scorer = Score
+) -> LocalDesign:
     """Rescale several predictors, one at a time, so that each has the width that suits it."""
-    score = Score(options, design, criterion)
-    scale, axes = design.scale * search(options, design, criterion).best, len(design.scale)
+    score = scorer(options, design, criterion)
+    scale, axes = design.scale * search(options, design, criterion, scorer).best, len(design.scale)
 
     def score_stretch(axis: int, power: float) -> float:
         stretched = scale * np.where(np.arange(axes) == axis, 2.0**power, 1.0)

@@ -32,19 +32,25 @@ class Covariance:
 
     def root(self, errors: Errors) -> FloatArray:
         """Give R, with the covariance in RRᵀ."""
-        return np.hstack((self._noise_root(errors.noise), self.bias_root(errors)))
+        return np.hstack((self.noise_root(errors), self.bias_root(errors)))
 
-    def _noise_root(self, noise: Noise) -> FloatArray:
+    def noise_root(self, errors: Errors) -> FloatArray:
+        """Give the columns of `root` that the noise gives."""
+        noise = errors.noise
         if noise not in self._noise_roots:
             fit = self.fit
             if isinstance(noise, ConstantNoise):
                 middle = noise.dispersion * fit.trial.model.gram
             else:
-                weigher = partial(_noisy_weights, fit.weights, noise)
-                middle = fit.coordinates.sums(fit.model.rows, weigher)[0][:-1, :-1]
+                middle = self.middle(noise)
             unit, lengths = unit_diagonal(middle)
             self._noise_roots[noise] = fit.trial.inverse @ (square_root(unit) * lengths).T
         return self._noise_roots[noise]
+
+    def middle(self, noise: Noise) -> FloatArray:
+        """Give M under uneven noise."""
+        weigher = partial(_noisy_weights, self.fit.weights, noise)
+        return self.fit.coordinates.sums(self.fit.model.rows, weigher)[0][:-1, :-1]
 
     def bias_root(self, errors: Errors) -> FloatArray:
         """Give the columns of `root` that allow for bias."""
@@ -58,7 +64,7 @@ class Covariance:
         fit, trial, span = self.fit, self.fit.trial, self.fit.coordinates.spans[place]
         root = np.sqrt(trial.penalty[span])
         pull = trial.inverse[:, span] * root  # the bias that a unit of each bend gives
-        noise = root[:, None] * self._noise_root(errors.noise)[span]
+        noise = root[:, None] * self.noise_root(errors)[span]
         scores = trial.model.gram @ pull
         level = np.sum(noise**2) / (np.sum(pull * scores) + 1e-300)  # the noise that the term sees
         bends = fit.model.smooths[place].basis.modes.bends

@@ -1,6 +1,6 @@
 """The model frame: a formula's terms, bound to the complete rows of the caller's data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -75,13 +75,19 @@ class ModelFrame:
 
 
 def model_frame(
-    formula: str, data: Any = None, *, plain: bool = False, **by_row: Any
+    formula: str,
+    data: Any = None,
+    *,
+    plain: bool = False,
+    parse: Callable[[str, Sequence[str]], Formula] = parse,
+    **by_row: Any,
 ) -> ModelFrame:
     """Parse a formula, read its columns, drop incomplete rows and bind the terms.
 
     Without `data`, the columns are the caller's vectors. With `plain`, the right-hand side may
     only add columns and expressions. `by_row` may give `weights`, `counts` and `subset`,
-    and under any other name one of the rows' `tags`.
+    and under any other name one of the rows' `tags`. Another `parse` may add terms, which are
+    then read from the same rows.
     """
     by_row = {name: given for name, given in by_row.items() if given is not None}
     partitioned = is_partitioned(data)
@@ -105,7 +111,9 @@ def model_frame(
         bound: dict[str, Any] = {
             label: source.variable for label, source in schema.predictors.items()
         }
-        bound |= {label: spec.bind(formula, bound, rows) for label, spec in reading.specs.items()}
+        bound |= {
+            label: spec.bind(parsed.text, bound, rows) for label, spec in reading.specs.items()
+        }
         terms = tuple(tuple(bound[label] for label in term) for term in parsed.terms)
         model = formula, terms, parsed.intercept, rows, schema
         if found:

@@ -53,6 +53,8 @@ def scores_at(family: Family, sample: Sample, eta: FloatArray) -> Scores:
 
 def expand(model: Model, at: Coordinates, theta: FloatArray, request: Request) -> Expansion:
     """Expand the log likelihood about θ. Its deviance is NaN if any mean cannot be."""
+    if model.likelihood:
+        return model.likelihood.expand(at, theta, request)
     weigher = partial(_weigher, model.family, at.transform @ theta, request, at.collinear)
     products, sums = at.sums(model.rows, weigher)
     deviance, pearson, count = sums[:3].tolist()

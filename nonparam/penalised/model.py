@@ -1,10 +1,30 @@
 """What an additive model is made of."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from nonparam._numerics.arrays import FloatArray
 from nonparam.data.rows import Rows
 from nonparam.families.family import Family
 from nonparam.terms.bound import Linear, Smooth
+
+if TYPE_CHECKING:
+    from nonparam.penalised.coordinates import Coordinates
+    from nonparam.penalised.expansion import Expansion, Request
+    from nonparam.penalised.newton import Step
+
+
+class Likelihood(ABC):
+    """A likelihood that is not a sum over rows of a family at one linear predictor."""
+
+    @abstractmethod
+    def first_step(self, model: "Model", guess: FloatArray | None) -> "Step":
+        """Find the coordinates and a starting point, perhaps from a `guess` at each log λ."""
+
+    @abstractmethod
+    def expand(self, at: "Coordinates", theta: FloatArray, request: "Request") -> "Expansion":
+        """Expand the log likelihood about θ."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +37,7 @@ class Model:
     linear: tuple[Linear, ...]
     smooths: tuple[Smooth, ...]
     criterion: str
+    likelihood: Likelihood | None = None  # in place of the family's own
 
     @property
     def terms(self) -> tuple[Linear | Smooth, ...]:

@@ -91,6 +91,8 @@ class Step:
 
 def first_step(model: Model, guess: FloatArray | None = None) -> Step:
     """Fit the linked response by least squares, perhaps from a `guess` at each log λ."""
+    if model.likelihood:
+        return model.likelihood.first_step(model, guess)
     pilot = model.rows.pilot
     family = model.family.given(pilot)
     average, level = _average(model), 0.0

@@ -103,6 +103,7 @@ def pdf_cases(names, headline):
         yield Case(f"{name}, {options}", 10**4, points, partial(job, **options), scipy, 2)
     weighted = {"scipy": partial(with_scipy, names, weights="w")}
     yield Case(f"{name}, weights", 10**4, points, partial(job, weights="w"), weighted, 2)
+    yield Case(f"{name}, period", 10**5, points, partial(job, period=6))
     compact = partial(job, kernel="epanechnikov", bw=0.2)
     tree = {"scikit-learn": partial(epanechnikov_with_sklearn, names)}
     yield Case(f"{name}, epanechnikov", 10**4, points, compact, tree, 2)

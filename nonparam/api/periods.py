@@ -1,5 +1,6 @@
 """Put the periodic variables of a density, angles and times of day, on their circles."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +13,7 @@ from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Source
 
+_DATE_TEXT = re.compile(r"\d{4}-")
 _DAY = 86_400.0
 _FIRST_MONDAY = 4 * _DAY  # since the start of 1970
 
@@ -24,7 +26,8 @@ class Clock(Source):
     period: float
 
     def read(self, evaluator: Evaluator, strict: bool) -> FloatArray:
-        if evaluator.column(self.node)[0].variable.kind != "date":
+        found = evaluator.column(self.node)[0].variable
+        if found.kind != "date" and not any(map(_DATE_TEXT.match, map(str, found.levels))):
             return super().read(evaluator, strict)
         return self.time(replace(self.dates, node=self.node).read(evaluator, strict))
 

@@ -85,6 +85,7 @@ class Circle(Interval):
     def fold(self, values: FloatArray) -> FloatArray:
         """Move values by whole periods until they are inside."""
         inside = (self.low <= values) & (values <= self.high)
+        inside |= np.abs(values) >= np.finfo(float).max  # infinity has no place on a circle
         return np.where(inside, values, self.low + (values - self.low) % self.period)
 
     def around(self, low: float, high: float) -> tuple[float, float]:
@@ -169,7 +170,8 @@ def read_periods(period: Any, variables: Sequence[Variable]) -> dict[str, float]
     """Read one period for all axes, one for each, or a dict of them."""
     is_shared = not _is_list(period) or len(period) != len(variables)
     pairs = zip(variables, by_variable("period", period, variables, is_shared), strict=True)
-    return {v.label: v.width("period", each) for v, each in pairs if each is not None}
+    given = [(variable, each) for variable, each in pairs if each is not None]
+    return {v.label: v.width(f"{v.label}'s period", each) for v, each in given}
 
 
 def read_interval(name: str, pair: Any, variable: Variable) -> Interval:

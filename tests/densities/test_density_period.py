@@ -60,6 +60,7 @@ def test_bandwidths_from_a_flat_circle_to_a_narrow_arc():
     on_a_line = density("~ a", {"a": arc}).bandwidth
     assert density("~ a", {"a": arc % 360}, period=360).bandwidth == pytest.approx(on_a_line, 1e-3)
     signed = density("~ a", {"a": arc}, period=360)
+    assert signed.cdf(np.array([-np.inf, np.inf])) == pytest.approx([0, 1])
     assert signed.quantile([0, 0.5, 1]) == pytest.approx([-180, 0, 180], abs=2)
 
 
@@ -88,6 +89,7 @@ def test_dates_are_read_off_the_local_clock():
     assert estimate.bandwidth / pd.Timedelta("1h") == pytest.approx(plain.bandwidth, 1e-6)
     for newdata in (when, when.tz_convert("Asia/Tokyo"), pd.to_timedelta(hours, "h")):
         np.testing.assert_allclose(estimate.pdf({"when": newdata}) * 3600, plain.pdf(hours), 1e-6)
+    assert estimate.pdf("2024-07-01 08:30") == estimate.pdf("08:30:00")
     weekly = density("~ when", {"when": when[::7]}, period="7D", bw="1min")
     assert weekly.cdf("1D") == pytest.approx(1)
     assert "Period" in str(weekly.summary())

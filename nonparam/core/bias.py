@@ -17,6 +17,11 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 
+# These three were set by the simulations of benchmarks/band_coverage.py, to the narrowest bands
+# that cover in every fifth of x.
+CHANCE = 1.5  # times its mean, which a local average of so few squares often reaches
+EXCESS_WEIGHT = 2.0  # an estimated bias is itself shrunk, to about 70% at a sharp bend
+EVEN_WEIGHT = 1.25  # for bias that is too faint to be seen, and the error in λ
 _UNSEEN = 1e-28  # the fourth power of an entry of G that is lost in rounding
 
 
@@ -28,6 +33,6 @@ def bend_variances(
     `noise` is the sampling variance of the bias's `bends`. `gains` yields G by blocks of columns.
     """
     reach = np.concatenate([np.sum(block**2, axis=0) for block in gains()])
-    excess = bends**2 - noise - level * reach
+    excess = bends**2 - CHANCE * (noise + level * reach)
     more = [excess @ block**2 / (reach @ block**2 + _UNSEEN) for block in gains()]
-    return level + np.maximum(np.concatenate(more), 0)
+    return EVEN_WEIGHT * level + EXCESS_WEIGHT * np.maximum(np.concatenate(more), 0)

@@ -35,11 +35,14 @@ class Totals(NamedTuple):
 
 
 class Scatter(NamedTuple):
-    """How many times as much as chance allows some counts vary, and the error of that."""
+    """How many times as much as chance allows some counts vary, known on `df` degrees of freedom.
+
+    `excess` is the score test's statistic, in standard errors.
+    """
 
     ratio: float
-    error: float
     df: float
+    excess: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,43 +229,53 @@ class FittedModel:
             ConstantNoise(self.dispersion), df, "prior" if variance == "bayesian" else "none"
         )
 
+    def _events(self, sample: Sample) -> FloatArray:
+        """Give the variance by chance of the count in one of each row's repeats."""
+        family = self.family
+        trials = sample.weights / family.repeats(sample) / family.chance_dispersion(sample)
+        return np.asarray(trials * family.variance(self.mean(sample)))
+
     def _reliability(self, sample: Sample) -> FloatArray:
         """Say how much a squared residual tells of φ, beside a normal one's.
 
-        Its variance is about 2 + 1/m for a count with mean m, so rows of person-time with a tiny
-        mean, whose squares are rare and huge, tell next to nothing.
+        Its variance is about 2 + 1/m for a count with mean m, so rows with a tiny mean, whose
+        squares are rare and huge, tell next to nothing.
         """
         if not self.family.is_discrete:
             return np.ones(len(sample))
-        size = self.family.variance(self.mean(sample))
-        size = (
-            size
-            * sample.weights
-            / self.family.repeats(sample)
-            / self.family.chance_dispersion(sample)
-        )
-        return np.asarray(size / (size + 0.5))
+        return 1 / (1 + 0.5 / self._events(sample))
 
     def _scatter_sums(self, sample: Sample) -> FloatArray:
-        share, repeats = self._reliability(sample), self.family.repeats(sample)
+        share, repeats, m = (
+            self._reliability(sample),
+            self.family.repeats(sample),
+            self._events(sample),
+        )
         squares = self.pearson_squares(sample) / self.family.chance_dispersion(sample)
-        spread = share**2 @ (repeats * (squares / repeats - 1) ** 2)
-        return np.array([share @ squares, share @ repeats, spread, repeats.sum()])
+        sums = share @ squares, share @ repeats, m @ squares, m @ repeats, repeats @ (m + 2 * m**2)
+        return np.array([*sums, repeats.sum()])
 
     @cached_property
     def scatter(self) -> Scatter:
-        """The overdispersion of a discrete response."""
-        squares, rows, spread, count = self.frame.rows.total(self._scatter_sums)
-        rows *= max(1 - self.df_model / count, 1e-9)
-        return Scatter(squares / rows, np.sqrt(spread) / rows, max(rows, 1.0))
+        """The overdispersion of a discrete response.
+
+        The test is Dean and Lawless's (1989), of Σ(y − μ)² against Σμ. Unlike Pearson's it holds
+        for person-time, where an event ends its own exposure.
+        """
+        squares, rows, seen, expected, variance, count = self.frame.rows.total(self._scatter_sums)
+        left = max(1 - self.df_model / count, 1e-9)
+        excess = (seen / left - expected) / np.sqrt(variance)
+        return Scatter(squares / (rows * left), max(rows * left, 1.0), excess)
 
     @property
     def is_overdispersed(self) -> bool:
         """Whether the family fixes φ at 1 and the residuals deny it."""
         if not self.family.fixed_dispersion or self.family.is_binary:
             return False
-        ratio, error, df = self.scatter
-        return bool(ratio > 1 + DOUBT * min(error, np.sqrt(2 / df) * ratio))
+        y = self.frame.rows.pilot.y
+        if ((y == 0) | (y == 1)).all():  # events that can happen once have no room for it
+            return False
+        return bool(self.scatter.excess > DOUBT and self.scatter.ratio > 1)
 
     @cached_property
     def _independent_noise(self) -> tuple[LocalNoise, float]:
@@ -273,7 +286,7 @@ class FittedModel:
             return LocalNoise(1.0, sampled), np.inf
         dispersion, df = self.dispersion, self.df_residual
         if family.is_discrete:
-            dispersion, _, df = self.scatter
+            dispersion, df, _ = self.scatter
         if not dispersion > 0:
             return LocalNoise(dispersion), df
         share, repeats = self._reliability(pilot), family.repeats(pilot)

@@ -108,6 +108,8 @@ def fit_profiles(
     ratios = squares * (total / squares.sum())
     node_rows, logs = [], np.zeros(len(sample))  # the sum of the profiles at each row
 
+    kept = np.ones(len(profiles))  # the share of each that shrinking leaves
+
     def place(j: int) -> tuple[IntArray, FloatArray]:
         return profiles[j].cells.place(profiles[j].direction(sample))
 
@@ -126,11 +128,11 @@ def fit_profiles(
                 heights = np.log((sums + _PRIOR_ROWS) / (counts + _PRIOR_ROWS))
             else:
                 heights = _log_smooth(sums + 1e-8 * counts, counts, df, old.heights)
-                heights = _shrunk(heights, counts, df)
+                heights, kept[j] = _shrunk(heights, counts, df)
             profiles[j] = replace(old, heights=heights)
             if len(profiles) > 1:
                 logs += profiles[j].at(*placed)
-    return profiles, total / (1 + (df - 1) * len(profiles))
+    return profiles, total / (1 + (df - 1) * kept.sum())
 
 
 def _column(label: str, sample: Sample) -> FloatArray:
@@ -145,11 +147,12 @@ def _share_out(values: FloatArray, left: IntArray, share: FloatArray, size: int)
     return np.asarray(shares)
 
 
-def _shrunk(heights: FloatArray, counts: FloatArray, df: float) -> FloatArray:
+def _shrunk(heights: FloatArray, counts: FloatArray, df: float) -> tuple[FloatArray, float]:
     """Take away, as James and Stein do, the share of a profile that chance alone would give."""
     level = np.log(counts @ np.exp(heights) / counts.sum())
     evidence = counts @ (heights - level) ** 2 / 2
-    return np.asarray(level + (heights - level) * (1 - (df - 1) / max(evidence, df - 1)))
+    kept = 1 - (df - 1) / max(evidence, df - 1)
+    return np.asarray(level + (heights - level) * kept), float(kept)
 
 
 def _log_smooth(

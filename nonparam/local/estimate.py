@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam.core.bias import EXCESS_WEIGHT
 from nonparam.core.estimate import VALUE, Derivative, Errors, Estimate, count_of
 from nonparam.data.ordering import lexical_order
 from nonparam.data.rows import Columns, points_of
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 THIN_ROWS = 3000  # enough to know a correlation to about two digits
 ROOT_TARGETS = 1000  # at a time
 EVEN_BIAS = 0.25  # the squared bias over the variance, at the width that is best for large n
-# An estimated bias is itself smoothed, and shows about 70% of that at a sharp bend: 1 / 0.7² ≈ 2.
-EXCESS_WEIGHT = 2.0
 ANCHORS_A_DF, FEWEST_ANCHORS, MOST_ANCHORS = 4, 48, 400
 
 

@@ -70,13 +70,13 @@ class Step:
     @property
     def length(self) -> float:
         """The squared length of the step, in standard errors."""
-        step, family = self.theta - self.trial.model.base, self.model.family
+        step = self.theta - self.trial.model.base
         scale = self.expansion.deviance / self.model.rows.count
         gain = abs(step @ self.trial.model.gram @ step) + self.trial.penalty @ step**2
         rounding = 1e-22 * (self.theta @ self.trial.model.gram @ self.theta + scale)
         if gain <= rounding + 1e-22 * self.expansion.deviance < np.inf:
             return 0.0
-        return float(gain / (1.0 if family.is_binary else scale + 1e-300))
+        return float(gain / (max(scale, self.tuner.criterion.dispersions[0]) + 1e-300))
 
     def at(self, trial: Trial) -> "Step":
         """Take another trial of the same working model."""
@@ -122,8 +122,8 @@ def converge(fit: Step, roughly: bool = False) -> Step:
     model, family = fit.model, fit.model.family
     if family.is_least_squares or fit.trouble:
         return fit
-    is_laplace = model.criterion == "reml" and bool(fit.tuner.free.any())
-    tolerance = (EXACT if is_laplace else SETTLED) if model.is_untuned else 0.0
+    is_laplace = fit.tuner.criterion.name == "reml" and bool(fit.tuner.free.any())
+    tolerance = (EXACT if model.criterion == "reml" else SETTLED) if model.is_untuned else 0.0
     request, reins, escapes = Request(average=_average(model)), _Reins(fit.trial.log_lam), 0
     for count in track(range(MOST_STEPS), "Fitting"):
         if count > FREE_STEPS or request.observed or _is_near(fit):
@@ -139,15 +139,17 @@ def converge(fit: Step, roughly: bool = False) -> Step:
 
         escapes += has_escaped
         if escapes > 2 and family.is_discrete and not request.barrier:
+            if roughly:
+                return fit
             fit, request = _with_barrier(fit, request, FIRST_BARRIER)
         elif request.barrier > 2 * LAST_BARRIER:
             if fit.length < request.barrier:
                 fit, request = _with_barrier(fit, request, request.barrier / 10)
+        elif roughly and fit.length < NEAR:
+            return fit
         elif _is_running_away(fit):
             if _has_vanished(fit):
                 return replace(fit, trouble=_separation(fit, runaway=True))
-        elif roughly and fit.length < NEAR and not request.barrier:
-            return fit
         elif (
             fit.length <= max(tolerance, request.barrier / 100)
             and (request.observed or not is_laplace)
@@ -256,9 +258,9 @@ def _motion(fit: Step) -> float:
 
 
 def _is_running_away(fit: Step) -> bool:
-    """Tell whether η still moves, as with separation, in rows that have lost their weight."""
+    """Tell whether η still moves, which with separation it does for ever."""
     moved = _motion(fit) * fit.model.rows.count / fit.coordinates.total_weight
-    return fit.model.family.is_discrete and moved > 1e-3 and fit.length < moved / 1e4
+    return fit.model.family.is_discrete and moved > 1e-3
 
 
 def _has_vanished(fit: Step) -> bool:

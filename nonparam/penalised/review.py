@@ -99,7 +99,8 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, f
         dispersion = _dispersion(fit, span, cells, leverage, influence)
         before = smooth.dispersion or fit.tuner.criterion.dispersion(trial.rss + trial.roughness)
         smooth, change = replace(smooth, dispersion=dispersion), abs(np.log(dispersion / before))
-    if not smooth.grows:
+    # A fit that was made for more noise than there is shows patterns that the next will not.
+    if not smooth.grows or (is_robust and np.log(before / dispersion) > NOTABLE):
         return smooth, change
 
     pattern = pattern_score(cells, grid.shape, scores, smooth.basis.places(), smooth.basis.size)
@@ -109,7 +110,8 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, f
         residuals = scores / cells.weight
         curve = Sample(cells.x, chunk.dot(own @ fit.theta[span]) + residuals, cells.weight)
         left_out = None if smooth.cross_validated else residuals / (1 - leverage)
-        if rougher := rougher_curve(curve, smooth.nodes[0], left_out, TERM_GAIN):
+        lam = float(np.exp(trial.log_lam[at.penalty_spans[place].start]))
+        if rougher := rougher_curve(curve, smooth.nodes[0], left_out, lam, TERM_GAIN):
             return _cross_validated(fit, smooth, rougher.edf, rougher.lam)
 
     used = np.ones(len(basis.modes.vectors.T))

@@ -33,8 +33,8 @@ def cautions(model: FittedModel, variance: str | None) -> list[str]:
     """Say so if the family fixes φ at 1 and the residuals plainly deny it."""
     if not model.is_overdispersed:
         return []
-    (ratio, error, _), name = model.scatter, model.family.name
-    if ratio < 1.2 or ratio < 1 + 3 * min(error, np.sqrt(2 / model.scatter.df)):
+    (ratio, _, excess), name = model.scatter, model.family.name
+    if ratio < 1.2 or excess < 3:
         return []
     found = f"The residuals vary {ratio:.3g} times as much as the {name} family allows"
     if variance == "local" or (variance is None and model.is_smoothed):

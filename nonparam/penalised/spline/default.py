@@ -50,12 +50,13 @@ class Curve(NamedTuple):
 
 
 def rougher_curve(
-    cells: Sample, values: FloatArray, left_out: FloatArray | None, margin: float
+    cells: Sample, values: FloatArray, left_out: FloatArray | None, plain_lam: float, margin: float
 ) -> Curve | None:
-    """Give GCV's curve through the cells, unless it fails to beat these `left_out` residuals.
+    """Give GCV's curve through the cells, if it is rougher than the plain one and beats it.
 
-    It must win by a `margin` of standard errors, in squared or in absolute error: the one favours
-    a few sharp peaks, and the other a better fit at many cells.
+    `left_out` has the plain curve's residuals, or is None if GCV has already won. It must win by a
+    `margin` of standard errors, in squared or in absolute error: the one favours a few sharp
+    peaks, and the other a better fit at many cells.
     """
     ((label, x),), w = cells.x.items(), cells.weights
     if len(x) < 4:
@@ -66,6 +67,8 @@ def rougher_curve(
     scale, choice = given.tune(Variable(label), rows, distinct, SplineOptions(), "gcv")
     system = scale.system
     if left_out is not None:
+        if choice.lam * system.mean_weight > plain_lam:
+            return None
         residuals, leverage = _residuals(system, choice.lam, rows.pilot)
         rival = residuals / np.maximum(1 - leverage, 1e-12)
         losses = np.array([w * left_out**2, w * rival**2])
@@ -120,7 +123,7 @@ def _choose(
         scores = cells.weight * residuals
         if pattern_score(cells, grid.shape, scores, [knots], len(knots)) > SUSPICIOUS:
             left_out = residuals / (1 - np.minimum(leverage, MOST_LEVERAGE))
-            if rougher := rougher_curve(means, distinct, left_out, LONE_GAIN):
+            if rougher := rougher_curve(means, distinct, left_out, curve.lam, LONE_GAIN):
                 return rougher
         if not is_pressed(curve.edf, len(knots)):
             return curve

@@ -140,7 +140,7 @@ def test_huge_counts_cost_nothing_and_bad_ones_are_refused():
     assert nonparam.fit("y ~ s(x, df=5)", data, counts="n").nobs == 5 * 10**10
     with pytest.raises(NonparamError, match="counted rows"):
         nonparam.fit("y ~ loess(x)", data, counts="n")
-    with pytest.raises(NonparamError, match="whole numbers.*row 0"):
+    with pytest.raises(NonparamError, match=r"whole numbers.*row 0"):
         nonparam.fit("y ~ x", data, counts="z")
 
 

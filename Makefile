@@ -48,6 +48,7 @@ bench: $(VENV)/.bench
 	$(if $(ARGS),,$(BIN)/python benchmarks/partitioned.py)
 
 accuracy: $(VENV)/.bench
+	$(BIN)/python benchmarks/real_data.py
 	$(BIN)/python benchmarks/band_coverage.py
 	$(BIN)/python benchmarks/additive_accuracy.py
 	$(BIN)/python benchmarks/density_accuracy.py

@@ -4,6 +4,7 @@ A model without smooths has R's tests. With smooths, the summary and both forms 
 `term_test` or `nested_test`, so they give one answer to one question, from the bands' covariance.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,10 +40,11 @@ class Test(NamedTuple):
 UNTESTED = Test(np.nan, np.nan)
 
 
-def under_null(model: FittedModel, variance: str | None) -> Errors:
-    """Give the bands' errors as they are if a tested term is zero, when it has no sharp bends."""
+def under_null(model: FittedModel, variance: str | None, tested: Collection[str]) -> Errors:
+    """Give the bands' errors as they are if a `tested` smooth is zero, with no sharp bends."""
     errors = model.errors(variance)
-    return replace(errors, bias="prior") if errors.bias == "local" else errors
+    is_smooth = not model.solution.tuning.keys().isdisjoint(tested)
+    return replace(errors, bias="prior") if errors.bias == "local" and is_smooth else errors
 
 
 def lone_tests(model: FittedModel) -> tuple[Test, Test]:
@@ -56,7 +58,7 @@ def term_test(model: FittedModel, label: str, variance: str | None = None) -> Te
     """Test that one term is zero."""
     if not model.dispersion > 0:  # an exact fit leaves no noise to test against
         return UNTESTED
-    errors = under_null(model, variance)
+    errors = under_null(model, variance, [label])
     if model.solution.is_lone_smoother and errors.bias != "none":
         return lone_tests(model)[0]
     found = model.solution.wald([label], errors)
@@ -67,12 +69,12 @@ def nested_test(small: FittedModel, large: FittedModel, variance: str | None = N
     """Test that the larger model, which has a smooth, adds nothing."""
     if not large.dispersion > 0:
         return UNTESTED
-    errors, plain = under_null(large, variance), set(small.frame.term_labels)
+    kept = {part.label for part in small.solution.components}
+    added = [part.label for part in large.solution.components if part.label not in kept]
+    errors, plain = under_null(large, variance, added), set(small.frame.term_labels)
     is_line = small.frame.intercept and plain in (set(), {v.label for v in large.frame.variables})
     if large.solution.is_lone_smoother and errors.bias != "none" and is_line:
         return lone_tests(large)[bool(plain)]
-    kept = {part.label for part in small.solution.components}
-    added = [part.label for part in large.solution.components if part.label not in kept]
     found = large.solution.wald(added, errors, small.solution) if added else None
     return Test(*(found or _deviance_test(small, large, errors)), errors.df)
 

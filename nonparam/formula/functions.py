@@ -107,7 +107,7 @@ def _either(left: Any, right: Any, decisive: int) -> Any:
     return Column(np.where(decided, decisive, result.values), _LOGICAL)
 
 
-def _factor(x: Column, levels: Any = None, *, ordered: bool = False) -> Column:
+def _factor(x: Column, levels: Any = None, *, ordered: bool | None = None) -> Column:
     if x.variable.kind != "factor":
         values = pd.Categorical(x.variable.restore(x.values))
         if x.variable.kind == "number":  # the level 2, not 2.0
@@ -117,7 +117,7 @@ def _factor(x: Column, levels: Any = None, *, ordered: bool = False) -> Column:
     if levels is not None:
         levels = tuple(dict.fromkeys(np.atleast_1d(levels).tolist()))
         x = recode(x, replace(x.variable, levels=levels))
-    return Column(x.values, replace(x.variable, ordered=ordered or x.variable.ordered))
+    return x if ordered is None else Column(x.values, replace(x.variable, ordered=bool(ordered)))
 
 
 def _relevel(x: Column, ref: Any) -> Column:

@@ -207,3 +207,11 @@ def test_a_bare_width_along_dates_asks_for_its_unit(width):
 def test_a_width_with_its_unit_serves_along_elapsed_time(width):
     fit = nonparam.fit("y ~ ksmooth(t - min(t), h=width)", TIMED)
     assert_close(fit.predict(TIMED[50:]), nonparam.fit("y ~ ksmooth(i, h=7)").fitted[50:], 1e-9)
+
+
+def test_factor_can_take_the_order_away():
+    g = pd.Categorical(list("abcabc"), ordered=True)
+    data = {"g": g, "y": [1.0, 2, 4, 1, 2, 4]}
+    assert nonparam.fit("y ~ factor(g)", data).params.index[1].endswith(".L")
+    plain = nonparam.fit("y ~ factor(g, ordered=FALSE)", data)
+    assert plain.params.tolist() == pytest.approx([1, 1, 3])

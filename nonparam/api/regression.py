@@ -5,6 +5,7 @@ from typing import Any
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import showing
 from nonparam.api.engines import kernel_terms, solve
+from nonparam.api.responses import suited
 from nonparam.core.criteria import CRITERIA
 from nonparam.data import checks
 from nonparam.errors import NonparamError
@@ -52,7 +53,7 @@ def fit(
         The rows to use: an expression such as ``"x > 0"``, or true or false for each row.
     family
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"quasibinomial"``,
-        ``"quasipoisson"``, or a statsmodels family.
+        ``"quasipoisson"``, ``"nb"``, or a statsmodels family.
     link
         Such as ``"log"`` or ``"probit"``: by default the family's usual one.
     criterion
@@ -86,7 +87,7 @@ def fit(
                 "numbers in the unit that you want, such as days."
             )
         pilot = frame.rows.pilot
-        distribution = distribution.for_response(frame.response, pilot)
+        distribution = suited(distribution, frame)
         _require_moderate(frame.response.label, pilot.y)
         if pilot.w is not None:
             _require_moderate("weights", pilot.w)

@@ -212,6 +212,11 @@ class Solution(ABC):
         return {}
 
     @property
+    def family_params(self) -> tuple[float, ...]:
+        """The estimates of the family's own parameters, on the scales that it works in."""
+        return ()
+
+    @property
     def knots(self) -> Mapping[str, tuple[FloatArray, ...]]:
         """Each basis term's knots by its label, with an array for each predictor."""
         return {}

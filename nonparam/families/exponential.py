@@ -18,6 +18,8 @@ from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import warn
+from nonparam.families import distributions
+from nonparam.families.distributions import Distribution
 from nonparam.families.family import Curvature, Family, Scores
 
 EPS = float(np.finfo(float).eps)
@@ -86,24 +88,30 @@ class Gaussian(ExponentialFamily):
     def aic_dispersion(self, deviance: float, count: int, total_weight: float) -> float:
         return max(deviance / count, float(np.finfo(float).tiny))
 
+    def distribution(self, mu: FloatArray, w: FloatArray, dispersion: FloatArray) -> Distribution:
+        return distributions.continuous("norm", loc=mu, scale=np.sqrt(dispersion / w))
+
 
 @dataclass(frozen=True)
 class _Counts(ExponentialFamily):
     """Counts of events: `whole` numbers, or else rates whose exposures are the weights.
 
     Beside whole numbers, whole weights repeat their rows, as in R's glm. Any other weights can
-    only mean that the rows were `sampled` unevenly.
+    only mean that the rows were `sampled` unevenly. Rates that give no whole counts are not
+    `counted` at all, but measured.
     """
 
     whole: bool = field(default=True, compare=False)
     sampled: bool = field(default=False, compare=False)
+    counted: bool = field(default=True, compare=False)
 
     is_discrete = fixed_dispersion = True
 
     def for_response(self, variable: Variable, sample: Sample) -> Self:
         family, whole = super().for_response(variable, sample), _is_whole(sample.y)
         sampled = whole and sample.w is not None and not _is_whole(sample.each(sample.w))
-        return replace(family, whole=whole, sampled=sampled)
+        counted = whole or _is_whole(np.round(sample.y * sample.each(sample.weights), 1))
+        return replace(family, whole=whole, sampled=sampled, counted=counted)
 
     def repeats(self, sample: Sample) -> FloatArray:
         return sample.weights if self.whole and not self.sampled else sample.frequencies
@@ -166,6 +174,13 @@ class Binomial(_Counts):
         ways = special.gammaln(w + 1) - special.gammaln(wins + 1) - special.gammaln(losses + 1)
         return np.asarray(ways + wins * np.log(mu) + losses * np.log1p(-mu))
 
+    def distribution(self, mu: FloatArray, w: FloatArray, dispersion: FloatArray) -> Distribution:
+        if not self.counted:  # the beta distribution of the same variance
+            precision = np.maximum(w / dispersion - 1, 1e-3)
+            return distributions.continuous("beta", precision * mu, precision * (1 - mu))
+        trials = np.ones(len(mu)) if self.whole else np.maximum(np.rint(w), 1)
+        return distributions.shares(mu, trials, dispersion)
+
 
 class Poisson(_Counts):
     name, canonical = "poisson", "log"
@@ -193,6 +208,12 @@ class Poisson(_Counts):
         if not self.whole:  # a rate is a count over its exposure
             y, mu, w = w * y, w * mu, np.ones(len(y))
         return np.asarray(w * (y * np.log(mu) - mu - special.gammaln(y + 1)))
+
+    def distribution(self, mu: FloatArray, w: FloatArray, dispersion: FloatArray) -> Distribution:
+        if not self.counted:  # the gamma distribution of the same variance
+            return distributions.continuous("gamma", mu * w / dispersion, scale=dispersion / w)
+        exposure = 1.0 if self.whole else w
+        return distributions.counts(mu * exposure, dispersion - 1, exposure)
 
 
 class Gamma(ExponentialFamily):
@@ -229,6 +250,9 @@ class Gamma(ExponentialFamily):
 
     def aic_dispersion(self, deviance: float, count: int, total_weight: float) -> float:
         return max(deviance / total_weight, EPS)
+
+    def distribution(self, mu: FloatArray, w: FloatArray, dispersion: FloatArray) -> Distribution:
+        return distributions.continuous("gamma", w / dispersion, scale=mu * dispersion / w)
 
     def expected_deviance(self, w: FloatArray, dispersion: float) -> FloatArray:
         shape = np.minimum(w / dispersion, 1e6)  # beyond which it is 1, and would lose its digits

@@ -1,20 +1,23 @@
 """What the engines and results need of a likelihood."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray
-from nonparam.data.rows import Sample
+from nonparam.data.rows import Rows, Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, listing
+from nonparam.families.distributions import Distribution
 from nonparam.families.links import LINKS, Link
+
+NamedParams = dict[str, float | dict[str, float]]
 
 
 class Scores(NamedTuple):
-    """Each row's mean, its score ∂ℓ/∂η, and its expected information, all at φ = 1."""
+    """Each row's `Family.location`, its score ∂ℓ/∂η, and its expected information, at φ = 1."""
 
     mean: FloatArray
     score: FloatArray
@@ -30,9 +33,13 @@ class Curvature(NamedTuple):
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """A distribution for the response, with var(y) = φ V(μ) / w, and a link η(μ)."""
+    """A distribution for the response, with var(y) = φ V(μ) / w, and a link η(μ).
+
+    Any `params` are its own parameters, as `nonparam.families.parameters` explains.
+    """
 
     link_name: str
+    params: tuple[float, ...] = field(default=(), compare=False, kw_only=True)
 
     name: ClassVar[str]
     links: ClassVar[tuple[str, ...]]  # the default comes first
@@ -40,6 +47,8 @@ class Family(ABC):
     takes_labels: ClassVar[bool] = False
     is_discrete: ClassVar[bool] = False  # whether φ = 1 is what its counts would have by chance
     fixed_dispersion: ClassVar[bool] = False
+    needs_whole: ClassVar[bool] = False  # whether a response between two that suit may not
+    absorbs_intercept: ClassVar[bool] = False  # whether its `params` stand in for the intercept
     starts_smooth: ClassVar[bool] = False  # whether `start` is a curve, to be followed closely
 
     @property
@@ -62,6 +71,16 @@ class Family(ABC):
         """Whether each response is 0 or 1, so that its mean settles its variance."""
         return False
 
+    @property
+    def fits_spread(self) -> bool:
+        """Whether φ or one of its `params` is fitted to the spread of the residuals."""
+        return not self.fixed_dispersion
+
+    @property
+    def can_overdisperse(self) -> bool:
+        """Whether the residuals could vary more than it allows."""
+        return not (self.fits_spread or self.is_binary)
+
     def given(self, sample: Sample) -> Self:
         """Give the family for these rows, if anything in it but the mean varies from row to row."""
         return self
@@ -82,25 +101,60 @@ class Family(ABC):
         """Give dμ/dη."""
         return self.link.slope(eta)
 
+    def bend(self, eta: FloatArray) -> FloatArray:
+        """Give d²μ/dη²."""
+        return self.slope(eta) * self.link.higher(eta)[0]
+
+    def location(self, eta: FloatArray) -> FloatArray:
+        """Give the `mu` that the other methods take: the mean, if that settles the likelihood."""
+        return self.mean(eta)
+
     def is_undefined(self, eta: FloatArray) -> BoolArray:
         """Mark the η at which the link gives no mean of this family."""
         return np.zeros(len(eta), bool)
 
     def for_response(self, variable: Variable, sample: Sample) -> Self:
-        """Refuse a response that does not suit, and note what kind it is."""
+        """Refuse labels that do not suit, and note what kind of response it is."""
         if variable.kind == "factor" and (not self.takes_labels or len(variable.levels) > 2):
-            remedy = 'family="binomial"' if len(variable.levels) <= 2 else "nonparam.classify"
+            remedy = 'family="ordinal" if they have an order, and otherwise nonparam.classify'
+            remedy = 'family="binomial"' if len(variable.levels) <= 2 else remedy
             raise NonparamError(
                 f"The response {variable.label} holds the labels {listing(variable.levels, 5)}, "
                 f"but the {self.name} family needs {self.needs}. Use {remedy}."
             )
-        unsuited = ~self.allows(sample.y)
-        if unsuited.any():
-            raise NonparamError(
-                f"The {self.name} family needs {self.needs}, but the response {variable.label} "
-                f"holds {sample.y[unsuited][0]:g}. Recode it, or choose another family."
-            )
         return self
+
+    def for_null(self, rows: Rows, average: float) -> tuple[Self, float]:
+        """Give the family of the model with no terms, and a guess at its η from the average y."""
+        return self, float(self.link(np.array([average]))[0])
+
+    def starting(self, rows: Rows) -> Self:
+        """Make a first guess at any `params`."""
+        return self
+
+    def named_params(self, dispersion: float) -> NamedParams:
+        """Give its parameters on their usual scales, given the estimate of φ."""
+        return {} if self.fixed_dispersion else {"dispersion": dispersion}
+
+    @property
+    def parameter_count(self) -> int:
+        """The number of parameters that are estimated beside the coefficients."""
+        return len(self.params) + (not self.fixed_dispersion)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a summary should say of the `params`, such as that one is on its bound."""
+        return []
+
+    def distribution(
+        self, mu: FloatArray, w: FloatArray, dispersion: FloatArray
+    ) -> Distribution | None:
+        """Give the distribution of a response with each mean, weight and φ, if there is one."""
+        return None
+
+    def pearson_squares(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
+        """Give each row's squared score over its information, whose mean is φ."""
+        return w * (y - mu) ** 2 / self.variance(mu)
 
     def allows(self, y: FloatArray) -> BoolArray:
         """Tell which responses are possible."""

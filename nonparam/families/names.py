@@ -6,6 +6,7 @@ from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.families import exponential
 from nonparam.families.family import Family
+from nonparam.families.negative_binomial import NegativeBinomial
 
 FAMILIES: dict[str, type[Family]] = {
     "gaussian": exponential.Gaussian,
@@ -14,6 +15,7 @@ FAMILIES: dict[str, type[Family]] = {
     "gamma": exponential.Gamma,
     "quasibinomial": exponential.QuasiBinomial,
     "quasipoisson": exponential.QuasiPoisson,
+    "nb": NegativeBinomial,
 }
 
 

@@ -1,7 +1,5 @@
 """Bands for the answer to a question. Each is made on the link scale and carried over."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
@@ -9,6 +7,7 @@ from nonparam.core.estimate import Errors, count_of
 from nonparam.data import checks
 from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
+from nonparam.inference import predictive
 from nonparam.inference.functional import Band, Functional, Reference, band, spread_out
 from nonparam.inference.model import VARIANCES
 from nonparam.inference.question import Question
@@ -41,11 +40,13 @@ def interval(
     checks.one_of("kind", kind, KINDS)
     check_level(level)
     is_plain = question.terms is None and not question.deriv.order
-    if kind == "prediction" and not (is_plain and model.family.is_least_squares):
+    if kind == "prediction" and not is_plain:
         raise NonparamError(
-            "A prediction band is for a new Gaussian response, not a term, a derivative or another "
-            'family or link. Use kind="confidence".'
+            "A prediction band is for a new response, not a term or a derivative. Use "
+            'kind="confidence".'
         )
+    if kind == "prediction" and question.on_link_scale and model.family.link_name != "identity":
+        raise NonparamError('A new response has no value on the link scale. Use type="response".')
     errors = model.errors(checks.one_of("variance", variance, VARIANCES))
     if not count:
         return dict.fromkeys(COLUMNS, np.empty(0))
@@ -61,6 +62,8 @@ def interval(
     found = band(
         ask, count, _ROOT_ROWS if is_chained else count, errors, quantile, question.checked
     )
+    if kind == "prediction" and not model.family.is_least_squares:
+        return predictive.band(question, sample, found, errors, level)
     if kind == "prediction":
         return _with_new_noise(question, sample, found, errors, level)
     if question.needs_inverse_link:
@@ -74,11 +77,7 @@ def _with_new_noise(
 ) -> dict[str, FloatArray]:
     """Widen a band for a new response, by the quantiles of the noise as it was seen."""
     model = question.model
-    w = sample.each(sample.weights)
-    if sample.w is None:
-        w *= model.totals.weight / model.frame.rows.count
-    is_local = errors is model.local_errors
-    noise = errors.noise(replace(sample, w=w, counts=None)) / (model.copy_effect if is_local else 1)
+    (w, noise), is_local = predictive.new_noise(model, sample, errors), errors is model.local_errors
     se = np.sqrt(found.se**2 + noise / w)
     high = Reference(errors).quantile(level)
     low, high = model.noise_tails(level, high) if is_local else (-high, high)

@@ -53,6 +53,10 @@ class FittedModel:
     family: Family
     solution: Solution
 
+    def __post_init__(self) -> None:
+        if params := self.solution.family_params:
+            object.__setattr__(self, "family", replace(self.family, params=params))
+
     def mean_at(self, sample: Sample) -> FloatArray:
         """Predict the response at any rows."""
         if sample.x is self.frame.rows.pilot.x:
@@ -64,6 +68,13 @@ class FittedModel:
         if sample is self.frame.rows.pilot:
             return self._pilot_mean
         return self._to_mean(self.solution.fitted(sample), sample)
+
+    def location(self, sample: Sample) -> FloatArray:
+        """Give the fitted values as the family's likelihood takes them."""
+        if not self.family.absorbs_intercept:
+            return self.mean(sample)
+        eta = self.solution.fitted(sample)
+        return self.family.location(eta if sample.offset is None else eta + sample.offset)
 
     def leverage(self, sample: Sample) -> FloatArray:
         """Give the diagonal of the smoother matrix, for one of the rows that each stands for."""
@@ -78,7 +89,7 @@ class FittedModel:
 
     def deviances(self, sample: Sample) -> FloatArray:
         """Give each row's share of the deviance."""
-        return np.maximum(self.family.deviance(sample.y, self.mean(sample), sample.weights), 0)
+        return np.maximum(self.family.deviance(sample.y, self.location(sample), sample.weights), 0)
 
     def deviance_residuals(self, sample: Sample) -> FloatArray:
         """Give signed roots of the deviance: the weighted residuals, in least squares."""
@@ -104,9 +115,9 @@ class FittedModel:
 
     def pearson_squares(self, sample: Sample) -> FloatArray:
         """Give w (y − μ)² / V(μ)."""
-        squares = sample.weights * self.residuals(sample) ** 2
-        is_plain = self.family.is_least_squares
-        return squares if is_plain else squares / self.family.variance(self.mean(sample))
+        if self.family.is_least_squares:
+            return sample.weights * self.residuals(sample) ** 2
+        return self.family.pearson_squares(sample.y, self.location(sample), sample.weights)
 
     def _sums(self, sample: Sample) -> FloatArray:
         w = sample.weights
@@ -165,8 +176,16 @@ class FittedModel:
     def _log_likelihood(self, sample: Sample) -> float:
         totals, family, w = self.totals, self.family, sample.each(sample.weights)
         dispersion = family.aic_dispersion(totals.deviance, self.frame.rows.count, totals.weight)
-        each = family.log_likelihood(sample.y, self.mean(sample), w, dispersion)
+        each = family.log_likelihood(sample.y, self.location(sample), w, dispersion)
         return float(sample.frequencies @ each)
+
+    @cached_property
+    def misfit(self) -> float:
+        """What nested fits are compared by: the deviance, or −2ℓ if that moves with the family."""
+        if not self.family.params:
+            return self.totals.deviance
+        _ = self.totals  # computed here once, not in each partition
+        return -2 * self.frame.rows.total(self._log_likelihood)
 
     def aic_counting(self, was_chosen: bool) -> float:
         """Give AIC. Smoothness that `was_chosen` is paid for by counting `df_model`, not the EDF.
@@ -175,7 +194,7 @@ class FittedModel:
         """
         _ = self.totals  # computed here once, not in each partition
         parameters = self.df_model if was_chosen else self.solution.edf
-        parameters += not self.family.fixed_dispersion
+        parameters += self.family.parameter_count
         return float(2 * parameters - 2 * self.frame.rows.total(self._log_likelihood))
 
     @cached_property
@@ -183,11 +202,12 @@ class FittedModel:
         """R's AIC, with effective degrees of freedom for the number of coefficients."""
         return self.aic_counting(self.solution.chosen_by is not None)
 
-    def _null_deviance(self, level: float, sample: Sample) -> FloatArray:
+    @staticmethod
+    def _null_deviance(family: Family, level: float, sample: Sample) -> FloatArray:
         """Give the deviance of a constant on the link scale, with its score and information."""
         eta = np.full(1, level) if sample.offset is None else level + sample.offset
-        mean, score, information = self.family.scores(sample.y, eta, sample.weights)
-        deviance = self.family.deviance(sample.y, mean, sample.weights)
+        mean, score, information = family.scores(sample.y, eta, sample.weights)
+        deviance = family.deviance(sample.y, mean, sample.weights)
         return np.array([deviance.sum(), score.sum(), information.sum()])
 
     @cached_property
@@ -195,14 +215,15 @@ class FittedModel:
         """The deviance of the model with no terms, which is NaN if the response is constant."""
         rows, intercept, totals = self.frame.rows, self.frame.intercept, self.totals
         with np.errstate(all="ignore"):
-            start = self.family.link(np.array([totals.response / totals.weight]))[0]
+            family, start = self.family.for_null(rows, totals.response / totals.weight)
             if intercept and not np.isfinite(start):
                 return np.nan
             offset = rows.pilot.offset
             level = start - (0 if offset is None else offset.mean()) if intercept else 0.0
             for _ in range(25):
-                null, score, information = rows.total(partial(self._null_deviance, level))
-                if offset is None or not intercept or not score**2 > 1e-14 * null * information:
+                null, score, information = rows.total(partial(self._null_deviance, family, level))
+                is_exact = offset is None and not family.params
+                if is_exact or not intercept or not score**2 > 1e-14 * null * information:
                     break
                 level += score / information
         return float(null) if null > 1e-26 * totals.response**2 / totals.weight else np.nan
@@ -270,7 +291,7 @@ class FittedModel:
     @property
     def is_overdispersed(self) -> bool:
         """Whether the family fixes φ at 1 and the residuals deny it."""
-        if not self.family.fixed_dispersion or self.family.is_binary:
+        if not self.family.can_overdisperse:
             return False
         y = self.frame.rows.pilot.y
         if ((y == 0) | (y == 1)).all():  # events that can happen once have no room for it
@@ -282,9 +303,9 @@ class FittedModel:
         """The variance function as if no row were a copy, and its degrees of freedom."""
         pilot, family = self.frame.rows.pilot, self.family
         sampled = float(pilot.w is not None and (family.chance_dispersion(pilot) != 1).any())
-        if family.fixed_dispersion and not self.is_overdispersed:
+        if not (family.fits_spread or self.is_overdispersed):
             return LocalNoise(1.0, sampled), np.inf
-        dispersion, df = self.dispersion, self.df_residual
+        dispersion, df = self.per_residual_df(self.totals.pearson), self.df_residual
         if family.is_discrete:
             dispersion, df, _ = self.scatter
         if not dispersion > 0:

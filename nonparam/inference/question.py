@@ -82,7 +82,7 @@ class Question:
         # The mean's slope is μ′(η) η′, in which η and η′ are both uncertain.
         eta = self._link(estimate, sample, VALUE)
         slope = family.slope(eta)
-        bend = slope * family.link.higher(eta)[0] * value
+        bend = family.bend(eta) * value
         of_slope, of_level = (diags_array(weights, format="csc") for weights in (slope, bend))
         parts = [Part(estimate, x, self.deriv, of_slope), Part(estimate, x, VALUE, of_level)]
         return Functional(slope * value, parts)

@@ -109,6 +109,6 @@ def _deviance_test(small: FittedModel, large: FittedModel, errors: Errors) -> Wa
     pilot = large.frame.rows.pilot
     growth = np.abs(large.leverage(pilot) - small.leverage(pilot)) * pilot.frequencies + 1e-300
     dispersion = np.average(errors.noise(pilot), weights=growth)
-    gain = max(small.totals.deviance - large.totals.deviance, 0)
+    gain = max(small.misfit - large.misfit, 0)
     df = large.df_model - small.df_model
     return Wald(gain / dispersion, whole_df(df)) if abs(df) > 1e-7 else Wald(np.nan, np.nan)

@@ -13,20 +13,43 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.data.rows import Sample
-from nonparam.families.family import Family, Scores
+from nonparam.families.family import Curvature, Family, Scores
+from nonparam.families.parameters import ParameterFamily
 from nonparam.penalised.chunk import Chunk
 from nonparam.penalised.coordinates import Coordinates
 from nonparam.penalised.matrix import NOTHING, Part, Weigh
 from nonparam.penalised.model import Model
 
 
+class OwnSums(NamedTuple):
+    """The expansion in a family's own parameters τ, as `nonparam.penalised.profiling` uses it.
+
+    `cross` is −∂²ℓ/∂θ∂τ. `weight_slopes` is Σ hᵢ ∂wᵢ/∂τ beside a tilt, and otherwise ∂ log Σwᵢ/∂τ.
+    """
+
+    log_likelihood: float
+    gradient: FloatArray
+    information: FloatArray
+    cross: FloatArray
+    weight_slopes: FloatArray
+
+
 class Expansion(NamedTuple):
-    """[X z]ᵀW[X z], the deviance, the number of rows as REML counts them, and the tilt."""
+    """[X z]ᵀW[X z], the deviance, the number of rows as REML counts them, and the tilt.
+
+    As τ moves, deviances cannot be compared. Pearson's sum then stands in, to give the scale.
+    """
 
     products: FloatArray
     deviance: float
     rows: float
     tilt: FloatArray | None = None
+    own: OwnSums | None = None
+
+    @property
+    def misfit(self) -> float:
+        """Minus twice the log likelihood, up to a constant."""
+        return self.deviance if self.own is None else -2 * self.own.log_likelihood
 
 
 @dataclass(frozen=True)
@@ -58,11 +81,17 @@ def expand(model: Model, at: Coordinates, theta: FloatArray, request: Request) -
     weigher = partial(_weigher, model.family, at.transform @ theta, request, at.collinear)
     products, sums = at.sums(model.rows, weigher)
     deviance, pearson, count = sums[:3].tolist()
+    end, own = 3 + (request.root is not None) * len(at.transform), None
+    if size := len(model.family.params):
+        (value, weight), rest = sums[end : end + 2], sums[end + 2 :].reshape(size, -1)
+        slopes = rest[:, 1] / (weight if request.root is None else 1)
+        cross = -(rest[:, 2 + size :] @ at.transform).T
+        own = OwnSums(value, rest[:, 0], rest[:, 2 : 2 + size], cross, slopes)
     if request.root is None:
         products[-1, -1] = pearson
-        return Expansion(products, deviance, model.rows.count)
+        return Expansion(products, deviance, model.rows.count, own=own)
     products[-1, -1] = deviance
-    return Expansion(products, deviance, count, sums[3:] @ at.transform)
+    return Expansion(products, deviance, count, sums[3:end] @ at.transform, own)
 
 
 def _weigher(
@@ -81,22 +110,49 @@ def _weigher(
         with np.errstate(all="ignore"):  # a step too far shows as a deviance that isn't finite
             scores = own.scores(y, eta, prior)
             w, z = scores.information, scores.score / scores.information
-            sums = np.array([own.deviance(y, scores.mean, prior).sum(), scores.score @ z, 0])
-            if not np.isfinite(sums).all():
-                blank = np.zeros(len(y))
-                return blank, blank, np.full(3 + (root is not None) * chunk.size, np.nan)
+            pearson, curvature, spread = scores.score @ z, None, None
+            deviance = pearson if family.params else own.deviance(y, scores.mean, prior).sum()
+            sums = [np.array([deviance, pearson, 0])]
             if root is not None or (request.observed and not family.is_canonical):
                 curvature = own.curvature(y, eta, scores)
                 # z is score / w, so a weight of exactly zero would lose its row's score.
                 w = np.where(np.abs(curvature.observed) > 1e-10 * w, curvature.observed, 1e-10 * w)
                 z = scores.score / w
-        if root is None:
-            return w, z, sums
-        spread = np.sum(chunk.times(root) ** 2, 1) if inverse is None else chunk.quadratic(inverse)
-        sums[2] = part.frequencies @ family.expected_deviance(part.each(prior), request.dispersion)
-        return w, z, np.append(sums, chunk.transposed_dot(curvature.slope * spread))
+            if root is not None and curvature is not None:
+                spread = (
+                    np.sum(chunk.times(root) ** 2, 1)
+                    if inverse is None
+                    else chunk.quadratic(inverse)
+                )
+                each = family.expected_deviance(part.each(prior), request.dispersion)
+                sums[0][2] = part.frequencies @ each
+                sums.append(chunk.transposed_dot(curvature.slope * spread))
+            if own.params and isinstance(own, ParameterFamily):
+                observed = None if spread is None else curvature
+                sums += _own_sums(own, chunk, part, eta, scores, observed, spread)
+        total = np.concatenate(sums)
+        if np.isfinite(total).all():
+            return w, z, total
+        return np.zeros(len(y)), np.zeros(len(y)), np.full(len(total), np.nan)
 
     return weigh
+
+
+def _own_sums(
+    family: ParameterFamily,
+    chunk: Chunk,
+    part: Sample,
+    eta: FloatArray,
+    scores: Scores,
+    curvature: Curvature | None,
+    spread: FloatArray | None,
+) -> list[FloatArray]:
+    """List a chunk's share of `OwnSums`: two totals, and then a row for each parameter."""
+    own = family.parameter_scores(part, eta, scores, curvature)
+    slopes = own.weight_slopes.sum(axis=1) if spread is None else own.weight_slopes @ spread
+    cross = [chunk.transposed_dot(row) for row in own.score_slopes]
+    table = np.column_stack((own.gradient, slopes, own.information, cross))
+    return [np.array([own.value, scores.information.sum()]), table.ravel()]
 
 
 def opening_weigher(family: Family, level: float, average: float, sample: Sample) -> Weigh:

@@ -6,6 +6,8 @@ halved. The first steps use Fisher's information, which is safe far from the max
 ones the observed. For ``criterion="reml"`` they also carry the tilt, so that their fixed point is
 the maximum of the Laplace approximation (Wood 2011).
 
+A family's own parameters move in the same step, as `nonparam.penalised.profiling` explains.
+
 A fit has converged only when its step in θ and its criterion's gradient both vanish.
 """
 
@@ -20,6 +22,7 @@ from nonparam._numerics.progress import track
 from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError, listing
 from nonparam.families.family import Family
+from nonparam.families.parameters import ParameterFamily
 from nonparam.penalised.coordinates import Coordinates, find_coordinates, without_aliased_stand_ins
 from nonparam.penalised.expansion import (
     Expansion,
@@ -32,6 +35,7 @@ from nonparam.penalised.expansion import (
 from nonparam.penalised.matrix import DesignMatrix
 from nonparam.penalised.model import Model
 from nonparam.penalised.monotone import constrain
+from nonparam.penalised.profiling import Move, joint_step, moved
 from nonparam.penalised.smoothness import Tuner
 from nonparam.penalised.working import Trial, WorkingModel
 
@@ -41,6 +45,7 @@ FREE_STEPS = 8  # most fits end within these; after them, a λ that swings to an
 NEAR = 1.0  # within which the likelihood is close to its expansion
 SETTLED = 1e-6  # smoothness is known to a few digits at best, so this is enough
 EXACT = 1e-9  # for REML, whose fits are compared with mgcv's
+DIFFERENCED = 1e-11  # for a family's own parameters, whose derivatives have fewer digits
 FIRST_BARRIER, LAST_BARRIER = 1e-2, 1e-10
 
 
@@ -48,7 +53,8 @@ FIRST_BARRIER, LAST_BARRIER = 1e-2, 1e-10
 class Step:
     """The last `expansion`, its tuned `trial`, and θ and the root of K once shapes are imposed.
 
-    `opening` is XᵀWX under the prior weights. `trouble` names what went wrong.
+    `opening` is XᵀWX under the prior weights. `trouble` names what went wrong. The model's
+    family is at the parameters of the expansion, from which they would `move` along with θ.
     """
 
     model: Model
@@ -60,6 +66,7 @@ class Step:
     theta: FloatArray
     root: FloatArray
     trouble: Mapping[str, str] = field(default_factory=dict)
+    move: Move | None = None
 
     @property
     def weights(self) -> Callable[[Sample], FloatArray]:
@@ -73,6 +80,8 @@ class Step:
         step = self.theta - self.trial.model.base
         scale = self.expansion.deviance / self.model.rows.count
         gain = abs(step @ self.trial.model.gram @ step) + self.trial.penalty @ step**2
+        if self.move:
+            return float(gain + self.move.length)
         rounding = 1e-22 * (self.theta @ self.trial.model.gram @ self.theta + scale)
         if gain <= rounding + 1e-22 * self.expansion.deviance < np.inf:
             return 0.0
@@ -81,7 +90,11 @@ class Step:
     def at(self, trial: Trial) -> "Step":
         """Take another trial of the same working model."""
         theta, root = constrain(self.model, self.coordinates, trial)
-        return replace(self, trial=trial, theta=theta, root=root)
+        family, move = self.model.family, None
+        if self.expansion.own and isinstance(family, ParameterFamily):
+            adjust = bool(self.model.smooths)
+            move, theta = joint_step(family, self.expansion, trial, theta, adjust)
+        return replace(self, trial=trial, theta=theta, root=root, move=move)
 
     def retuned(self, model: Model) -> "Step":
         """Tune again, for a model with the same bases but other settings."""
@@ -124,14 +137,14 @@ def converge(fit: Step, roughly: bool = False) -> Step:
         return fit
     is_laplace = fit.tuner.criterion.name == "reml" and bool(fit.tuner.free.any())
     tolerance = (EXACT if model.criterion == "reml" else SETTLED) if model.is_untuned else 0.0
+    tolerance = max(tolerance, DIFFERENCED if family.params else 0.0)
     request, reins, escapes = Request(average=_average(model)), _Reins(fit.trial.log_lam), 0
     for count in track(range(MOST_STEPS), "Fitting"):
         if count > FREE_STEPS or request.observed or _is_near(fit):
             root = fit.coordinates.transform @ fit.trial.root if is_laplace else None
             dispersion = fit.tuner.criterion.dispersion(fit.trial.rss + fit.trial.roughness)
             request = replace(request, observed=True, root=root, dispersion=dispersion)
-        theta, expansion, has_escaped = _descend(fit, request)
-        fit = _solve(fit, theta, expansion, request)
+        fit, has_escaped = _descend(fit, request)
         is_reined = count > FREE_STEPS and reins.check(fit.trial.log_lam, fit.tuner)
         if is_reined:
             fit = fit.at(fit.tuner.at(reins.log_lam))
@@ -175,16 +188,20 @@ def _is_near(fit: Step) -> bool:
     return fit.expansion.deviance < np.inf and fit.length < 10 * NEAR
 
 
-def _descend(fit: Step, request: Request) -> tuple[FloatArray, Expansion, bool]:
+def _descend(fit: Step, request: Request) -> tuple[Step, bool]:
     """Halve the step until it lowers the penalised deviance. Say if it left the family's range."""
-    base, theta, before = fit.trial.model.base, fit.theta, fit.expansion.deviance
+    base, theta, before = fit.trial.model.base, fit.theta, fit.expansion.misfit
+    adjustment = 2 * fit.move.adjustment @ fit.move.step if fit.move else 0.0
     has_escaped = False
-    for _ in range(60):
-        expansion = expand(fit.model, fit.coordinates, theta, request)
-        rise = expansion.deviance - before + fit.trial.penalty @ (theta**2 - base**2)
-        if rise < 1e-9 * abs(before) + 1e-14 * abs(theta @ fit.trial.model.gram @ theta) + 1e-300:
-            return theta, expansion, has_escaped
-        has_escaped |= bool(np.isnan(expansion.deviance))
+    for share in 0.5 ** np.arange(60):
+        if family := moved(fit.model.family, fit.move, share):
+            model = replace(fit.model, family=family) if fit.move else fit.model
+            expansion = expand(model, fit.coordinates, theta, request)
+            rise = expansion.misfit - before + fit.trial.penalty @ (theta**2 - base**2)
+            rounding = 1e-9 * abs(before) + 1e-14 * abs(theta @ fit.trial.model.gram @ theta)
+            if rise + share * adjustment < rounding + 1e-300:
+                return _solve(replace(fit, model=model), theta, expansion, request), has_escaped
+            has_escaped |= bool(np.isnan(expansion.deviance))
         theta = (theta + base) / 2
     family = fit.model.family
     raise NonparamError(

@@ -41,7 +41,7 @@ def criterion_for(model: Model, count: float, free_count: int) -> Criterion:
         pilot, chance = model.rows.pilot, 1.0
         if pilot.w is not None:
             chance = float(np.average(family.chance_dispersion(pilot), weights=pilot.w))
-        dispersions = chance, chance if family.is_binary else np.inf
+        dispersions = chance, np.inf if family.can_overdisperse else chance
     name = "reml" if model.criterion == ROBUST_REML else model.criterion
     return Criterion(name, count, free_count, dispersions)
 

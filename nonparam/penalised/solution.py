@@ -34,6 +34,10 @@ class AdditiveSolution(Solution):
     def model(self) -> Model:
         return self.fit.model
 
+    @property
+    def family_params(self) -> tuple[float, ...]:
+        return self.model.family.params
+
     @cached_property
     def covariance(self) -> Covariance:
         return Covariance(self.fit)

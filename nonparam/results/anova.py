@@ -88,7 +88,7 @@ def _drop_each(models: Sequence[FittedModel], by_f: bool, variance: str) -> Summ
         raise NonparamError("Without its one term this model is empty. Keep the intercept.")
     labels, whole = (
         full.solution.droppable,
-        Misfit(full.totals.deviance, full.df_residual, full.aic),
+        Misfit(full.misfit, full.df_residual, full.aic),
     )
     smaller = [_without(full, label) for label in track(labels, "Refitting")]
     df = [less.df_residual - whole.df_residual for less in smaller]
@@ -107,7 +107,8 @@ def _drop_each(models: Sequence[FittedModel], by_f: bool, variance: str) -> Summ
     columns: dict[str, list[Any]] = {"Df": [None, *_degrees(df)]}
     if full.family.is_least_squares:
         columns["Sum of Sq"] = [None, *(deviance - whole.deviance for deviance in deviances[1:])]
-    columns["RSS" if full.family.is_least_squares else "Deviance"] = deviances
+    misfit = "-2 log L" if full.family.params else "Deviance"
+    columns["RSS" if full.family.is_least_squares else misfit] = deviances
     columns["AIC"] = [whole.aic, *(less.aic for less in smaller)]
     columns |= _test_columns(found, "F value" if by_f else "LRT" if is_classical else "Chi.sq")
     notes = [f"Model: {full.frame.formula}", *_notes(full, variance)]
@@ -125,12 +126,12 @@ def _without(full: FittedModel, label: str) -> Misfit:
             return Misfit(rss + rise.chi_square, full.df_residual + rise.df, aic)
     less = tests.without(full, label)
     aic = less.aic_counting(solution.chosen_by is not None)
-    return Misfit(less.totals.deviance, less.df_residual, aic)
+    return Misfit(less.misfit, less.df_residual, aic)
 
 
 def _in_sequence(models: Sequence[FittedModel], by_f: bool, variance: str) -> Summary:
     largest = min(models, key=lambda model: model.df_residual)
-    misfits = [Misfit(model.totals.deviance, model.df_residual) for model in models]
+    misfits = [Misfit(model.misfit, model.df_residual) for model in models]
     if variance == "constant":
         is_tuned = any(model.is_smoothed for model in models)
         found = [_classical(*pair, largest, is_tuned) for pair in pairwise(misfits)]
@@ -146,6 +147,8 @@ def _in_sequence(models: Sequence[FittedModel], by_f: bool, variance: str) -> Su
         if is_lm
         else ("Resid. Df", "Resid. Dev", "Df", "Deviance")
     )
+    if largest.family.params:
+        names = ("Resid. Df", "-2 log L", "Df", "LRT")
     values = (
         _degrees(left),
         deviances,
@@ -163,7 +166,7 @@ def _classical(first: Misfit, second: Misfit, largest: FittedModel, is_tuned: bo
     """Compare the deviances of two nested fits, in either order."""
     df = first.df_residual - second.df_residual
     gain = (first.deviance - second.deviance) * np.sign(df)
-    is_worse = gain < -1e-9 * first.deviance and not is_tuned  # so they are not nested
+    is_worse = gain < -1e-9 * abs(first.deviance) and not is_tuned  # so they are not nested
     if abs(df) < 1e-7 or not largest.dispersion > 0 or is_worse:
         return UNTESTED
     df_residual = largest.errors("constant").df

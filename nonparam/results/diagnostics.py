@@ -9,6 +9,7 @@ from nonparam.data.rows import MemoryRows, Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
+from nonparam.inference.predictive import quantile_residuals
 from nonparam.penalised.spline.fitting import fit_spline
 from nonparam.plotting import Curve, Guide, Layer, Panel, Points
 from nonparam.results.grids import grid_along
@@ -21,15 +22,18 @@ def diagnostic_panels(model: FittedModel, predictors: bool = True) -> list[Panel
     """Draw residuals against the fit, scale-location, normal Q-Q, leverage and each predictor."""
     pilot = model.frame.rows.pilot
     fitted, leverage = model.mean(pilot), model.leverage(pilot)
-    residuals = model.deviance_residuals(pilot)
-    spread = model.dispersion * (1 - leverage)
+    residuals, dispersion = model.deviance_residuals(pilot), model.dispersion
+    name = "Residual" if model.family.is_least_squares else "Deviance residual"
+    is_ranked = not model.family.is_least_squares and dispersion > 0
+    if is_ranked and (ranked := quantile_residuals(model, pilot)) is not None:
+        residuals, dispersion, name = ranked, 1.0, "Quantile residual"
+    spread = dispersion * (1 - leverage)
     standardised = residuals / np.sqrt(np.where(spread > 0, spread, np.inf))
     roots, ordered = np.sqrt(np.abs(standardised)), np.sort(standardised)
     normal = special.ndtri((np.arange(len(pilot)) + 0.5) / len(pilot))
     low, high = ordered[len(pilot) // 4], ordered[-1 - len(pilot) // 4]
     quartile_line = Guide(x=0, y=(low + high) / 2, slope=(high - low) / (2 * special.ndtri(0.75)))
 
-    name = "Residual" if model.family.is_least_squares else "Deviance residual"
     scaled = "Standardised residual"
     panels = [
         Panel("Fitted value", name, [*_with_trend(fitted, residuals), Guide(y=0)], "Residuals"),

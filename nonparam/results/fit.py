@@ -16,7 +16,7 @@ from nonparam.data.dask import map_partitions
 from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
 from nonparam.formula.schema import Placement, Schema
-from nonparam.inference import intervals
+from nonparam.inference import intervals, predictive
 from nonparam.inference.model import FittedModel
 from nonparam.inference.question import Question, each_term
 from nonparam.results import coefficients, settings
@@ -112,6 +112,11 @@ class Fit:
     def params(self) -> pd.Series:
         """The coefficients: the unpenalised ones under R's names, then each smooth's."""
         return coefficients.params(self._model)
+
+    @property
+    def family_params(self) -> dict[str, Any]:
+        """The family's own parameters: `theta`, `power`, `cut_points`, `dispersion` and so on."""
+        return self._model.family.named_params(self._model.dispersion)
 
     @property
     def tuning(self) -> dict[str, dict[str, Any]]:
@@ -234,6 +239,35 @@ class Fit:
             intervals.interval, question, kind=kind, level=level, variance=variance, across=across
         )
         return self._evaluate(newdata, question.schema, compute, weights=kind == "prediction")
+
+    def quantile(self, p: Any, newdata: Any = None, *, variance: str = "local") -> pd.DataFrame:
+        """Estimate quantiles of the response, from the fitted family.
+
+        Parameters
+        ----------
+        p
+            A probability, or several.
+        newdata
+            As for `predict`. Without the model's weights, each row has their average.
+        variance
+            With ``"local"`` the dispersion follows the residuals from row to row, and Gaussian
+            noise takes their shape. ``"constant"`` gives the family's textbook distribution.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row a target, and a column a probability.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> counts = {"y": [2, 5, 3, 4, 6, 4]}
+        >>> nonparam.fit("y ~ 1", counts, family="poisson").quantile([0.1, 0.9]).loc[0].tolist()
+        [2.0, 7.0]
+        """
+        levels = predictive.check_probabilities(p)
+        compute = partial(predictive.quantiles, self._model, levels, variance)
+        return self._evaluate(newdata, self._model.frame.schema, compute, weights=True)
 
     def contrast(
         self,

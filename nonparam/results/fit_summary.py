@@ -13,6 +13,12 @@ from nonparam.inference.tests import Test, lone_tests
 from nonparam.results.model_tables import model_tables
 from nonparam.tables import Summary, Table
 
+_LOOSER = {
+    "binomial": 'family="quasibinomial"',
+    "poisson": 'family="quasipoisson" or "nb"',
+    "nb": 'family="nb", which estimates theta',
+}
+
 
 def summarise(model: FittedModel, variance: str | None) -> Summary:
     """Gather the tables that apply to a model."""
@@ -26,7 +32,7 @@ def summarise(model: FittedModel, variance: str | None) -> Summary:
         _statistics(model),
         *([_tests(model)] if is_lone else []),
     ]
-    return Summary(model.solution.method, tables, cautions(model, variance))
+    return Summary(model.solution.method, tables, model.family.remarks + cautions(model, variance))
 
 
 def cautions(model: FittedModel, variance: str | None) -> list[str]:
@@ -39,7 +45,7 @@ def cautions(model: FittedModel, variance: str | None) -> list[str]:
     found = f"The residuals vary {ratio:.3g} times as much as the {name} family allows"
     if variance == "local" or (variance is None and model.is_smoothed):
         return [f"{found}. Bands and tests allow for that, but AIC does not."]
-    return [f'{found}, so its tests are too hopeful. Use family="quasi{name}".']
+    return [f"{found}, so its tests are too hopeful. Use {_LOOSER[name]}."]
 
 
 def _description(model: FittedModel, variance: str | None) -> Table:
@@ -102,8 +108,9 @@ def _statistics(model: FittedModel) -> Table:
         facts |= {
             "Deviance": model.totals.deviance,
             "Deviance explained": model.explained,
-            "Dispersion": model.dispersion,
         }
+        own = model.family.named_params(model.dispersion) or {"dispersion": model.dispersion}
+        facts |= {name.capitalize(): v for name, v in own.items() if not isinstance(v, dict)}
     facts |= {"GCV": model.gcv, "LOOCV": model.loocv, "AIC": model.aic}
     return Table.facts("statistics", "Fit", facts, {"p-value of F": "p"})
 

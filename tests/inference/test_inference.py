@@ -88,8 +88,8 @@ def test_bands_of_other_families_stay_in_range():
     assert ((band.lower > 0) & (band.lower < band.fit) & (band.upper < 1)).all()
     slope = (fit.predict(GRID + 1e-6) - fit.predict(GRID - 1e-6)) / 2e-6
     assert_close(fit.interval(GRID, deriv=1).fit, slope, 1e-6)
-    with pytest.raises(NonparamError, match="Gaussian"):
-        fit.interval(GRID, kind="prediction")
+    with pytest.raises(NonparamError, match="link scale"):
+        fit.interval(GRID, type="link", kind="prediction")
 
 
 def p_values(data, term="s(x, df=4)"):

@@ -1,0 +1,86 @@
+"""The distribution of a response, for quantiles, prediction bands and quantile residuals."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+
+_NO_EXCESS = 1e-7  # of variance, for a limit to stand in: nearer to it, scipy loses digits
+
+
+class Distribution(Protocol):
+    """One distribution a row."""
+
+    def quantile(self, p: FloatArray) -> FloatArray:
+        """Give the least y with P(Y ≤ y) ≥ p."""
+
+    def ranks(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Give P(Y < y) and P(Y ≤ y)."""
+
+    def deviation(self) -> FloatArray:
+        """Give the standard deviation."""
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """A frozen continuous distribution of scipy's."""
+
+    law: Any
+
+    def quantile(self, p: FloatArray) -> FloatArray:
+        return np.asarray(self.law.ppf(p))
+
+    def ranks(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        below = self.law.cdf(y)
+        return below, below
+
+    def deviation(self) -> FloatArray:
+        return np.asarray(self.law.std())
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A count with one of scipy's laws, divided by its `exposure` or its number of trials."""
+
+    law: Any
+    exposure: FloatArray | float = 1.0
+
+    def quantile(self, p: FloatArray) -> FloatArray:
+        return np.asarray(self.law.ppf(p) / self.exposure)
+
+    def ranks(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        count = np.rint(y * self.exposure)
+        return self.law.cdf(count - 1), self.law.cdf(count)
+
+    def deviation(self) -> FloatArray:
+        return np.asarray(self.law.std() / self.exposure)
+
+
+def continuous(name: str, *shapes: FloatArray | float, **placing: FloatArray | float) -> Continuous:
+    """Give the distribution that `scipy.stats` calls `name`."""
+    from scipy import stats  # slow to import
+
+    return Continuous(getattr(stats, name)(*shapes, **placing))
+
+
+def counts(mean: FloatArray, excess: FloatArray, exposure: FloatArray | float = 1.0) -> Counted:
+    """Give negative binomial counts with variance mean × (1 + `excess`): at least Poisson's."""
+    from scipy import stats
+
+    if not (excess > _NO_EXCESS).any():
+        return Counted(stats.poisson(mean), exposure)
+    excess = np.maximum(excess, _NO_EXCESS)
+    return Counted(stats.nbinom(mean / excess, 1 / (1 + excess)), exposure)
+
+
+def shares(mean: FloatArray, trials: FloatArray, dispersion: FloatArray) -> Counted:
+    """Give beta-binomial shares with `dispersion` times the binomial variance, if that can be."""
+    from scipy import stats
+
+    correlation = (dispersion - 1) / np.maximum(trials - 1, 1) * (trials > 1)
+    if not (correlation > _NO_EXCESS).any():
+        return Counted(stats.binom(trials, mean), trials)
+    precision = 1 / correlation.clip(_NO_EXCESS, 1 - _NO_EXCESS) - 1
+    return Counted(stats.betabinom(trials, precision * mean, precision * (1 - mean)), trials)

@@ -1,0 +1,88 @@
+"""Newton's step in a family's own parameters τ, taken together with that in the coefficients θ.
+
+Let g and H be the log likelihood's gradient and information in τ, C = −∂²ℓ/∂θ∂τ, and
+K = (XᵀWX + S)⁻¹. Where the working model alone would move θ by δ, the joint step is
+
+    Δτ = (H − CᵀKC)⁻¹ (g − Cᵀδ − a)        Δθ = δ − KCΔτ
+
+With a = 0 its fixed point is the maximum of the likelihood. In a model with smooths,
+a = ½ d log|XᵀWX + S| / dτ makes up for what the coefficients absorb, as REML does for a variance.
+For ``criterion="reml"`` it is exact, Σ hᵢ ∂wᵢ/∂τ − CᵀK tilt over 2, which gives the Laplace
+estimate of Wood, Pya and Säfken (2016). Otherwise the rows are taken to have one hᵢ = xᵢᵀKxᵢ,
+which gives Cox and Reid's (1987) adjustment at no cost.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam.families.family import Family
+from nonparam.families.parameters import ParameterFamily
+from nonparam.penalised.expansion import Expansion
+from nonparam.penalised.working import Trial
+
+LONGEST_MOVE = 2.0  # on scales where 1 is a large change
+
+
+class Move(NamedTuple):
+    """A step in τ, the adjustment a, and the step's squared length in standard errors."""
+
+    step: FloatArray
+    adjustment: FloatArray
+    length: float
+
+
+def joint_step(
+    family: ParameterFamily, expansion: Expansion, trial: Trial, theta: FloatArray, adjust: bool
+) -> tuple[Move, FloatArray]:
+    """Give the move in τ that goes with the working model's θ, and θ once it has followed."""
+    own = expansion.own
+    assert own
+    follow = trial.inverse @ own.cross
+    if expansion.tilt is not None:
+        adjustment = (own.weight_slopes - expansion.tilt @ follow) / 2
+    else:
+        adjustment = adjust * trial.edf * own.weight_slopes / 2
+    gradient = own.gradient - (theta - trial.model.base) @ own.cross - adjustment
+    if theta is not trial.theta:  # a shape holds θ, and following τ could break it
+        follow = 0 * follow
+    information = own.information - own.cross.T @ follow
+    step = _bounded_step(family, gradient, information)
+    return Move(step, adjustment, float(abs(step @ gradient))), theta - follow @ step
+
+
+def moved(family: Family, move: Move | None, share: float) -> Family | None:
+    """Take a share of a move. Give None if there is no such distribution."""
+    if move is None or not isinstance(family, ParameterFamily):
+        return family
+    (low, high), params = family.bounds, family.params + share * move.step
+    for bound in (low, high):  # so that rounding leaves none just short of its bound
+        params = np.where(np.abs(params - bound) < 1e-12, bound, params)
+    family = family.at(params.clip(low, high))
+    return family if family.is_possible else None
+
+
+def _bounded_step(
+    family: ParameterFamily, gradient: FloatArray, information: FloatArray
+) -> FloatArray:
+    """Hold the parameters that press on their bounds, and stop the others at theirs."""
+    low, high = (bound - family.params for bound in family.bounds)
+    free = np.where(gradient > 0, high > 0, low < 0)
+    while True:
+        step = _ascent(gradient, information, free)
+        room = np.where(step > 0, high, -low)
+        if not (stuck := (step != 0) & (room <= 0)).any():
+            break
+        free &= ~stuck
+    shares = np.minimum(room, LONGEST_MOVE)[step != 0] / np.abs(step[step != 0])
+    return step * shares.min(initial=1)
+
+
+def _ascent(gradient: FloatArray, information: FloatArray, free: BoolArray) -> FloatArray:
+    """Take Newton's step in the `free` parameters, with the eigenvalues made positive."""
+    step = np.zeros(len(gradient))
+    if free.any():
+        values, vectors = np.linalg.eigh(information[free][:, free])
+        step[free] = vectors @ (gradient[free] @ vectors / np.maximum(np.abs(values), 1e-8))
+    return step

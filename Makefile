@@ -49,6 +49,7 @@ bench: $(VENV)/.bench
 
 accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/real_data.py
+	$(BIN)/python benchmarks/rough_truths.py
 	$(BIN)/python benchmarks/band_coverage.py
 	$(BIN)/python benchmarks/additive_accuracy.py
 	$(BIN)/python benchmarks/density_accuracy.py

@@ -50,15 +50,27 @@ def locate(
 
 
 @jit
+def _cubic(table: FloatArray, at: np.uintp, j: int, v: float) -> float:
+    upper = table[at, j, 2] + v * table[at, j, 3]
+    return table[at, j, 0] + v * (table[at, j, 1] + v * upper)  # type: ignore[no-any-return]
+
+
+@jit
 def horner(table: FloatArray, piece: IntArray, u: FloatArray, out: FloatArray) -> None:
     """Evaluate the polynomials ``table[piece, function, power]`` into ``out[row, function]``."""
     _, functions, powers = table.shape
-    for i in range(len(u)):
-        at, v = np.uintp(piece[i]), u[i]
-        for j in range(functions):
-            if powers == 4:  # cubics, unrolled
-                upper = table[at, j, 2] + v * table[at, j, 3]
-                out[i, j] = table[at, j, 0] + v * (table[at, j, 1] + v * upper)
+    if powers == 4 and functions == 4:  # cubic B-splines: fixed counts are unrolled
+        for i in range(len(u)):
+            at, v = np.uintp(piece[i]), u[i]
+            a, b = _cubic(table, at, 0, v), _cubic(table, at, 1, v)
+            c, d = _cubic(table, at, 2, v), _cubic(table, at, 3, v)
+            out[i, 0], out[i, 1], out[i, 2], out[i, 3] = a, b, c, d
+        return
+    for j in range(functions):
+        for i in range(len(u)):
+            at, v = np.uintp(piece[i]), u[i]
+            if powers == 4:
+                out[i, j] = _cubic(table, at, j, v)
             else:
                 total = 0.0
                 for power in range(powers - 1, -1, -1):
@@ -84,3 +96,16 @@ def bspline_table(knots: FloatArray, first: IntArray, table: FloatArray) -> None
                     raised = b[j, power - 1] * width * rate if power else 0.0
                     b[j + 1, power] += same * (left - low) + raised
                     b[j, power] = same * (high - left) - raised
+
+
+@jit
+def move_to_nearest(
+    points: FloatArray, x: FloatArray, piece: IntArray, u: FloatArray, cell: IntArray
+) -> None:
+    """Take each located x's nearest point as the next digit of its `cell`; `u` gets x less it."""
+    count = len(points)
+    for i in range(len(x)):
+        # Quantiles often put a row midway between points: keep rounding from deciding its side.
+        nearest = min(max(piece[i] - 1 + (u[i] > 0.5003), 0), count - 1)
+        cell[i] = cell[i] * count + nearest
+        u[i] = x[i] - points[np.uintp(nearest)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.pieces import move_to_nearest
 from nonparam.bases.pieces import Breaks
 from nonparam.data.ordering import quantiles, tie_tolerance
 
@@ -38,9 +39,8 @@ class QuantileCells:
         piece -= 1
         return piece, share
 
-    def nearest(self, values: FloatArray) -> IntArray:
-        """Give the nearest node to each value."""
-        left, share = self.place(values)
-        # Quantiles often put a row midway between nodes: keep rounding from deciding its side.
-        left += share > 0.5003
-        return left
+    def add_nearest(self, values: FloatArray, cell: IntArray) -> FloatArray:
+        """Append each value's nearest node to its `cell` in a grid, and give its distance."""
+        piece, distance = self.breaks.locate(values)
+        move_to_nearest(self.breaks.points, values, piece, distance, cell)
+        return distance

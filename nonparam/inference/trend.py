@@ -76,7 +76,8 @@ def _cell_sums(
     """Sum, by cell, the weighted design, and the powers 1, 2 and 4 of each null's residuals."""
     cell, size = np.zeros(len(sample), np.intp), 1
     for label, c in cells.items():
-        cell, size = cell * c.size + c.nearest(sample.x[label]), size * c.size
+        c.add_nearest(sample.x[label], cell)
+        size *= c.size
     columns = design(sample) if sample.w is None else design(sample) * sample.w
     moments = [np.bincount(cell, column, size) for column in columns[:-1]]
     scores = []

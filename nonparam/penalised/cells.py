@@ -48,12 +48,11 @@ class Grid:
         size = int(np.prod(self.shape))
 
         def block(rows: slice) -> FloatArray:
-            cell, moments, mass = np.zeros(0, np.intp), [], None if w is None else w[rows]
+            cell, moments = np.zeros(rows.stop - rows.start, np.intp), []
+            mass = None if w is None else w[rows]
             for label, axis in zip(self.labels, self._axes, strict=True):
-                nearest = axis.nearest(x[label][rows])
-                distance = x[label][rows] - axis.breaks.points[nearest]
+                distance = axis.add_nearest(x[label][rows], cell)
                 moments.append(distance if mass is None else distance * mass)
-                cell = nearest if len(moments) == 1 else cell * axis.size + nearest
             summed = (mass, *moments, *(column[rows] for column in values))
             return np.array([np.bincount(cell, column, size) for column in summed], float)
 

@@ -14,6 +14,9 @@ from nonparam.penalised.objective import derivatives, profile, rise
 from nonparam.penalised.working import Trial, WorkingModel
 
 LONGEST_STEP = 4.0  # in log λ, over which a mode goes from nearly free to nearly gone
+# After a step this short, Newton's error is a hundredth of the standard error of any log λ.
+# A named criterion goes on, as its fits are compared with R's.
+LAST_STEP = 0.05
 FLAT_GRADIENT = 0.01  # in deviance for a unit of log λ: far below anything the data can tell
 
 
@@ -83,6 +86,7 @@ class Tuner:
         for smooth, penalties in zip(terms.smooths, coordinates.penalty_spans, strict=True):
             if smooth.dispersion:
                 self.trust[penalties] = self.criterion.dispersions[0] / smooth.dispersion
+        self.last_step = LAST_STEP if terms.criterion == ROBUST_REML and not self.targets else 0.0
         self.lowest = self.highest = self.start = fixed
         if not len(fixed):
             return
@@ -166,6 +170,8 @@ class Tuner:
             else:
                 break
             trial = moved
+            if np.abs(step).max() < self.last_step:
+                break
         return trial
 
     def _newton_step(self, trial: Trial, criterion: Criterion) -> FloatArray:
@@ -182,7 +188,7 @@ class Tuner:
             step[moving] = -scale * (vectors @ along)
             step /= max(np.abs(step).max() / LONGEST_STEP, 1)
             # Near λ = ∞ a criterion is like exp(−log λ), along which Newton's steps stay at 1.
-            step[(wiggle < 0.05) & (np.abs(step) > 0.9)] *= 5
+            step *= np.where(wiggle < 0.05, 1 + 9 * (step > 0.9) + 4 * (step < -0.9), 1)
         return step
 
     def _meet_targets(self, trial: Trial) -> Trial:

@@ -29,7 +29,7 @@ from nonparam.penalised.spline.reduction import reduce_rows
 from nonparam.penalised.spline.system import System
 from nonparam.terms.spline_options import SplineOptions
 
-SUSPICIOUS = 0.5  # standard errors of pattern in the residuals, below which GCV cannot win
+SUSPICIOUS = 1.3  # standard errors of pattern in the residuals, below which GCV cannot win
 # The margins by which GCV must win. Beside other terms each has its chance to, and the left-out
 # residuals are only approximate: on real data, margins below 2 then let ruinous curves through.
 LONE_GAIN, TERM_GAIN = 1.0, 2.5
@@ -121,7 +121,9 @@ def _choose(
         if not grows:
             return curve
         scores = cells.weight * residuals
-        if pattern_score(cells, grid.shape, scores, [knots], len(knots)) > SUSPICIOUS:
+        # Fitting makes neighbouring residuals disagree, which hides a pattern in few cells.
+        hidden = min(curve.edf / math.sqrt(len(scores)), 0.8)
+        if pattern_score(cells, grid.shape, scores, [knots], len(knots)) + hidden > SUSPICIOUS:
             left_out = residuals / (1 - np.minimum(leverage, MOST_LEVERAGE))
             if rougher := rougher_curve(means, distinct, left_out, curve.lam, LONE_GAIN):
                 return rougher

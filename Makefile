@@ -51,6 +51,7 @@ accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/real_data.py
 	$(BIN)/python benchmarks/rough_truths.py
 	$(BIN)/python benchmarks/band_coverage.py
+	$(BIN)/python benchmarks/rejection_rates.py
 	$(BIN)/python benchmarks/additive_accuracy.py
 	$(BIN)/python benchmarks/density_accuracy.py
 

@@ -117,7 +117,8 @@ def _factor(x: Column, levels: Any = None, *, ordered: bool | None = None) -> Co
     if levels is not None:
         levels = tuple(dict.fromkeys(np.atleast_1d(levels).tolist()))
         x = recode(x, replace(x.variable, levels=levels))
-    return x if ordered is None else Column(x.values, replace(x.variable, ordered=bool(ordered)))
+    ordered = x.variable.ordered if ordered is None else bool(ordered)
+    return Column(x.values, replace(x.variable, ordered=ordered))
 
 
 def _relevel(x: Column, ref: Any) -> Column:

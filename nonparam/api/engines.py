@@ -9,8 +9,10 @@ from nonparam.core.protocols import Factor
 from nonparam.data import checks
 from nonparam.data.rows import without_offset
 from nonparam.errors import NonparamError
+from nonparam.families.cox import Cox
 from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
+from nonparam.penalised.cox_solution import fit_cox
 from nonparam.penalised.fitting import fit_additive
 from nonparam.penalised.model import Model
 from nonparam.penalised.solution import AdditiveSolution
@@ -59,6 +61,8 @@ def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
         from nonparam.penalised.thin_plate import ExactThinPlate
 
         return ExactThinPlate(replace(model, rows=without_offset(frame.rows)))
+    if isinstance(family, Cox):
+        return fit_cox(model, family.sets)
     return AdditiveSolution(fit_additive(model))
 
 

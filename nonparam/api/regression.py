@@ -4,6 +4,7 @@ from typing import Any
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import showing
+from nonparam.api import survival
 from nonparam.api.engines import kernel_terms, solve
 from nonparam.api.responses import suited
 from nonparam.core.criteria import CRITERIA
@@ -40,7 +41,7 @@ def fit(
     ----------
     formula
         Such as ``"y ~ s(x, df=5)"`` or ``"y ~ s(age) + ns(year, 4) + group"``. Options may name
-        the caller's variables.
+        the caller's variables. A response ``Surv(time, status)`` gives a Cox model.
     data
         A pandas, polars or Dask frame, a pyarrow table, or a dict of arrays. Rows with missing
         values are dropped and counted. Without it, the formula names the caller's own vectors.
@@ -73,12 +74,16 @@ def fit(
     >>> nonparam.fit("luminous ~ s(length, df=5)", nonparam.datasets.fish())
     <Fit: luminous ~ s(length, df=5), 230 rows, EDF 5>
     """
-    distribution = resolve_family(family, link)
+    is_cox = survival.is_cox(formula, family, link)
+    distribution = resolve_family("gaussian" if is_cox else family, None if is_cox else link)
     if criterion is not None:
         name = criterion.lower() if isinstance(criterion, str) else criterion
         criterion = checks.one_of("criterion", name, CRITERIA)
     with showing(checks.flag("progress", progress)):
-        frame = model_frame(formula, data, weights=weights, counts=counts, subset=subset)
+        by_row = {"weights": weights, "counts": counts, "subset": subset}
+        if is_cox:
+            return Fit(survival.hazard_model(formula, data, by_row, criterion))
+        frame = model_frame(formula, data, **by_row)
         if frame.response is None:
             raise NonparamError(f"{formula!r} has no response. Write it before the ~.")
         if frame.response.is_time:

@@ -57,6 +57,12 @@ class FittedModel:
         if params := self.solution.family_params:
             object.__setattr__(self, "family", replace(self.family, params=params))
 
+    @property
+    def outcomes(self) -> tuple[FloatArray, FloatArray]:
+        """The pilot's responses and prior weights, which fits must share to be compared."""
+        pilot = self.frame.rows.pilot
+        return pilot.y, pilot.weights
+
     def mean_at(self, sample: Sample) -> FloatArray:
         """Predict the response at any rows."""
         if sample.x is self.frame.rows.pilot.x:

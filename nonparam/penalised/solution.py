@@ -38,6 +38,11 @@ class AdditiveSolution(Solution):
     def family_params(self) -> tuple[float, ...]:
         return self.model.family.params
 
+    @property
+    def has_constant(self) -> bool:
+        """Whether something takes up the mean of each linear term, which can then be centred."""
+        return self.model.intercept
+
     @cached_property
     def covariance(self) -> Covariance:
         return Covariance(self.fit)
@@ -53,7 +58,7 @@ class AdditiveSolution(Solution):
             if term.label in terms:
                 blocks.append(term.block)
                 rows += range(span.start, span.stop)
-            if model.intercept and isinstance(term, Linear):
+            if self.has_constant and isinstance(term, Linear):
                 centre[span] = at.means[span] * (with_constant - (term.label in terms))
         centre[0] = with_constant
         transform, aliases = at.transform[rows], at.aliases[rows]

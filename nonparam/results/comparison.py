@@ -94,13 +94,13 @@ def comparable_models(caller: str, fits: Sequence[Fit]) -> list[FittedModel]:
     first = fits[0]._model.frame
     for fit in fits[1:]:
         frame = fit._model.frame
-        ours, theirs = first.rows.pilot, frame.rows.pilot
+        ours, theirs = fits[0]._model.outcomes, fit._model.outcomes
         kept: list[Any] = [f.placement.kept for f in (first, frame) if f.placement]
         if frame.rows.count != first.rows.count or (kept[1:] and not np.array_equal(*kept)):
             cause = f"rows ({first.rows.count} and {frame.rows.count} are used)"
-        elif not _same_values(fits[0]._model, fit._model, ours.y, theirs.y):
+        elif not _same_values(fits[0]._model, fit._model, ours[0], theirs[0]):
             cause = "responses"
-        elif not _same_values(fits[0]._model, fit._model, ours.weights, theirs.weights):
+        elif not _same_values(fits[0]._model, fit._model, ours[1], theirs[1]):
             cause = "weights"
         else:
             continue

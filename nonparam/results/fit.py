@@ -318,6 +318,37 @@ class Fit:
         with showing(True):
             return placement.frame(contrast(self._model, new, base, type, kind, level, variance))
 
+    def survival(self, times: Any, newdata: Any = None, *, level: float | None = None) -> Any:
+        """Give the probability of outliving some times, by a Cox model.
+
+        Parameters
+        ----------
+        times
+            One time or several. After the last follow-up, survival is unknown and NaN.
+        newdata
+            As for `predict`, with the columns of any ``strata()``.
+        level
+            The coverage of a pointwise band, if one is wanted.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row a target, and a column a time. With `level` there is such a table under each of
+            `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import nonparam
+        >>> data = {"t": [2, 3, 5, 7, 8, 9], "died": [1, 1, 0, 1, 1, 0], "x": [3, 1, 2, 2, 0, 1]}
+        >>> nonparam.fit("Surv(t, died) ~ x", data).survival([1, 4, 8], {"x": [0, 2]}).shape
+        (2, 3)
+        """
+        from nonparam.results.survival import as_hazard_model, survival_columns
+
+        model = as_hazard_model(self._model)
+        compute = partial(survival_columns, model, times, level)
+        return self._evaluate(newdata, model.follow_up.schema, compute)
+
     def design_matrix(self, newdata: Any = None) -> pd.DataFrame:
         """Give the columns N that `params` multiply: N @ `params` is the link, less any offset.
 
@@ -463,8 +494,8 @@ class Fit:
         ----------
         kind
             ``"fit"`` (points, curve and band), ``"terms"``, ``"contour"``, ``"image"``,
-            ``"persp"``, ``"criterion"``, ``"diagnostics"``, ``"basis"`` or ``"kernel"``.
-            The default is the first of the first three that suits the model.
+            ``"persp"``, ``"criterion"``, ``"diagnostics"``, ``"basis"``, ``"kernel"`` or
+            ``"survival"``. The default is the first of the first three that suits the model.
         ax
             Where to draw: by default on a new figure. Axes that hold something get only the curve
             and its band.
@@ -472,7 +503,8 @@ class Fit:
             For ``"fit"`` and ``"terms"``: `band` (False, or a `kind` of `interval`), `level`,
             `variance`, `deriv` and `wrt`. For ``"terms"`` also `terms` and `residuals`. For a
             surface: `se` and `too_far`. For ``"diagnostics"``: `predictors`. For ``"kernel"``:
-            `x0`. For all: styles such as `color`.
+            `x0`. For ``"survival"``: `newdata`, `band` and `level`. For all: styles such as
+            `color`.
 
         Examples
         --------

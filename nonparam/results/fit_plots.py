@@ -14,13 +14,15 @@ from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference import intervals
+from nonparam.inference.hazards import HazardModel
 from nonparam.inference.model import FittedModel
 from nonparam.inference.question import Question
-from nonparam.plotting import Curve, Guide, Panel, Points, Surface, draw_each
+from nonparam.plotting import Curve, Guide, Panel, Points, Rug, Surface, draw_each
 from nonparam.plotting.records import Layer
 from nonparam.results.basis_plots import basis_panels
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
+from nonparam.results.survival import survival_panels
 from nonparam.results.term_plots import derivative_name, heights, term_panels
 
 
@@ -47,6 +49,8 @@ def split_options(
 def default_kind(model: FittedModel) -> str:
     """Pick the picture that shows the whole model."""
     variables, parts = model.frame.variables, model.solution.components
+    if isinstance(model, HazardModel) and not parts:
+        return "survival"
     axis, group = _axes(model)
     multipliers = {label for part in parts for label in part.held}
     if any(variable.label in multipliers and variable.kind != "factor" for variable in variables):
@@ -79,6 +83,8 @@ def _response(model: FittedModel) -> tuple[Variable | str, FloatArray]:
     """Give the vertical axis and the observations on it, less any offset."""
     response, pilot = model.frame.response, model.frame.rows.pilot
     assert response
+    if isinstance(model, HazardModel):  # a status is no observation of a hazard
+        return "Relative hazard", np.full(len(pilot), np.nan)
     if response.kind == "factor":
         return f"P({response.label} = {response.levels[-1]})", pilot.y
     if pilot.offset is None:
@@ -119,7 +125,8 @@ def fit_panels(
             )
         ends = heights(question, targets, band, level, variance)
         curves.append(Curve(grid, *ends, label=name, series=series, discrete=discrete))
-        points.append(Guide(y=0) if deriv else Points(x, y[rows], series=series))
+        seen = Rug(x, series) if np.isnan(y).all() else Points(x, y[rows], series=series)
+        points.append(Guide(y=0) if deriv else seen)
     if deriv:
         vertical = derivative_name(
             question, vertical if isinstance(vertical, str) else vertical.label
@@ -196,4 +203,5 @@ _KINDS: dict[str, Callable[..., list[Panel]]] = {
     "diagnostics": diagnostic_panels,
     "basis": basis_panels,
     "kernel": _kernel_panels,
+    "survival": survival_panels,
 }

@@ -8,8 +8,10 @@ from nonparam.core.criteria import NAMES
 from nonparam.data import checks
 from nonparam.data.ordering import quantiles
 from nonparam.data.variables import duration_text
+from nonparam.inference.hazards import HazardModel
 from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.tests import Test, lone_tests
+from nonparam.results.hazard_tables import hazard_tables
 from nonparam.results.model_tables import model_tables
 from nonparam.tables import Summary, Table
 
@@ -24,6 +26,9 @@ def summarise(model: FittedModel, variance: str | None) -> Summary:
     """Gather the tables that apply to a model."""
     if variance is not None:
         checks.one_of("variance", variance, VARIANCES)
+    if isinstance(model, HazardModel):
+        tables = [_description(model, variance), *hazard_tables(model, variance)]
+        return Summary(model.solution.method, tables)
     is_lone = model.solution.is_lone_smoother
     tables = [
         _description(model, variance),

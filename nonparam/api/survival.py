@@ -1,0 +1,42 @@
+"""Fit a formula whose response is ``Surv(...)``."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nonparam.api.engines import kernel_terms, solve
+from nonparam.errors import NonparamError
+from nonparam.families.cox import Cox
+from nonparam.families.risk_sets import RiskSets
+from nonparam.formula.survival import is_survival, survival_frame
+from nonparam.inference.hazards import HazardModel
+from nonparam.penalised.cox_solution import CoxSolution
+
+COX_NAMES = ("cox", "cox.ph")  # the second is mgcv's
+
+
+def is_cox(formula: Any, family: Any, link: str | None) -> bool:
+    """Tell whether the response is ``Surv(...)``, and refuse a family that disagrees."""
+    is_named = isinstance(family, str) and family in COX_NAMES
+    if not is_survival(formula):
+        if is_named:
+            raise NonparamError("A Cox model needs a response such as Surv(time, status).")
+        return False
+    if not ((is_named or family == "gaussian") and link in (None, "log")):
+        raise NonparamError("A response Surv(...) means a Cox model: drop family and link.")
+    return True
+
+
+def hazard_model(
+    formula: str, data: Any, by_row: Mapping[str, Any], criterion: str | None
+) -> HazardModel:
+    """Find the risk sets, and maximise their partial likelihood."""
+    frame, follow_up = survival_frame(formula, data, **by_row)
+    if kernels := kernel_terms(frame):
+        raise NonparamError(f"A Cox model takes no kernel term, as {kernels[0].label} is. Use s().")
+    sample = frame.rows.pilot
+    family = Cox("log", RiskSets(sample), sampled=bool(np.any(sample.weights % 1)))
+    solution = solve(frame, family, criterion)
+    assert isinstance(solution, CoxSolution)
+    return HazardModel(frame, family, solution, follow_up)

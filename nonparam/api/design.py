@@ -10,6 +10,7 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Banded, Block, Dense, Indicator, Levels, Number, Product
 from nonparam.bases.expansions import Splines
 from nonparam.core.protocols import Basis, Factor, FactorTerm, SmoothTerm
+from nonparam.data import checks
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable, level_name
 from nonparam.errors import NonparamError
@@ -51,12 +52,24 @@ def additive_terms(frame: ModelFrame) -> tuple[tuple[Linear, ...], tuple[Smooth,
         smooth for smooth in smooths if not (_is_reference(smooth) and smooth.axes in common)
     ]
 
+    if frame.select:
+        smooths = [replace(smooth, selected=smooth.is_untuned) for smooth in smooths]
+
     linear = _linear_terms(products, frame.intercept, frame.rows.pilot)
     if not frame.intercept and not any(all(map(_levels_of, term)) for term in products):
         first = next((i for i, smooth in enumerate(smooths) if smooth.centred), None)
         if first is not None:
             smooths[first] = replace(smooths[first], centred=False)
     return linear, tuple(smooths)
+
+
+def selecting(frame: ModelFrame, select: bool) -> ModelFrame:
+    """Let the smooths shrink to nothing, if that is asked for."""
+    if not checks.flag("select", select):
+        return frame
+    if not any(isinstance(factor, PenalisedTerm) for term in frame.terms for factor in term):
+        raise NonparamError("select=True acts on the terms s(), te() and ti(), and there are none.")
+    return replace(frame, select=True)
 
 
 def _is_reference(smooth: Smooth) -> bool:

@@ -40,7 +40,7 @@ def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
         from nonparam.local.fitting import fit_local
 
         return fit_local(lone, without_offset(frame.rows), criterion)
-    spline = lone if isinstance(lone, Spline) and lone.is_plain else None
+    spline = lone if isinstance(lone, Spline) and lone.is_plain and not frame.select else None
     if spline and len(spline.variables) == 1:
         rows = without_offset(frame.rows)
         return fit_spline(spline.label, spline.variables[0], rows, spline.options, criterion)

@@ -5,6 +5,7 @@ from typing import Any
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import showing
 from nonparam.api import survival
+from nonparam.api.design import selecting
 from nonparam.api.engines import kernel_terms, solve
 from nonparam.api.responses import suited
 from nonparam.core.criteria import CRITERIA
@@ -33,6 +34,7 @@ def fit(
     family: Any = "gaussian",
     link: str | None = None,
     criterion: str | None = None,
+    select: bool = False,
     progress: bool = True,
 ) -> Fit:
     """Fit a regression given by a formula in R's dialect.
@@ -61,6 +63,8 @@ def fit(
         How to choose the smoothness that the formula leaves open: ``"gcv"``, ``"loocv"``,
         ``"aicc"``, ``"reml"`` or ``"plugin"``. By default a robust form of REML, and for a
         kernel term cross-validation that leaves out tied rows together.
+    select
+        Whether each smooth whose smoothness is chosen may shrink to nothing, not only to a line.
     progress
         Whether to show a bar when the work takes over two seconds.
 
@@ -82,8 +86,8 @@ def fit(
     with showing(checks.flag("progress", progress)):
         by_row = {"weights": weights, "counts": counts, "subset": subset}
         if is_cox:
-            return Fit(survival.hazard_model(formula, data, by_row, criterion))
-        frame = model_frame(formula, data, **by_row)
+            return Fit(survival.hazard_model(formula, data, by_row, criterion, select))
+        frame = selecting(model_frame(formula, data, **by_row), select)
         if frame.response is None:
             raise NonparamError(f"{formula!r} has no response. Write it before the ~.")
         if frame.response.is_time:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nonparam.api.design import selecting
 from nonparam.api.engines import kernel_terms, solve
 from nonparam.errors import NonparamError
 from nonparam.families.cox import Cox
@@ -29,7 +30,7 @@ def is_cox(formula: Any, family: Any, link: str | None) -> bool:
 
 
 def hazard_model(
-    formula: str, data: Any, by_row: Mapping[str, Any], criterion: str | None
+    formula: str, data: Any, by_row: Mapping[str, Any], criterion: str | None, select: bool
 ) -> HazardModel:
     """Find the risk sets, and maximise their partial likelihood."""
     frame, follow_up = survival_frame(formula, data, **by_row)
@@ -37,6 +38,6 @@ def hazard_model(
         raise NonparamError(f"A Cox model takes no kernel term, as {kernels[0].label} is. Use s().")
     sample = frame.rows.pilot
     family = Cox("log", RiskSets(sample), sampled=bool(np.any(sample.weights % 1)))
-    solution = solve(frame, family, criterion)
+    solution = solve(selecting(frame, select), family, criterion)
     assert isinstance(solution, CoxSolution)
     return HazardModel(frame, family, solution, follow_up)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Banded, Block, Indicator, Product, ShortRows
-from nonparam.bases.bspline import BSplines
+from nonparam.bases.bspline import BSplines, second_derivatives, spread
 from nonparam.bases.knots import knots_by_need, quantile_knots
 from nonparam.core.estimate import VALUE, Derivative
 from nonparam.data.ordering import distinct_values
@@ -37,6 +37,7 @@ class PenalisedBasis(Block):
     """A block with roughness penalties."""
 
     name: str  # what it is, for a title
+    has_orthogonal_modes = True  # roughly, on the data
 
     @property
     @abstractmethod
@@ -80,6 +81,7 @@ class CubicSpline(PenalisedBasis):
 
     def __init__(self, label: str, knots: FloatArray, *, periodic: bool = False) -> None:
         self.label, self.knots, self.periodic = label, knots, periodic
+        self.natural = not periodic  # whether f″ is zero at both ends
         self.block = Banded(label, BSplines(knots))
         self.name = "Periodic cubic spline" if periodic else "Penalised cubic spline"
 
@@ -103,6 +105,11 @@ class CubicSpline(PenalisedBasis):
 
     def dot(self, x: Columns, coefficients: FloatArray) -> FloatArray:
         return self.block.splines.curve(coefficients)(self.wrap(x[self.label]))
+
+    def second_derivatives(self) -> FloatArray:
+        """Give f″ at each knot where it is free, with x scaled to [0, 1], from the coefficients."""
+        rows = spread(np.arange(len(self.knots)), second_derivatives(self.knots), self.size + 1)
+        return rows[1:-1, :-1] if self.natural else rows[:, :-1]
 
     @cached_property
     def modes(self) -> Modes:
@@ -204,19 +211,28 @@ class TensorProduct(PenalisedBasis):
     def places(self) -> tuple[FloatArray, ...]:
         return tuple(margin.knots for margin in self.margins)
 
+    def folded(self, x: Columns) -> Columns:
+        return {margin.label: margin.wrap(x[margin.label]) for margin in self.margins}
+
+    @property
+    def margin_modes(self) -> list[Modes]:
+        """The functions of each margin that are multiplied."""
+        return [margin.modes for margin in self.margins]
+
     @cached_property
     def modes(self) -> Modes:
-        slowest_first = [margin.modes for margin in reversed(self.margins)]
+        slowest_first = self.margin_modes[::-1]
         vectors = reduce(lambda a, b: np.asarray(np.kron(a, b)), [m.vectors for m in slowest_first])
         grids = np.meshgrid(*[modes.penalties[0] for modes in slowest_first], indexing="ij")
         return Modes(vectors, np.array([grid.ravel() for grid in reversed(grids)]))
 
     def larger(self, x: Columns, used: FloatArray) -> "TensorProduct | None":
-        table = used.reshape([len(margin.knots) for margin in self.margins], order="F")
-        margins = tuple(
+        shape = [modes.vectors.shape[1] for modes in self.margin_modes]
+        table, margins = used.reshape(shape, order="F"), list(self.margins)
+        for axis, margin in enumerate(self.margins):
             # The smoothest modes of the other margins leave this one the most freedom.
-            (is_pressed(table.sum(axis).max(), len(margin.knots)) and margin.doubled(x)) or margin
-            for axis, margin in enumerate(self.margins)
-        )
-        product = TensorProduct(margins)
+            size = margin.modes.vectors.shape[1]
+            if is_pressed(table.sum(axis).max() + size - shape[axis], size):
+                margins[axis] = margin.doubled(x) or margin
+        product = replace(self, margins=tuple(margins))
         return product if self.size < product.size <= MOST_SURFACE_COLUMNS else None

@@ -1,7 +1,10 @@
-"""Thin-plate splines in two predictors that share one scale (Duchon 1977; Wahba 1990).
+"""Thin-plate splines in two or three predictors that share one scale (Duchon 1977; Wahba 1990).
 
 f(x) = β₀ + βᵀx + Σ αⱼ η(‖x − xⱼ‖), with η(r) = r² log r / 8π and α orthogonal to planes. Its
 bending energy ∬ f₁₁² + 2f₁₂² + f₂₂² is αᵀEα, where Eⱼₖ = η(‖xⱼ − xₖ‖).
+
+In three predictors that energy would leave a cusp at each knot. So, as in mgcv, the penalty is on
+the third derivatives: the quadratics are free, and η(r) = r³ / 96π (Wood 2003, section 2).
 """
 
 from functools import cached_property
@@ -22,6 +25,7 @@ PRESSED = 0.7  # a surface that uses more than this share of its basis needs a l
 FEW_KNOTS = 100
 PATCH_ROWS = 2**13
 CANDIDATES = 3000  # the most points that the knots of a low-rank basis are chosen among
+_LEFT, _RIGHT = np.triu_indices(4)  # the quadratics are products of two of 1, x₁, x₂ and x₃
 
 
 class ThinPlate(PenalisedBasis):
@@ -31,18 +35,26 @@ class ThinPlate(PenalisedBasis):
     """
 
     name = "Thin-plate spline"
+    free = 3  # the number of polynomials that have no energy
+    power = 2  # of a length, by which the energy is divided when the predictors are rescaled
+    degenerate = "one line"
 
     def __init__(self, labels: tuple[str, ...], knots: FloatArray) -> None:
         self.labels = labels
         self.centre = knots.mean(axis=0)
         self.scale = float(np.sqrt(np.mean((knots - self.centre) ** 2))) or 1.0
         self.knots = (knots - self.centre) / self.scale
-        if len(knots) < 4 or np.linalg.matrix_rank(self.knots, 1e-9 * np.sqrt(len(knots))) < 2:
+        rank = np.linalg.matrix_rank(self.polynomials(self.knots), 1e-9 * np.sqrt(len(knots)))
+        if len(knots) <= self.free or rank < self.free:
             raise NonparamError(
-                f"A thin plate needs at least 4 distinct points that are not on one line, which "
-                f"{' and '.join(labels)} do not have. Smooth one of them with s(), or use te() if "
-                "their units differ widely."
+                f"A thin plate needs at least {self.free + 1} distinct points that are not on "
+                f"{self.degenerate}, which {' and '.join(labels)} do not have. Smooth one of them "
+                "with s(), or use te() if their units differ widely."
             )
+
+    def polynomials(self, points: FloatArray) -> FloatArray:
+        """Evaluate the functions that have no energy, the constant first."""
+        return plane(points)
 
     def standardise(self, x: Columns) -> FloatArray:
         """Give the points in the coordinates of the knots."""
@@ -50,9 +62,9 @@ class ThinPlate(PenalisedBasis):
 
     def radial(self, points: FloatArray) -> FloatArray:
         """Evaluate the radial functions at standardised points."""
-        return self._radial_and_plane(points)[:, :-3]
+        return self._functions(points)[:, : -self.free]
 
-    def _radial_and_plane(self, points: FloatArray) -> FloatArray:
+    def _functions(self, points: FloatArray) -> FloatArray:
         values = np.empty((len(points), len(self.knots) + 3))
         across, up = self.knots.T.copy()
         fill_radial(points, across, up, values)
@@ -62,23 +74,23 @@ class ThinPlate(PenalisedBasis):
     @cached_property
     def _eigenfunctions(self) -> tuple[FloatArray, FloatArray]:
         """Give the weights of the plane and of bends orthonormal on the knots, and the energies."""
-        radial = self.radial(self.knots)
-        rotation, triangle = np.linalg.qr(plane(self.knots), mode="complete")
-        flat, bent = rotation[:, :3], rotation[:, 3:]
+        radial, free = self.radial(self.knots), self.free
+        rotation, triangle = np.linalg.qr(self.polynomials(self.knots), mode="complete")
+        flat, bent = rotation[:, :free], rotation[:, free:]
         softness, vectors = np.linalg.eigh(bent.T @ radial @ bent)
         resolved = np.flatnonzero(softness > 1e-14 * softness[-1])[::-1]
         weights = bent @ (vectors[:, resolved] / softness[resolved])
-        tilts = -np.linalg.solve(triangle[:3], flat.T @ radial @ weights)
-        columns = np.block([[np.zeros((len(weights), 3)), weights], [np.eye(3), tilts]])
-        return columns, 1 / (softness[resolved] * self.scale**2)
+        tilts = -np.linalg.solve(triangle[:free], flat.T @ radial @ weights)
+        columns = np.block([[np.zeros((len(weights), free)), weights], [np.eye(free), tilts]])
+        return columns, 1 / (softness[resolved] * self.scale**self.power)
 
     @property
     def size(self) -> int:
-        return 3 + len(self._eigenfunctions[1])
+        return self.free + len(self._eigenfunctions[1])
 
     def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
         points = self.standardise(x)
-        values = self._slopes(points, deriv) if deriv.order else self._radial_and_plane(points)
+        values = self._slopes(points, deriv) if deriv.order else self._functions(points)
         return ShortRows.full(values @ self._eigenfunctions[0])
 
     def _slopes(self, points: FloatArray, deriv: Derivative) -> FloatArray:
@@ -109,22 +121,56 @@ class ThinPlate(PenalisedBasis):
 
     def dot(self, x: Columns, coefficients: FloatArray) -> FloatArray:
         weights = self._eigenfunctions[0] @ coefficients
-        return np.asarray(np.einsum("ij,j", self._radial_and_plane(self.standardise(x)), weights))
+        return np.asarray(np.einsum("ij,j", self._functions(self.standardise(x)), weights))
 
     @cached_property
     def modes(self) -> Modes:
-        return Modes(np.eye(self.size), np.append(np.zeros(3), self._eigenfunctions[1])[None])
+        energies = np.append(np.zeros(self.free), self._eigenfunctions[1])
+        return Modes(np.eye(self.size), energies[None])
 
     def larger(self, x: Columns, used: FloatArray) -> "ThinPlate | None":
         count = 2 * len(self.knots)
         if used.mean() <= PRESSED or count > MOST_SURFACE_COLUMNS:
             return None
         knots = spread_knots(distinct_points(x, self.labels), count)
-        return ThinPlate(self.labels, knots) if len(knots) > len(self.knots) else None
+        return type(self)(self.labels, knots) if len(knots) > len(self.knots) else None
+
+
+class SolidPlate(ThinPlate):
+    """The thin plate of three predictors: a quadratic plus radial functions r³ / 96π."""
+
+    free, power, degenerate = 10, 3, "one or two planes, or another quadric"
+
+    def polynomials(self, points: FloatArray) -> FloatArray:
+        terms = plane(points)
+        return np.asarray(terms[:, _LEFT] * terms[:, _RIGHT])
+
+    def _functions(self, points: FloatArray) -> FloatArray:
+        squares = _squared_distances(points, self.knots)
+        squares *= np.sqrt(squares) / (96 * np.pi)
+        return np.hstack((squares, self.polynomials(points)))
+
+    def _slopes(self, points: FloatArray, deriv: Derivative) -> FloatArray:
+        if deriv.wrt not in self.labels:
+            return np.zeros((len(points), len(self.knots) + self.free))
+        if deriv.order > 2:
+            raise NonparamError("A thin plate has no third derivative at its knots. Use te().")
+        axis, terms = self.labels.index(deriv.wrt), plane(points)
+        r = np.sqrt(_squared_distances(points, self.knots)) + 1e-300
+        along = points[:, axis, None] - self.knots[:, axis]
+        left, right = axis + 1 == _LEFT, axis + 1 == _RIGHT
+        if deriv.order == 1:
+            radial, quadratic = r * along, left * terms[:, _RIGHT] + right * terms[:, _LEFT]
+        else:
+            radial, quadratic = r + along**2 / r, np.tile(2.0 * left * right, (len(points), 1))
+        return np.asarray(np.hstack((radial / (32 * np.pi), quadratic)) / self.scale**deriv.order)
+
+    def patches(self, x: Columns) -> list[IntArray]:
+        return []  # their series is for the plane
 
 
 def plane(points: FloatArray) -> FloatArray:
-    """Give the columns 1, x₁ and x₂."""
+    """Give a column of ones, and then the points."""
     return np.column_stack((np.ones(len(points)), points))
 
 
@@ -144,8 +190,8 @@ def spread_knots(points: FloatArray, count: int) -> FloatArray:
     points = (points - centre) / scale
     # Ties, as on a grid, must not be settled by rounding, which changes with the units.
     favour = 1 + 1e-6 * np.linspace(0, 1, len(points)) ** 2
-    gaps = _squared_distances(np.zeros((1, 2)), points)[0] + 1e3
-    knots = np.empty((count, 2))
+    gaps = _squared_distances(np.zeros_like(points[:1]), points)[0] + 1e3
+    knots = np.empty((count, points.shape[1]))
     for j in range(count):
         knots[j] = points[np.argmax(gaps * favour)]
         gaps = np.minimum(gaps, _squared_distances(knots[j : j + 1], points)[0])
@@ -158,8 +204,9 @@ def spread_knots(points: FloatArray, count: int) -> FloatArray:
 
 
 def _squared_distances(a: FloatArray, b: FloatArray) -> FloatArray:
-    across, up = a[:, :1] - b[:, 0], a[:, 1:] - b[:, 1]
-    across *= across
-    up *= up
-    across += up
-    return np.asarray(across)
+    total = np.zeros((len(a), len(b)))
+    for ours, theirs in zip(a.T, b.T, strict=True):
+        gaps = ours[:, None] - theirs
+        gaps *= gaps
+        total += gaps
+    return total

@@ -77,7 +77,7 @@ def read_term(
     for place, (keyword, arg) in enumerate(zip(node.keywords, node.args, strict=True)):
         name = python_name(keyword)
         if not keyword and (columns := evaluator.matrix(arg)):
-            if node.value in ("s", "te"):  # mgcv would add up one curve over the columns
+            if node.value in ("s", "te", "ti"):  # mgcv would add up one curve over the columns
                 names = ", ".join(deparse(column, top=False) for _, column in columns[:3])
                 message = f"{node.value}() takes no matrix. For a surface, name its columns: "
                 raise evaluator.error(arg, f"{message}{node.value}({names}).")

@@ -40,6 +40,7 @@ class ModelFrame:
     length: int  # of the caller's data
     dropped: int
     left_out: int  # by the subset, or for a weight of zero
+    select: bool = False  # whether smooths may shrink to nothing
 
     @property
     def response(self) -> Variable | None:

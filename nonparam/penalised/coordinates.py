@@ -21,6 +21,7 @@ from nonparam.penalised.algebra import (
 from nonparam.penalised.chunk import Chunk
 from nonparam.penalised.matrix import DesignMatrix, Part, Weigh
 from nonparam.penalised.model import Model
+from nonparam.penalised.selection import with_null_penalty
 from nonparam.terms.penalised import check_columns
 
 ALIASED = 1e-7  # R's tolerance: the share of a column's length that earlier ones leave unexplained
@@ -74,12 +75,15 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
     for smooth, span in zip(model.smooths, design.spans[len(model.linear) :], strict=True):
         vectors, penalty, _ = smooth.basis.modes
         placed = np.zeros((design.size, vectors.shape[1]))
-        placed[span] = vectors
+        placed[span], means = vectors, None
         if smooth.centred:
             sums = totals[span] @ vectors
             if isinstance(smooth.by, Indicator):  # over every level's rows, as mgcv does
                 sums = model.rows.total(partial(_column_sums, smooth.basis)) @ vectors
-            placed -= np.outer(placed[:, 0], sums / sums[0])  # the constant itself becomes zero
+            means = sums / sums[0]
+            placed -= np.outer(placed[:, 0], means)  # the constant itself becomes zero
+        if smooth.selected:
+            placed, penalty = with_null_penalty(placed, penalty, means)
         columns.append(placed)
         penalties.append(penalty)
     transform = np.hstack(columns)

@@ -71,6 +71,8 @@ class Covariance:
         if bends is None or errors.bias == "prior":
             return np.asarray(pull * np.sqrt(level))
         bends = bends[:, fit.coordinates.modes[place]]
+        # Under selection a line is shrunk too, and counts as one more bend.
+        bends = np.vstack((bends, np.eye(len(root))[(root > 0) & ~bends.any(axis=0)]))
         # I − Q would lose its digits near a straight line, so take it as A K √S / √S.
         kept = scores[span] / np.where(root > 0, root, np.inf)[:, None]
         to_bias = bends @ (root[:, None] * pull[span])

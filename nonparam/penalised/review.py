@@ -104,8 +104,8 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, f
         return smooth, change
 
     pattern = pattern_score(cells, grid.shape, scores, smooth.basis.places(), smooth.basis.size)
-    basis, is_free = smooth.basis, smooth.is_untuned and not smooth.direction
-    is_curve = is_robust and is_free and isinstance(basis, CubicSpline) and not basis.periodic
+    basis, is_free = smooth.basis, smooth.is_untuned and not smooth.is_shaped
+    is_curve = is_robust and is_free and isinstance(basis, CubicSpline) and basis.natural
     if is_curve and (smooth.cross_validated or pattern > TERM_GAIN - 1):
         residuals = scores / cells.weight
         curve = Sample(cells.x, chunk.dot(own @ fit.theta[span]) + residuals, cells.weight)
@@ -150,4 +150,5 @@ def _cross_validated(fit: Step, smooth: Smooth, edf: float, lam: float) -> tuple
             CubicSpline(smooth.axes[0].label, knots_by_need(smooth.nodes[0], count)),
             np.inf,
         )
-    return replace(smooth, basis=basis, lam=(lam,), cross_validated=True), change
+    lams = (lam, np.nan) if smooth.selected else (lam,)  # the line's penalty stays free
+    return replace(smooth, basis=basis, lam=lams, cross_validated=True), change

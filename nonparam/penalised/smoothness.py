@@ -17,6 +17,8 @@ LONGEST_STEP = 4.0  # in log λ, over which a mode goes from nearly free to near
 # After a step this short, Newton's error is a hundredth of the standard error of any log λ.
 # A named criterion goes on, as its fits are compared with R's.
 LAST_STEP = 0.05
+# A penalty's largest share of the whole on any mode: too small to matter, and just enough to.
+IDLE, FAINT = 1e-6, 1e-2
 FLAT_GRADIENT = 0.01  # in deviance for a unit of log λ: far below anything the data can tell
 
 
@@ -64,6 +66,20 @@ def _given_smoothness(model: Model, coordinates: Coordinates) -> tuple[FloatArra
     return fixed, targets
 
 
+def _middle_log_lam(
+    model: WorkingModel, span: slice, penalties: slice, own: FloatArray
+) -> FloatArray:
+    """Give one log λ for the penalties that share modes, at which half their EDF is left."""
+    rows = model.penalties[penalties, span]
+    shared = (rows > 0).sum(axis=0) > 1
+    if not shared.any():
+        return own
+    root = np.sqrt(rows.sum(axis=0)[shared])
+    halves = np.linalg.eigvalsh(model.gram[span, span][shared][:, shared] / root / root[:, None])
+    halves = halves[halves > 1e-14 * halves[-1]]  # the rest are functions that meet no row
+    return np.where(rows[:, shared].any(axis=1), np.log(np.median(halves)), own)
+
+
 class Tuner:
     """Sets the log λ of one working model of `count` rows, perhaps from a `guess`.
 
@@ -94,6 +110,11 @@ class Tuner:
         self.lowest = np.log([1e-8 * half[0] for half in halves])
         self.highest = np.log([1e7 * half.sum() for half in halves])
         middle = np.log([half[len(half) // 2] for half in halves])
+        for smooth, span, penalties in zip(
+            terms.smooths, coordinates.spans, coordinates.penalty_spans, strict=True
+        ):
+            if guess is None and not smooth.basis.has_orthogonal_modes:
+                middle[penalties] = _middle_log_lam(model, span, penalties, middle[penalties])
         if guess is not None:
             middle = guess.clip(self.lowest, self.highest)
         given = np.clip(fixed, self.lowest - 10, self.highest + 30)
@@ -150,7 +171,8 @@ class Tuner:
 
     def _can_move(self, trial: Trial, gradient: FloatArray) -> BoolArray:
         is_gone = (trial.shares @ trial.mode_edf < 1e-5) | (trial.log_lam >= self.highest)
-        return self.free & ~np.where(gradient < 0, is_gone, trial.log_lam <= self.lowest)
+        is_idle = (trial.shares.max(axis=1) < IDLE) | (trial.log_lam <= self.lowest)
+        return self.free & ~np.where(gradient < 0, is_gone, is_idle)
 
     def _moved(self, trial: Trial, step: FloatArray) -> Trial | None:
         inside = np.clip(trial.log_lam + step, self.lowest, self.highest)
@@ -178,7 +200,9 @@ class Tuner:
         """Take Newton's step, with the Hessian's eigenvalues made positive."""
         gradient, hessian = derivatives(trial, criterion, self.trust)
         wiggle = trial.shares @ trial.mode_edf
-        moving = self._can_move(trial, gradient) & (np.abs(gradient) > 1e-9)
+        share, can_move = trial.shares.max(axis=1), self._can_move(trial, gradient)
+        is_rising = can_move & (share < FAINT / 100) & (gradient < -FLAT_GRADIENT * share)
+        moving = can_move & (np.abs(gradient) > 1e-9) & ~is_rising
         step = np.zeros(len(gradient))
         if moving.any():
             gradient, hessian = gradient[moving], hessian[moving][:, moving]
@@ -189,6 +213,8 @@ class Tuner:
             step /= max(np.abs(step).max() / LONGEST_STEP, 1)
             # Near λ = ∞ a criterion is like exp(−log λ), along which Newton's steps stay at 1.
             step *= np.where(wiggle < 0.05, 1 + 9 * (step > 0.9) + 4 * (step < -0.9), 1)
+        # Where others cover all its modes, a small λ has no slope in log λ, even if it should rise.
+        step[is_rising] = np.log(FAINT / share[is_rising])
         return step
 
     def _meet_targets(self, trial: Trial) -> Trial:

@@ -12,6 +12,7 @@ from typing import Any
 TERMS = {
     "s": "spline",
     "te": "tensor",
+    "ti": "tensor",
     "ksmooth": "ksmooth",
     "locpoly": "locpoly",
     "loess": "loess",

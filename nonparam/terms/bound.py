@@ -38,8 +38,9 @@ class Smooth:
 
     `nodes` has, for each axis, values so close together that no fit can tell their neighbours
     apart. `df` or `lam` (one a penalty) fixes its smoothness. `direction` is 1 or −1 if it is
-    monotone. The engine sets the last two: the `dispersion` of the noise as this term sees it,
-    and whether its `lam` is `cross_validated` rather than the caller's.
+    monotone, and `curvature` if it is convex or concave. If it is `selected`, a further penalty
+    can remove it altogether. The engine sets the last two: the `dispersion` of the noise as this
+    term sees it, and whether its `lam` is `cross_validated` rather than the caller's.
     """
 
     label: str
@@ -52,6 +53,8 @@ class Smooth:
     direction: int = 0
     by: Number | Indicator | None = None
     centred: bool = True
+    curvature: int = 0
+    selected: bool = False
     dispersion: float | None = None
     cross_validated: bool = False
 
@@ -68,6 +71,11 @@ class Smooth:
     def is_untuned(self) -> bool:
         """Whether its smoothness is left to be chosen."""
         return self.cross_validated or (self.df is None and self.lam is None)
+
+    @property
+    def is_shaped(self) -> bool:
+        """Whether it must be monotone, convex or concave."""
+        return bool(self.direction or self.curvature)
 
     def support(self, sample: Sample) -> slice | IntArray:
         """Select the rows that it acts on."""

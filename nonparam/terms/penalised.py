@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Indicator, Number
@@ -58,3 +61,18 @@ def require_distinct(label: str, variable: Variable, knots: FloatArray, k: int |
             f"{label} needs at least {needed} distinct values of {variable.label}, and the data "
             f"have {len(knots)}. {remedy}"
         )
+
+
+def period_of(variable: Variable, period: Any, ends: FloatArray) -> float:
+    """Read a period or, as mgcv does without one, take the range of some `ends`."""
+    if period is None:
+        return checks.positive(f"The range of {variable.label}", np.ptp(ends))
+    return variable.width("period", period)
+
+
+def in_one_period(x: FloatArray, period: float | None, start: float | None = None) -> FloatArray:
+    """Move x into the period from `start`, or from its least, and add that period's two ends."""
+    if period is None or not len(x):
+        return x
+    start = x.min() if start is None else start
+    return np.append(start + (x - start) % period, [start, start + period])

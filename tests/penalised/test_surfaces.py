@@ -113,7 +113,7 @@ def test_a_large_exact_thin_plate_is_refused():
         ("s(x, u, df=3, all_knots=TRUE)", "above 3"),
         ("s(x, u, k=500)", "at most 160"),
         ("s(x, u, period=1)", "one predictor"),
-        ("s(x, u, w)", "1 to 2 predictors"),
+        ("s(x, u, w, y)", "1 to 3 predictors"),
         ("te(x)", "two or three"),
         ("te(x, u, k=c(4, 4, 4))", "one for each"),
         ("te(x, u, k=100)", "Too many columns"),

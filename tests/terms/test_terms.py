@@ -44,8 +44,10 @@ FIXED = [
 # These count rows, so a repeated row is not a doubled weight.
 COUNTING = ["loess(x, span=0.5)", "loess(x, z)", "knn(x, k=7)", "locpoly(x, k=25)", "ns(x, 4)"]
 CHOSEN = ["s(x)", "ksmooth(x)", "locpoly(x)", "knn(x)", "s(x) + s(z)", "s(x, by=g)", "s(x, z)"]
-CHOSEN += ["te(x, z)"]
+CHOSEN += ["te(x, z)", "s(x) + s(z) + ti(x, z)", "te(x, z, bs=c('cc', 'cr'), period=period)"]
+CHOSEN += ["s(x, bs='ad')", "s(x, z, u)"]
 NOT_LINEAR = ["loess(x, span=0.5, robust=TRUE)", "s(x, shape='decreasing')"]
+NOT_LINEAR += ["s(x, shape='convex')", "s(x, shape=c('decreasing', 'concave'))"]
 ALL = FIXED + COUNTING + CHOSEN + NOT_LINEAR
 
 pytestmark = pytest.mark.filterwarnings(
@@ -58,7 +60,8 @@ def simulate(seed=0, n=80):
     rng = np.random.default_rng(seed)
     x, z = (rng.permutation(n) + rng.uniform(size=n)) / n, rng.uniform(size=n)
     y = np.sin(6 * x) + z * z + 0.2 * rng.normal(size=n)
-    return pd.DataFrame({"x": x, "z": z, "g": np.tile(["a", "b"], n // 2), "y": y})
+    g, u = np.tile(["a", "b"], n // 2), rng.uniform(size=n)
+    return pd.DataFrame({"x": x, "z": z, "u": u, "g": g, "y": y})
 
 
 def fit(term, data, shift=0.0, scale=1.0, **options):
@@ -73,7 +76,7 @@ def tolerance(term):
 
 
 def test_every_term_is_here():
-    assert {name for term in ALL for name in re.findall(r"(\w+)\(", term)} == set(TERMS)
+    assert {name for term in ALL for name in re.findall(r"(\w\w+|s)\(", term)} == set(TERMS)
 
 
 @pytest.mark.parametrize("term", ALL)
@@ -145,7 +148,7 @@ def test_row_order(term, seed):
 @given(seeds)
 def test_units_of_x(term, shift, scale, seed):
     data = simulate(seed)
-    moved = data.assign(x=shift + scale * data.x, z=shift + scale * data.z)
+    moved = data.assign(**{name: shift + scale * data[name] for name in "xzu"})
     assert_close(
         fit(term, moved, shift, scale).interval(), fit(term, data).interval(), tolerance(term)
     )

@@ -61,6 +61,7 @@ class Errors:
     df: float
     bias: Bias = "none"
     dependent: bool = False
+    under_null: bool = False  # a tested smooth is then zero or a line, and so has no bias
 
 
 class Estimate(ABC):

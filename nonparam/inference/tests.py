@@ -44,7 +44,9 @@ def under_null(model: FittedModel, variance: str | None, tested: Collection[str]
     """Give the bands' errors as they are if a `tested` smooth is zero, with no sharp bends."""
     errors = model.errors(variance)
     is_smooth = not model.solution.tuning.keys().isdisjoint(tested)
-    return replace(errors, bias="prior") if errors.bias == "local" and is_smooth else errors
+    if errors.bias == "local" and is_smooth:
+        return replace(errors, bias="prior", under_null=True)
+    return errors
 
 
 def lone_tests(model: FittedModel) -> tuple[Test, Test]:

@@ -5,7 +5,7 @@ and B allows for the smoothing bias, as `nonparam.core.bias` explains. With even
 roughness this is φK, the Bayesian covariance of Wahba (1983).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
@@ -33,6 +33,14 @@ class Covariance:
     def root(self, errors: Errors) -> FloatArray:
         """Give R, with the covariance in RRᵀ."""
         return np.hstack((self.noise_root(errors), self.bias_root(errors)))
+
+    def null_root(self, errors: Errors, tested: Collection[str], share: float) -> FloatArray:
+        """Give `root` with only a `share` of the allowance for the `tested` smooths' bias."""
+        columns = [
+            self._term_bias(place, errors) * (share**0.5 if smooth.label in tested else 1)
+            for place, smooth in enumerate(self.fit.model.smooths)
+        ]
+        return np.hstack((self.noise_root(errors), *columns))
 
     def noise_root(self, errors: Errors) -> FloatArray:
         """Give the columns of `root` that the noise gives."""

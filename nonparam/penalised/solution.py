@@ -20,7 +20,7 @@ from nonparam.penalised.matrix import DesignMatrix
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, converge, first_step
 from nonparam.penalised.objective import profile
-from nonparam.penalised.wald import wald_test
+from nonparam.penalised.wald import CHOICE_ALLOWANCE, wald_test
 from nonparam.terms.bound import Linear
 
 
@@ -209,4 +209,8 @@ class AdditiveSolution(Solution):
         tested = np.r_[tuple(self._spans[label] for label in terms)].astype(np.intp)
         f = self.influence
         df = float(np.sum(2 * f.diagonal()[tested] - np.sum(f[tested] * f.T[tested], axis=1)))
-        return wald_test(self.fit, tested, df, self.covariance.root(errors), replaced)
+        if errors.under_null:
+            root = self.covariance.null_root(errors, terms, 0 if replaced else CHOICE_ALLOWANCE)
+        else:
+            root = self.covariance.root(errors)
+        return wald_test(self.fit, tested, df, root, replaced)

@@ -19,6 +19,10 @@ from nonparam.penalised.matrix import NOTHING, DesignMatrix
 from nonparam.penalised.newton import Step
 from nonparam.terms.bound import Linear
 
+# A term that is zero has no bias, but its directions were chosen to fit the data. This share of the
+# allowance for bias offsets that, by benchmarks/rejection_rates.py. Against a line none is needed.
+CHOICE_ALLOWANCE = 0.5
+
 
 def whole_df(df: float) -> int:
     """Count fractional degrees of freedom in full, which offsets the choice of smoothness.

@@ -1,4 +1,4 @@
-"""The error of Stirling's formula, with which ratios of huge gamma functions keep their digits."""
+"""Stirling's series, with which ratios of huge gamma functions keep their digits."""
 
 import numpy as np
 from scipy import special
@@ -6,6 +6,7 @@ from scipy import special
 from nonparam._numerics.arrays import FloatArray
 
 _SERIES_FROM = 15.0  # where five terms reach the rounding error
+_SHIFTS = 8  # after which the series for a polygamma function has nine digits
 
 
 def stirling_error(x: FloatArray | float) -> FloatArray:
@@ -15,3 +16,16 @@ def stirling_error(x: FloatArray | float) -> FloatArray:
     series = u * (1 / 12 - v * (1 / 360 - v * (1 / 1260 - v * (1 / 1680 - v / 1188))))
     exact = special.gammaln(small) - (small - 0.5) * np.log(small) + small - np.log(2 * np.pi) / 2
     return np.where(small < _SERIES_FROM, exact, series)
+
+
+def polygamma(order: int, x: FloatArray) -> FloatArray:
+    """Give ψ′(x) or ψ″(x), many times faster than scipy (Abramowitz and Stegun 1964, 6.4)."""
+    near = np.zeros(np.shape(x))
+    for shift in range(_SHIFTS):
+        u = 1 / (x + shift)
+        near += u * u if order == 1 else u * u * u
+    u = 1 / (x + _SHIFTS)
+    v = u * u
+    if order == 1:
+        return near + u + v / 2 + u * v * (1 / 6 - v * (1 / 30 - v * (1 / 42 - v / 30)))
+    return -2 * near - v * (1 + u + v * (1 / 2 - v * (1 / 6 - v * (1 / 6 - v * 3 / 10))))

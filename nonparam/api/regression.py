@@ -11,8 +11,11 @@ from nonparam.api.responses import suited
 from nonparam.core.criteria import CRITERIA
 from nonparam.data import checks
 from nonparam.errors import NonparamError
+from nonparam.families.exponential import Binomial
 from nonparam.families.names import resolve_family
 from nonparam.formula.frame import model_frame
+from nonparam.formula.parse import parse
+from nonparam.formula.trials import parse_trials
 from nonparam.inference.model import FittedModel
 from nonparam.results.fit import Fit
 
@@ -56,7 +59,8 @@ def fit(
         The rows to use: an expression such as ``"x > 0"``, or true or false for each row.
     family
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"quasibinomial"``,
-        ``"quasipoisson"``, ``"nb"``, or a statsmodels family.
+        ``"quasipoisson"``, ``"nb"``, ``"tweedie"``, ``"beta"``, ``"t"``, ``"inverse.gaussian"``,
+        ``"ordinal"``, or a statsmodels family.
     link
         Such as ``"log"`` or ``"probit"``: by default the family's usual one.
     criterion
@@ -87,7 +91,8 @@ def fit(
         by_row = {"weights": weights, "counts": counts, "subset": subset}
         if is_cox:
             return Fit(survival.hazard_model(formula, data, by_row, criterion, select))
-        frame = selecting(model_frame(formula, data, **by_row), select)
+        reader = parse_trials if isinstance(distribution, Binomial) else parse
+        frame = selecting(model_frame(formula, data, parse=reader, **by_row), select)
         if frame.response is None:
             raise NonparamError(f"{formula!r} has no response. Write it before the ~.")
         if frame.response.is_time:

@@ -23,6 +23,11 @@ def suited(family: Family, frame: ModelFrame) -> Family:
     if count(rows.pilot) or (family.needs_whole and rows.total(count)):
         found = frame.per_row(partial(_unsuited, family)).dropna()
         first = found if frame.placement else found.head(1, npartitions=-1)
+        if response.label.startswith("cbind("):
+            raise NonparamError(
+                f"{response.label} holds a negative count in row {first.index[0]}. Its columns are "
+                "the successes and the failures."
+            )
         raise NonparamError(
             f"The {family.name} family needs {family.needs}, but the response {response.label} "
             f"holds {first.iloc[0]:.10g} in row {first.index[0]}. Recode it, or use "

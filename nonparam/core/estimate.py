@@ -217,6 +217,10 @@ class Solution(ABC):
         """The estimates of the family's own parameters, on the scales that it works in."""
         return ()
 
+    def cut_point_errors(self, errors: Errors) -> FloatArray:
+        """Give the standard errors of the family's parameters, if they stand for the intercept."""
+        return np.full(len(self.family_params), np.nan)
+
     @property
     def knots(self) -> Mapping[str, tuple[FloatArray, ...]]:
         """Each basis term's knots by its label, with an array for each predictor."""

@@ -58,6 +58,27 @@ class Counted:
         return np.asarray(self.law.std() / self.exposure)
 
 
+@dataclass(frozen=True)
+class Levels:
+    """A few `values`, and for each row the chances of being `below` each, with a last one of 1."""
+
+    values: FloatArray
+    below: FloatArray
+
+    def quantile(self, p: FloatArray) -> FloatArray:
+        places = np.sum(self.below[:, 1:-1] < p[:, None], axis=1)
+        return np.where(np.isnan(self.below[:, 1]), np.nan, self.values[places])
+
+    def ranks(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        rows, places = np.arange(len(y)), self.values.searchsorted(y)
+        return self.below[rows, places], self.below[rows, places + 1]
+
+    def deviation(self) -> FloatArray:
+        chances = np.diff(self.below)
+        distances = self.values - (chances @ self.values)[:, None]
+        return np.asarray(np.sqrt(np.sum(chances * distances**2, axis=1)))
+
+
 def continuous(name: str, *shapes: FloatArray | float, **placing: FloatArray | float) -> Continuous:
     """Give the distribution that `scipy.stats` calls `name`."""
     from scipy import stats  # slow to import

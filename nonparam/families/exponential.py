@@ -127,7 +127,7 @@ def _is_whole(values: FloatArray) -> bool:
 class Binomial(_Counts):
     name, canonical = "binomial", "logit"
     links = ("logit", "probit", "cloglog", "log")
-    needs = "0 or 1, two labels, or proportions with the numbers of trials as weights"
+    needs = "0 or 1, two labels, cbind(k, n - k), or proportions with the trials as weights"
     takes_labels = True
 
     @property

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -48,6 +48,7 @@ class Family(ABC):
     is_discrete: ClassVar[bool] = False  # whether φ = 1 is what its counts would have by chance
     fixed_dispersion: ClassVar[bool] = False
     needs_whole: ClassVar[bool] = False  # whether a response between two that suit may not
+    is_orthogonal: ClassVar[bool] = True  # whether errors in `params` leave the coefficients alone
     absorbs_intercept: ClassVar[bool] = False  # whether its `params` stand in for the intercept
     starts_smooth: ClassVar[bool] = False  # whether `start` is a curve, to be followed closely
 
@@ -80,6 +81,11 @@ class Family(ABC):
     def can_overdisperse(self) -> bool:
         """Whether the residuals could vary more than it allows."""
         return not (self.fits_spread or self.is_binary)
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether a response can be certain, which η runs away to make it."""
+        return self.is_discrete
 
     def given(self, sample: Sample) -> Self:
         """Give the family for these rows, if anything in it but the mean varies from row to row."""
@@ -139,7 +145,7 @@ class Family(ABC):
     @property
     def parameter_count(self) -> int:
         """The number of parameters that are estimated beside the coefficients."""
-        return len(self.params) + (not self.fixed_dispersion)
+        return len(self.params) + (not self.fixed_dispersion) - self.absorbs_intercept
 
     @property
     def remarks(self) -> list[str]:
@@ -151,6 +157,10 @@ class Family(ABC):
     ) -> Distribution | None:
         """Give the distribution of a response with each mean, weight and φ, if there is one."""
         return None
+
+    def probabilities(self, eta: FloatArray) -> dict[Any, FloatArray]:
+        """Give the chance of each level."""
+        raise NonparamError('type="probs" is for family="ordinal". Use type="response".')
 
     def pearson_squares(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
         """Give each row's squared score over its information, whose mean is φ."""

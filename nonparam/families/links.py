@@ -137,6 +137,23 @@ class Inverse(Link):
         return -2 / eta, 6 / eta**2
 
 
+class InverseSquare(Link):
+    name = "1/mu^2"
+    rises, positive = False, True
+
+    def __call__(self, mu: FloatArray) -> FloatArray:
+        return 1 / mu**2
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        return 1 / np.sqrt(eta)
+
+    def slope(self, eta: FloatArray) -> FloatArray:
+        return -0.5 * self.mean(eta) / eta
+
+    def higher(self, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return -1.5 / eta, 3.75 / eta**2
+
+
 class SquareRoot(Link):
     name = "sqrt"
     positive = True
@@ -163,6 +180,7 @@ LINKS: dict[str, Link] = {
         Probit(),
         ComplementaryLogLog(),
         Inverse(),
+        InverseSquare(),
         SquareRoot(),
     )
 }

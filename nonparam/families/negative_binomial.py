@@ -76,7 +76,7 @@ class NegativeBinomial(Poisson, ParameterFamily):
         self, y: FloatArray, mu: FloatArray, w: FloatArray, dispersion: float
     ) -> FloatArray:
         most = y.max(initial=0)
-        if most < len(y):  # fewer possible counts than rows
+        if most < len(y) and self.allows(y).all():  # fewer possible counts than rows
             saturated = self._saturated(np.arange(most + 1))[y.astype(np.intp)]
         else:
             saturated = self._saturated(y)
@@ -84,7 +84,7 @@ class NegativeBinomial(Poisson, ParameterFamily):
 
     def _saturated(self, y: FloatArray) -> FloatArray:
         """Give the log likelihood at μ = y, in Loader's (2000) form, which cancels no digits."""
-        theta, k = self.theta, np.maximum(y, 1)
+        theta, k = self.theta, np.where(y > 0, y, 1)
         errors = stirling_error(k + theta) - stirling_error(theta) - stirling_error(k)
         return np.where(y > 0, errors - np.log(2 * np.pi * k * (1 + k / theta)) / 2, 0)
 

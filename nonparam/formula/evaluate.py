@@ -25,7 +25,7 @@ from nonparam.terms import TERMS
 _ARGUMENT_NAMES = {"lambda": "lam", "from": "start"}
 _INSTEAD = {
     "smooth.spline": " Write s(x).",
-    "cbind": ' For k successes in n trials, write k/n ~ ... with weights="n".',
+    "cbind": ' It is a term, or with family="binomial" the response cbind(k, n - k).',
 }
 _WHOLE_COLUMN = "needs a whole column, which Dask holds in parts. Compute it, and use the number."
 

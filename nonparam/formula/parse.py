@@ -23,6 +23,7 @@ class Formula:
     terms: tuple[tuple[str, ...], ...]
     intercept: bool
     offsets: tuple[Node, ...]
+    trials: tuple[str, Node] | None = None  # if the response is a share: its label, and of how many
 
     def names(self) -> list[str]:
         """List the variables that it names, the response's first."""

@@ -50,6 +50,9 @@ class Reading:
                 self._add_predictor(node)
         named = set(parsed.names())
         sources = {name: self._by_row(name, given) for name, given in by_row.items()}
+        if response and parsed.trials:
+            response = self._relabelled(response, parsed.trials[0])
+            sources["weights"] = self._times_trials(sources.get("weights"), parsed.trials[1])
         self.schema = Schema(
             self._predictors,
             response,
@@ -115,6 +118,21 @@ class Reading:
         source = Source(Variable(column.variable.label) if numeric else column.variable, node)
         self._values[source] = numbers(column) if numeric else column.values
         return source
+
+    def _relabelled(self, source: Source, label: str) -> Source:
+        column = Column(self._values.pop(source), replace(source.variable, label=label))
+        return self._keep(column, source.node, numeric=False)
+
+    def _times_trials(self, weights: Source | None, node: Node) -> Source:
+        trials = self._relabelled(self._source(node, numeric=True), "trials")
+        if weights is None:
+            return trials
+        values = self._values.pop(weights) * self._values.pop(trials)
+        product = Node("operator", "*", 0, (weights.node, trials.node))
+        column = Column(values, Variable(f"{weights.variable.label} * trials"))
+        return self._keep(
+            column, product if weights.node.kind != "constant" else weights.node, True
+        )
 
     def _by_row(self, name: str, given: Any) -> Source:
         """Read weights, a tag or the like: a column's name, an expression, or one value a row."""

@@ -64,6 +64,11 @@ def quantiles(
     return {level: law.quantile(np.full(len(eta), level)) for level in p}
 
 
+def chances(model: FittedModel, sample: Sample) -> dict[Any, FloatArray]:
+    """Give the chance of each of an ordinal response's levels."""
+    return model.family.probabilities(Question(model, on_link_scale=True).predict(sample))
+
+
 def _noise_quantiles(model: FittedModel, p: FloatArray) -> FloatArray:
     """Give the standardised residuals' order statistics at (n + 1)p, with normal tails beyond."""
     pilot = model.frame.rows.pilot

@@ -17,7 +17,8 @@ class NamedCoefficients(Coefficients):
     def __init__(self, covariance: Covariance) -> None:
         self._covariance, self._fit = covariance, covariance.fit
         model, at = self._fit.model, self._fit.coordinates
-        self.names = ["(Intercept)"] * model.intercept
+        self._hidden = int(model.family.absorbs_intercept)  # the intercept is then zero
+        self.names = ["(Intercept)"] * (model.intercept and not self._hidden)
         self.names += [name for term in model.linear for name in term.names]
         self.parametric = len(self.names)
         for smooth, modes in zip(model.smooths, at.modes, strict=True):
@@ -26,9 +27,9 @@ class NamedCoefficients(Coefficients):
     def named(self, matrix: FloatArray) -> FloatArray:
         """Turn rows for θ into rows for `names`, with NaN in those that are aliased."""
         at = self._fit.coordinates
-        linear = np.full((self.parametric, *matrix.shape[1:]), np.nan)
+        linear = np.full((len(at.estimable), *matrix.shape[1:]), np.nan)
         linear[at.estimable] = at.naming @ matrix[: len(at.naming)]
-        return np.concatenate((linear, matrix[len(at.naming) :]))
+        return np.concatenate((linear[self._hidden :], matrix[len(at.naming) :]))
 
     @property
     def values(self) -> FloatArray:
@@ -39,7 +40,7 @@ class NamedCoefficients(Coefficients):
 
     def design(self, x: Columns, count: int) -> FloatArray:
         model, at = self._fit.model, self._fit.coordinates
-        columns = [np.ones((count, int(model.intercept)))]
+        columns = [np.ones((count, model.intercept - self._hidden))]
         for term in (term.plain or term for term in model.linear):
             columns.append(term.block.matrix(x) @ term.coding)
         own_rows = at.design.spans[len(model.linear) :]

@@ -32,7 +32,10 @@ class Covariance:
 
     def root(self, errors: Errors) -> FloatArray:
         """Give R, with the covariance in RRᵀ."""
-        return np.hstack((self.noise_root(errors), self.bias_root(errors)))
+        roots = [self.noise_root(errors), self.bias_root(errors)]
+        if self.fit.move and not self.fit.model.family.is_orthogonal:
+            roots.append(self.fit.move.carried)
+        return np.hstack(roots)
 
     def null_root(self, errors: Errors, tested: Collection[str], share: float) -> FloatArray:
         """Give `root` with only a `share` of the allowance for the `tested` smooths' bias."""

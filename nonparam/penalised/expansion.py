@@ -5,7 +5,7 @@ in θ is Xᵀ(w′h), where hᵢ = xᵢᵀKxᵢ: the `tilt`. With it, the workin
 very gradient in λ that the Laplace criterion has (Wood 2011, section 3.5).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -129,7 +129,7 @@ def _weigher(
                 sums.append(chunk.transposed_dot(curvature.slope * spread))
             if own.params and isinstance(own, ParameterFamily):
                 observed = None if spread is None else curvature
-                sums += _own_sums(own, chunk, part, eta, scores, observed, spread)
+                sums += _own_sums(own, chunk, replace(part, y=y), eta, scores, observed, spread)
         total = np.concatenate(sums)
         if np.isfinite(total).all():
             return w, z, total

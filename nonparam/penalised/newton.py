@@ -35,7 +35,7 @@ from nonparam.penalised.expansion import (
 from nonparam.penalised.matrix import DesignMatrix
 from nonparam.penalised.model import Model
 from nonparam.penalised.monotone import constrain
-from nonparam.penalised.profiling import Move, joint_step, moved
+from nonparam.penalised.profiling import Move, joint_step, moved, without_intercept
 from nonparam.penalised.smoothness import Tuner
 from nonparam.penalised.working import Trial, WorkingModel
 
@@ -94,6 +94,8 @@ class Step:
         if self.expansion.own and isinstance(family, ParameterFamily):
             adjust = bool(self.model.smooths)
             move, theta = joint_step(family, self.expansion, trial, theta, adjust)
+            if family.absorbs_intercept:
+                move, theta = without_intercept(move, theta, self.coordinates.naming[0])
         return replace(self, trial=trial, theta=theta, root=root, move=move)
 
     def retuned(self, model: Model) -> "Step":
@@ -277,7 +279,7 @@ def _motion(fit: Step) -> float:
 def _is_running_away(fit: Step) -> bool:
     """Tell whether η still moves, which with separation it does for ever."""
     moved = _motion(fit) * fit.model.rows.count / fit.coordinates.total_weight
-    return fit.model.family.is_discrete and moved > 1e-3
+    return fit.model.family.can_separate and moved > 1e-3
 
 
 def _has_vanished(fit: Step) -> bool:

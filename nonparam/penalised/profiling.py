@@ -10,6 +10,9 @@ a = ½ d log|XᵀWX + S| / dτ makes up for what the coefficients absorb, as REM
 For ``criterion="reml"`` it is exact, Σ hᵢ ∂wᵢ/∂τ − CᵀK tilt over 2, which gives the Laplace
 estimate of Wood, Pya and Säfken (2016). Otherwise the rows are taken to have one hᵢ = xᵢᵀKxᵢ,
 which gives Cox and Reid's (1987) adjustment at no cost.
+
+Not knowing τ adds KC(H − CᵀKC)⁻¹CᵀK to the covariance of θ. In most families C has a mean of zero,
+and that is left out, as glm.nb and mgcv leave it out.
 """
 
 from typing import NamedTuple
@@ -26,11 +29,16 @@ LONGEST_MOVE = 2.0  # on scales where 1 is a large change
 
 
 class Move(NamedTuple):
-    """A step in τ, the adjustment a, and the step's squared length in standard errors."""
+    """A step in τ, the adjustment a, and the step's squared length in standard errors.
+
+    `root` is that of the covariance of τ, and `carried` is the error in θ for each of its columns.
+    """
 
     step: FloatArray
     adjustment: FloatArray
     length: float
+    root: FloatArray
+    carried: FloatArray
 
 
 def joint_step(
@@ -45,11 +53,24 @@ def joint_step(
     else:
         adjustment = adjust * trial.edf * own.weight_slopes / 2
     gradient = own.gradient - (theta - trial.model.base) @ own.cross - adjustment
-    if theta is not trial.theta:  # a shape holds θ, and following τ could break it
-        follow = 0 * follow
     information = own.information - own.cross.T @ follow
-    step = _bounded_step(family, gradient, information)
-    return Move(step, adjustment, float(abs(step @ gradient))), theta - follow @ step
+    free = np.ones(len(gradient), bool)
+    free[0] = not family.absorbs_intercept  # the intercept moves all the cut points
+    low, high = family.bounds
+    root = _inverse_root(information, free & (low < family.params) & (family.params < high))
+    carried = -follow @ root
+    if theta is not trial.theta:  # a shape holds θ, and following τ could break it
+        follow, information = 0 * follow, own.information
+    step = _bounded_step(family, gradient, information, free)
+    move = Move(step, adjustment, float(abs(step @ gradient)), root, carried)
+    return move, theta - follow @ step
+
+
+def without_intercept(move: Move, theta: FloatArray, naming: FloatArray) -> tuple[Move, FloatArray]:
+    """Take the intercept, which `naming` gives, from η and from every cut point alike."""
+    intercept, theta = naming @ theta[: len(naming)], theta.copy()
+    theta[0] -= intercept / naming[0]
+    return move._replace(step=move.step - intercept), theta
 
 
 def moved(family: Family, move: Move | None, share: float) -> Family | None:
@@ -64,13 +85,14 @@ def moved(family: Family, move: Move | None, share: float) -> Family | None:
 
 
 def _bounded_step(
-    family: ParameterFamily, gradient: FloatArray, information: FloatArray
+    family: ParameterFamily, gradient: FloatArray, information: FloatArray, free: BoolArray
 ) -> FloatArray:
     """Hold the parameters that press on their bounds, and stop the others at theirs."""
     low, high = (bound - family.params for bound in family.bounds)
-    free = np.where(gradient > 0, high > 0, low < 0)
+    free = free & np.where(gradient > 0, high > 0, low < 0)
     while True:
-        step = _ascent(gradient, information, free)
+        root = _inverse_root(information, free)
+        step = root @ (gradient @ root)
         room = np.where(step > 0, high, -low)
         if not (stuck := (step != 0) & (room <= 0)).any():
             break
@@ -79,10 +101,9 @@ def _bounded_step(
     return step * shares.min(initial=1)
 
 
-def _ascent(gradient: FloatArray, information: FloatArray, free: BoolArray) -> FloatArray:
-    """Take Newton's step in the `free` parameters, with the eigenvalues made positive."""
-    step = np.zeros(len(gradient))
-    if free.any():
-        values, vectors = np.linalg.eigh(information[free][:, free])
-        step[free] = vectors @ (gradient[free] @ vectors / np.maximum(np.abs(values), 1e-8))
-    return step
+def _inverse_root(information: FloatArray, free: BoolArray) -> FloatArray:
+    """Give a root of the inverse in the `free` parameters, with the eigenvalues made positive."""
+    values, vectors = np.linalg.eigh(information[free][:, free])
+    root = np.zeros((len(free), len(values)))
+    root[free] = vectors / np.sqrt(np.maximum(np.abs(values), 1e-8))
+    return root

@@ -43,6 +43,13 @@ class AdditiveSolution(Solution):
         """Whether something takes up the mean of each linear term, which can then be centred."""
         return self.model.intercept
 
+    def cut_point_errors(self, errors: Errors) -> FloatArray:
+        move, naming = self.fit.move, self.fit.coordinates.naming[0]
+        assert move
+        root = np.tile(-naming @ self.covariance.root(errors)[: len(naming)], (len(move.root), 1))
+        root[:, root.shape[1] - move.root.shape[1] :] += move.root
+        return np.asarray(np.linalg.norm(root, axis=1))
+
     @cached_property
     def covariance(self) -> Covariance:
         return Covariance(self.fit)

@@ -160,7 +160,8 @@ class Fit:
         deriv
             The order of the derivative, from 0 to 3.
         type
-            ``"response"``, ``"link"``, or ``"terms"`` for each term's share of the link.
+            ``"response"``, ``"link"``, or ``"terms"`` for each term's share of the link. An ordinal
+            model's response is the expected level, and ``"probs"`` gives the chance of each.
         terms
             A term, such as ``"s(x)"`` whatever its options, or a list to add up. This gives their
             centred share of the link, and `newdata` needs only their predictors.
@@ -180,7 +181,11 @@ class Fit:
         [2.0, 13.0]
         """
         model = self._model
-        if checks.one_of("type", type, ("response", "link", "terms")) != "terms":
+        if checks.one_of("type", type, ("response", "link", "terms", "probs")) == "probs":
+            if deriv or terms is not None or wrt is not None:
+                raise NonparamError('type="probs" takes no deriv, terms or wrt. Use type="link".')
+            return self._evaluate(newdata, model.frame.schema, partial(predictive.chances, model))
+        if type != "terms":
             question = Question.of(model, terms, deriv, wrt, type)
             return self._evaluate(newdata, question.schema, question.predict)
         questions = each_term(model, terms, deriv, wrt)

@@ -85,7 +85,7 @@ def _response(model: FittedModel) -> tuple[Variable | str, FloatArray]:
     assert response
     if isinstance(model, HazardModel):  # a status is no observation of a hazard
         return "Relative hazard", np.full(len(pilot), np.nan)
-    if response.kind == "factor":
+    if response.kind == "factor" and model.family.is_binary:
         return f"P({response.label} = {response.levels[-1]})", pilot.y
     if pilot.offset is None:
         return response, pilot.y

@@ -58,7 +58,7 @@ def _description(model: FittedModel, variance: str | None) -> Table:
     facts: dict[str, Any] = {"Formula": " ".join(frame.formula.split())}
     if not family.is_least_squares:
         facts["Family"] = f"{family.name}, {family.link_name} link"
-    if frame.response and frame.response.kind == "factor":
+    if frame.response and frame.response.kind == "factor" and family.is_binary:
         facts["Probability of"] = f"{frame.response.label} = {frame.response.levels[-1]}"
     if frame.schema.weights:
         facts["Weights"] = frame.schema.weights.variable.label

@@ -17,6 +17,10 @@ def model_tables(model: FittedModel, variance: str | None) -> list[Table]:
     errors = None if np.isnan(model.dispersion) else model.errors(variance)
     if (found := solution.coefficients) and found.parametric:
         tables.append(_coefficients(model, found, errors))
+    if errors and isinstance(cuts := model.family.named_params(1.0).get("cut_points"), dict):
+        places, se = np.array(list(cuts.values())), solution.cut_point_errors(errors)
+        columns = {"Estimate": places, "Std. Error": se}
+        tables.append(Table("cut_points", "Cut points", columns, list(cuts)))
     return [*tables, _smooth_terms(model, variance)] if solution.tuning else tables
 
 

@@ -22,10 +22,13 @@ table_of <- function(fit) unname(coef(summary(fit))[, 1:2])
 # In a formula here, X and U stand for the two smooths.
 smooth <- function(formula, family, chosen, params, weights = NULL) {
   d$prior <- prior(weights)
+  fitted_rows <- d
+  # scat leaves weights out of the EDF and the standard errors, so write them out as rows.
+  if (family == "t") fitted_rows <- transform(d[rep(1:n, d$prior), ], prior = 1)
   text <- sub("U", "s(u, bs = 'cr', k = 9)", sub("X", "s(x, bs = 'cr', k = 11)", formula))
-  fit <- gam(as.formula(text), chosen, d, weights = prior, knots = knots, method = "REML",
+  fit <- gam(as.formula(text), chosen, fitted_rows, weights = prior, knots = knots, method = "REML",
              control = list(epsilon = 1e-12, newton = list(conv.tol = 1e-10)))
-  link <- predict(fit, se.fit = TRUE)
+  link <- predict(fit, d, se.fit = TRUE)
   # Our ordinal link has no intercept, as polr's has none.
   shift <- if (family == "ordinal") coef(fit)[[1]] else 0
   list(formula = formula, family = family, link = if (family != "ordinal") fit$family$link,
@@ -47,7 +50,7 @@ ordinal <- function(formula, weights = NULL) {
   fit <- polr(as.formula(formula), d, weights = prior, Hess = TRUE,
               control = list(reltol = 1e-15, maxit = 1000))
   list(formula = formula, weights = weights, table = table_of(fit)[seq_along(coef(fit)), ],
-       cuts = unname(fit$zeta), aic = AIC(fit), deviance = deviance(fit),
+       cuts = table_of(fit)[-seq_along(coef(fit)), ], aic = AIC(fit), deviance = deviance(fit),
        probabilities = unname(fitted(fit)[rows[1:5], ]))
 }
 plain <- function(formula, family) {

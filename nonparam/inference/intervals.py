@@ -77,7 +77,7 @@ def _with_new_noise(
 ) -> dict[str, FloatArray]:
     """Widen a band for a new response, by the quantiles of the noise as it was seen."""
     model = question.model
-    (w, noise), is_local = predictive.new_noise(model, sample, errors), errors is model.local_errors
+    (w, noise), is_local = model.new_noise(sample, errors, level), errors is model.local_errors
     se = np.sqrt(found.se**2 + noise / w)
     high = Reference(errors).quantile(level)
     low, high = model.noise_tails(level, high) if is_local else (-high, high)

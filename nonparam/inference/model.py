@@ -18,6 +18,7 @@ from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
 from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
+from nonparam.formula.schema import Schema
 from nonparam.inference.copies import copy_effect, may_have_copies
 from nonparam.inference.noise import LocalNoise, fit_profiles, weight_power
 
@@ -193,15 +194,18 @@ class FittedModel:
         _ = self.totals  # computed here once, not in each partition
         return -2 * self.frame.rows.total(self._log_likelihood)
 
-    def aic_counting(self, was_chosen: bool) -> float:
-        """Give AIC. Smoothness that `was_chosen` is paid for by counting `df_model`, not the EDF.
+    def parameter_count(self, was_chosen: bool) -> float:
+        """Count parameters. Smoothness that `was_chosen` is paid for by `df_model`, not the EDF.
 
         That is the bound of Wood, Pya and Säfken (2016, section 5) for their corrected AIC.
         """
+        return (self.df_model if was_chosen else self.solution.edf) + self.family.parameter_count
+
+    def aic_counting(self, was_chosen: bool) -> float:
+        """Give AIC, with the `parameter_count`."""
         _ = self.totals  # computed here once, not in each partition
-        parameters = self.df_model if was_chosen else self.solution.edf
-        parameters += self.family.parameter_count
-        return float(2 * parameters - 2 * self.frame.rows.total(self._log_likelihood))
+        log_likelihood = self.frame.rows.total(self._log_likelihood)
+        return float(2 * self.parameter_count(was_chosen) - 2 * log_likelihood)
 
     @cached_property
     def aic(self) -> float:
@@ -357,6 +361,28 @@ class FittedModel:
         return Errors(
             ConstantNoise(noise.dispersion) if is_constant else noise, max(df / effect, 1), bias
         )
+
+    @property
+    def response_schema(self) -> Schema:
+        """How to read all that the distribution of a new response depends on."""
+        return self.frame.schema
+
+    def new_noise(
+        self, sample: Sample, errors: Errors, level: float | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """Give the weight of a new response at each row, by default the average one, and its φ.
+
+        A `level` says that they are for a prediction band of that coverage.
+        """
+        w = sample.each(sample.weights)
+        if sample.w is None:
+            w *= self.totals.weight / self.frame.rows.count
+        single, family = replace(sample, w=w, counts=None), self.family
+        is_local = errors is self.local_errors
+        if family.fixed_dispersion and not (is_local and self.is_overdispersed):
+            return w, np.ones(len(w))
+        noise = errors.noise(single) / (self.copy_effect if is_local else 1)
+        return w, noise / family.chance_dispersion(single)
 
     def noise_tails(self, level: float, student: float) -> tuple[float, float]:
         """Give the quantiles of a new standardised residual, or `student`'s if rows are too few.

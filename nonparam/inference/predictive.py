@@ -5,7 +5,6 @@ link scale, each end is the quantile at an η that is moved outward by z(√(s²
 exact for a normal response, and never leaves the values that the family can take.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,19 +33,6 @@ def check_probabilities(p: Any) -> list[float]:
     return values
 
 
-def new_noise(model: FittedModel, sample: Sample, errors: Errors) -> tuple[FloatArray, FloatArray]:
-    """Give the weight of a new response at each row, by default the average one, and its φ."""
-    w = sample.each(sample.weights)
-    if sample.w is None:
-        w *= model.totals.weight / model.frame.rows.count
-    single, family = replace(sample, w=w, counts=None), model.family
-    is_local = errors is model.local_errors
-    if family.fixed_dispersion and not (is_local and model.is_overdispersed):
-        return w, np.ones(len(w))
-    noise = errors.noise(single) / (model.copy_effect if is_local else 1)
-    return w, noise / family.chance_dispersion(single)
-
-
 def quantiles(
     model: FittedModel, p: list[float], variance: str, sample: Sample
 ) -> dict[float, FloatArray]:
@@ -55,7 +41,7 @@ def quantiles(
     if not len(sample):
         return dict.fromkeys(p, np.empty(0))
     eta = Question(model, on_link_scale=True).predict(sample)
-    w, noise = new_noise(model, sample, errors)
+    w, noise = model.new_noise(sample, errors)
     if model.family.is_least_squares:
         shape = _noise_quantiles(model, np.array(p)) if variance == "local" else special.ndtri(p)
         return {level: eta + z * np.sqrt(noise / w) for level, z in zip(p, shape, strict=True)}
@@ -85,7 +71,7 @@ def band(
     model, family = question.model, question.model.family.given(sample)
     fit = question.mean(found.fit)
     eta = np.where(np.isnan(fit), np.nan, found.fit)
-    w, noise = new_noise(model, sample, errors)
+    w, noise = model.new_noise(sample, errors, level)
     z = Reference(errors).quantile(level)
     spread = _distribution(model, sample, eta, w, noise).deviation()
     slope = np.abs(family.slope(eta))

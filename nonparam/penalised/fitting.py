@@ -15,30 +15,35 @@ TINY, WIDE = 10_000, 600
 
 def fit_additive(model: Model) -> Step:
     """Fit a model, enlarging its bases until the fit no longer presses against them."""
-    guess, has_grown = None, True
-    while has_grown:
-        with _threads_for(model):
+    guess, is_growing = None, True
+    while is_growing:
+        with threads_for(model):
             fit = first_step(model, guess)
             for _ in range(REVIEWS):
                 fit = converge(fit, roughly=True)
                 model, again = review(fit)
-                pairs = zip(model.smooths, fit.model.smooths, strict=True)
-                has_grown = any(new.basis is not old.basis for new, old in pairs)
-                if has_grown:
+                if is_growing := has_grown(model, fit.model):
                     guess = fit.trial.log_lam  # more knots hardly move the best λ
                     break
                 if model is not fit.model:
                     fit = fit.retuned(model)
                 if not again:
                     break
-            if not has_grown:
+            if not is_growing:
                 fit = converge(fit)
     for name, advice in fit.trouble.items():
         warn(f"{name}. {advice}")
     return fit
 
 
-def _threads_for(model: Model) -> AbstractContextManager[None]:
+def has_grown(model: Model, before: Model) -> bool:
+    """Tell whether a review has enlarged any basis."""
+    pairs = zip(model.smooths, before.smooths, strict=True)
+    return any(new.basis is not old.basis for new, old in pairs)
+
+
+def threads_for(model: Model) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread where that is faster."""
     columns = sum(term.block.size for term in model.terms)
     is_middling = columns * len(model.rows.pilot) > TINY and columns < WIDE
     return one_blas_thread() if is_middling else nullcontext()

@@ -75,6 +75,13 @@ class Step:
         return partial(_working_weights, self.model.family, self.coordinates.design, coefficients)
 
     @property
+    def predictor(self) -> FloatArray:
+        """η at the pilot's rows."""
+        at, sample = self.coordinates, self.model.rows.pilot
+        eta = at.design.dot(at.transform @ self.theta, sample)
+        return eta if sample.offset is None else eta + sample.offset
+
+    @property
     def length(self) -> float:
         """The squared length of the step, in standard errors."""
         step = self.theta - self.trial.model.base
@@ -137,15 +144,13 @@ def converge(fit: Step, roughly: bool = False) -> Step:
     model, family = fit.model, fit.model.family
     if family.is_least_squares or fit.trouble:
         return fit
-    is_laplace = fit.tuner.criterion.name == "reml" and bool(fit.tuner.free.any())
+    is_laplace = _is_laplace(fit)
     tolerance = (EXACT if model.criterion == "reml" else SETTLED) if model.is_untuned else 0.0
     tolerance = max(tolerance, DIFFERENCED if family.params else 0.0)
     request, reins, escapes = Request(average=_average(model)), _Reins(fit.trial.log_lam), 0
     for count in track(range(MOST_STEPS), "Fitting"):
         if count > FREE_STEPS or request.observed or _is_near(fit):
-            root = fit.coordinates.transform @ fit.trial.root if is_laplace else None
-            dispersion = fit.tuner.criterion.dispersion(fit.trial.rss + fit.trial.roughness)
-            request = replace(request, observed=True, root=root, dispersion=dispersion)
+            request = _observed(fit, request)
         fit, has_escaped = _descend(fit, request)
         is_reined = count > FREE_STEPS and reins.check(fit.trial.log_lam, fit.tuner)
         if is_reined:
@@ -181,6 +186,38 @@ def converge(fit: Step, roughly: bool = False) -> Step:
     return replace(fit, trouble={"Not converged": advice})
 
 
+def follow(fit: Step, model: Model, afresh: bool = False) -> Step:
+    """Take the next step for a `model` of other weights or responses, perhaps tuning `afresh`."""
+    request = Request() if afresh or model.family.is_least_squares else _observed(fit, Request())
+    unknown = fit.expansion._replace(deviance=np.inf, own=None)
+    fit = replace(_moved_to(fit, model), expansion=unknown)
+    return _descend(fit, request, afresh)[0]
+
+
+def held(fit: Step, model: Model, theta: FloatArray, log_lam: FloatArray) -> Step:
+    """Stop at a given θ and λ, with the expected information of a `model` of the same terms."""
+    fit = _moved_to(fit, model)
+    return _stopped(fit, theta, expand(model, fit.coordinates, theta, Request()), log_lam)
+
+
+def _moved_to(fit: Step, model: Model) -> Step:
+    total_weight = float(model.rows.whole("A change of weights").weights.sum())
+    return replace(
+        fit, model=model, coordinates=replace(fit.coordinates, total_weight=total_weight)
+    )
+
+
+def _is_laplace(fit: Step) -> bool:
+    return fit.tuner.criterion.name == "reml" and bool(fit.tuner.free.any())
+
+
+def _observed(fit: Step, request: Request) -> Request:
+    """Ask for Newton's expansion, with the tilt if REML has anything to choose."""
+    root = fit.coordinates.transform @ fit.trial.root if _is_laplace(fit) else None
+    dispersion = fit.tuner.criterion.dispersion(fit.trial.rss + fit.trial.roughness)
+    return replace(request, observed=True, root=root, dispersion=dispersion)
+
+
 def _average(model: Model) -> float:
     pilot = model.rows.pilot
     return 0.0 if model.family.is_least_squares else float(np.average(pilot.y, weights=pilot.w))
@@ -190,7 +227,7 @@ def _is_near(fit: Step) -> bool:
     return fit.expansion.deviance < np.inf and fit.length < 10 * NEAR
 
 
-def _descend(fit: Step, request: Request) -> tuple[Step, bool]:
+def _descend(fit: Step, request: Request, afresh: bool = False) -> tuple[Step, bool]:
     """Halve the step until it lowers the penalised deviance. Say if it left the family's range."""
     base, theta, before = fit.trial.model.base, fit.theta, fit.expansion.misfit
     adjustment = 2 * fit.move.adjustment @ fit.move.step if fit.move else 0.0
@@ -202,7 +239,8 @@ def _descend(fit: Step, request: Request) -> tuple[Step, bool]:
             rise = expansion.misfit - before + fit.trial.penalty @ (theta**2 - base**2)
             rounding = 1e-9 * abs(before) + 1e-14 * abs(theta @ fit.trial.model.gram @ theta)
             if rise + share * adjustment < rounding + 1e-300:
-                return _solve(replace(fit, model=model), theta, expansion, request), has_escaped
+                fit = replace(fit, model=model)
+                return _solve(fit, theta, expansion, request, afresh), has_escaped
             has_escaped |= bool(np.isnan(expansion.deviance))
         theta = (theta + base) / 2
     family = fit.model.family
@@ -212,7 +250,9 @@ def _descend(fit: Step, request: Request) -> tuple[Step, bool]:
     )
 
 
-def _solve(fit: Step, theta: FloatArray, expansion: Expansion, request: Request) -> Step:
+def _solve(
+    fit: Step, theta: FloatArray, expansion: Expansion, request: Request, afresh: bool = False
+) -> Step:
     """Tune and solve the working model about θ."""
     at, previous = fit.coordinates, fit.trial.log_lam
     working = WorkingModel(expansion.products, theta, at.penalties, expansion.tilt)
@@ -220,7 +260,7 @@ def _solve(fit: Step, theta: FloatArray, expansion: Expansion, request: Request)
     if is_indefinite and not (working.gram.diagonal().min() > 0 and working.solve(previous)):
         request = replace(request, observed=False, root=None)
         return _solve(fit, theta, expand(fit.model, at, theta, request), request)
-    is_first = fit.trial.model.gram is fit.opening
+    is_first = afresh or fit.trial.model.gram is fit.opening
     tuner = Tuner(fit.model, at, working, expansion.rows, None if is_first else previous)
     trial = tuner.tune(None if is_first else previous)
     return replace(fit, expansion=expansion, tuner=tuner).at(trial)
@@ -257,9 +297,13 @@ def _with_fisher_weights(fit: Step, request: Request) -> Step:
     for theta in (fit.theta, fit.trial.model.base):  # the last step may have crossed a boundary
         if np.isfinite((expansion := expand(fit.model, fit.coordinates, theta, plain)).deviance):
             break
+    return _stopped(fit, theta, expansion, fit.trial.log_lam)
+
+
+def _stopped(fit: Step, theta: FloatArray, expansion: Expansion, log_lam: FloatArray) -> Step:
     working = WorkingModel(expansion.products, theta, fit.coordinates.penalties)
     tuner = Tuner(fit.model, fit.coordinates, working, expansion.rows)
-    return replace(fit.at(tuner.at(fit.trial.log_lam)), expansion=expansion, theta=theta)
+    return replace(fit.at(tuner.at(log_lam)), expansion=expansion, theta=theta)
 
 
 def _working_weights(

@@ -243,7 +243,9 @@ class Fit:
         compute = partial(
             intervals.interval, question, kind=kind, level=level, variance=variance, across=across
         )
-        return self._evaluate(newdata, question.schema, compute, weights=kind == "prediction")
+        if kind == "prediction":
+            return self._evaluate(newdata, self._model.response_schema, compute, weights=True)
+        return self._evaluate(newdata, question.schema, compute)
 
     def quantile(self, p: Any, newdata: Any = None, *, variance: str = "local") -> pd.DataFrame:
         """Estimate quantiles of the response, from the fitted family.
@@ -272,7 +274,7 @@ class Fit:
         """
         levels = predictive.check_probabilities(p)
         compute = partial(predictive.quantiles, self._model, levels, variance)
-        return self._evaluate(newdata, self._model.frame.schema, compute, weights=True)
+        return self._evaluate(newdata, self._model.response_schema, compute, weights=True)
 
     def contrast(
         self,

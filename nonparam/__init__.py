@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from nonparam.results.density import Density
     from nonparam.results.fit import Fit
     from nonparam.tables import Summary
+    from nonparam.tables.frames import table
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "fit",
     "quiet",
     "r",
+    "table",
 ]
 
 # Each name loads on first use, so that a script pays only for what it calls.
@@ -60,6 +62,7 @@ _HOMES = {
     "ConditionalDensity": "results.conditional",
     "Classifier": "results.classifier",
     "Summary": "tables",
+    "table": "tables.frames",
 }
 
 

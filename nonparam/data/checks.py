@@ -101,3 +101,10 @@ def optional_module(module: str, extra: str) -> ModuleType:
             f"This needs {module}, which is not installed. "
             f'In the nonparam folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+def level(value: Any) -> float:
+    """Require the coverage of a band or of limits."""
+    if not 0 < number("level", value) < 1:
+        raise NonparamError(f"level must lie between 0 and 1, such as 0.95, not {value}.")
+    return float(value)

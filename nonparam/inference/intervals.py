@@ -19,9 +19,7 @@ _ROOT_ROWS = 4096  # targets at a time, where each needs its row of a root
 
 def check_level(level: float) -> float:
     """Require a probability."""
-    if not 0 < checks.number("level", level) < 1:
-        raise NonparamError(f"level must lie between 0 and 1, such as 0.95, not {level}.")
-    return level
+    return checks.level(level)
 
 
 def interval(

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
 from nonparam.plotting import draw_panels
 from nonparam.results import fit_plots
+from nonparam.results.coefficient_comparison import coefficient_table
 from nonparam.results.fit import Fit
 from nonparam.tables import Summary, Table
 
@@ -40,13 +42,26 @@ class Comparison(Summary):
         return draw_panels(panels, ax, share=len({panel.x for panel in panels}) == 1, **style)
 
 
-def compare(*fits: Fit) -> Comparison:
+def compare(
+    *fits: Fit,
+    coefficients: bool = False,
+    names: Sequence[str] | None = None,
+    level: float | None = None,
+    exponentiate: bool = False,
+) -> Comparison:
     """Compare fits of one response on the same rows, whatever their smoothers.
 
     Parameters
     ----------
     *fits
         Results of `nonparam.fit`.
+    coefficients
+        Whether to set their coefficients side by side instead, a column each. The fits may then
+        differ in their rows and responses.
+    names
+        What to call each fit: by default its terms, or with `coefficients` its number.
+    level, exponentiate
+        With `coefficients`, as for `Fit.summary`. Limits take the place of standard errors.
 
     Returns
     -------
@@ -62,8 +77,17 @@ def compare(*fits: Fit) -> Comparison:
     >>> list(nonparam.compare(spline, kernel).tables["comparison"])
     ['EDF', 'RSS', 'GCV', 'LOOCV', 'AIC']
     """
+    _require_fits("compare", fits)
+    if names is not None and (isinstance(names, str) or len(set(map(str, names))) != len(fits)):
+        raise NonparamError(f"names must list a different name for each of the {len(fits)} fits.")
+    if checks.flag("coefficients", coefficients):
+        names = list(map(str, names or (f"({number + 1})" for number in range(len(fits)))))
+        table = coefficient_table([fit.summary() for fit in fits], names, level, exponentiate)
+        return Comparison("Models", [table], _models=[fit._model for fit in fits], _names=names)
+    if level is not None or exponentiate:
+        raise NonparamError("level and exponentiate are for a table of coefficients=True.")
     models = comparable_models("compare", fits)
-    names = [_name(model) for model in models]
+    names = list(map(str, names or map(_name, models)))
     if len(set(names)) < len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
     misfit = "RSS" if all(model.family.name == "gaussian" for model in models) else "Deviance"
@@ -84,13 +108,17 @@ def compare(*fits: Fit) -> Comparison:
     )
 
 
-def comparable_models(caller: str, fits: Sequence[Fit]) -> list[FittedModel]:
-    """Require fits of the same response, rows and weights, and give what is behind them."""
+def _require_fits(caller: str, fits: Sequence[Fit]) -> None:
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise NonparamError(
             f"{caller}() takes results of nonparam.fit, each as its own argument: {caller}(*fits)."
             + " For results of r.loess, use r.anova." * (caller == "anova")
         )
+
+
+def comparable_models(caller: str, fits: Sequence[Fit]) -> list[FittedModel]:
+    """Require fits of the same response, rows and weights, and give what is behind them."""
+    _require_fits(caller, fits)
     first = fits[0]._model.frame
     for fit in fits[1:]:
         frame = fit._model.frame

@@ -23,6 +23,7 @@ from nonparam.results import coefficients, settings
 from nonparam.results.fit_summary import summarise
 from nonparam.results.other_names import OTHER_NAMES
 from nonparam.tables import Summary
+from nonparam.tables.limits import with_limits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -475,7 +476,9 @@ class Fit:
             return pd.Series(spread[:, 0], frame.placement.index, name="weight")
         return pd.DataFrame(spread, frame.placement.index, where.index)
 
-    def summary(self, *, variance: str | None = None) -> Summary:
+    def summary(
+        self, *, variance: str | None = None, level: float | None = None, exponentiate: bool = False
+    ) -> Summary:
         """Summarise the fit: as text in a terminal, as HTML in Jupyter, and for reports.
 
         Parameters
@@ -483,6 +486,10 @@ class Fit:
         variance
             As for `interval`. By default ``"local"`` in a model with a smooth, and otherwise
             ``"constant"``, which gives R's table.
+        level
+            The coverage of confidence limits to add to the coefficients, such as 0.95.
+        exponentiate
+            Whether to show the coefficients as odds, rate or hazard ratios, with their limits.
 
         Examples
         --------
@@ -492,7 +499,7 @@ class Fit:
         ['model', 'residuals', 'tuning', 'statistics', 'tests']
         """
         with showing(True):
-            return summarise(self._model, variance)
+            return with_limits(summarise(self._model, variance), level, exponentiate)
 
     def plot(self, kind: str | None = None, ax: "Axes | None" = None, **options: Any) -> Any:
         """Draw the fit, and return the axes: an array of them if there are several panels.

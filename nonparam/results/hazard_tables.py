@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from nonparam.inference.functional import Reference
 from nonparam.inference.hazards import HazardModel
 from nonparam.inference.tests import Test
 from nonparam.results.model_tables import model_tables
 from nonparam.tables import Table
+from nonparam.tables.limits import hazard_ratios
 from nonparam.tables.model import Format
 
 
@@ -16,21 +16,11 @@ def hazard_tables(model: HazardModel, variance: str | None) -> list[Table]:
     """Give the tables of R's ``summary.coxph``, and that of the smooth terms."""
     tables = model_tables(model, variance)
     if model.solution.coefficients.parametric:
-        tables.insert(1, _hazard_ratios(model, variance))
+        tables.insert(1, hazard_ratios(tables[0]))
     tables.append(_statistics(model))
     if model.solution.edf and not model.is_smoothed:
         tables.append(_tests(model, variance))
     return [*tables, _drift(model)] if model.solution.edf else tables
-
-
-def _hazard_ratios(model: HazardModel, variance: str | None) -> Table:
-    found, errors = model.solution.coefficients, model.errors(variance)
-    own = slice(found.parametric)
-    margin = Reference(errors).quantile(0.95) * np.linalg.norm(found.root(errors)[own], axis=1)
-    with np.errstate(over="ignore"):
-        ratios = np.exp(found.values[own] + np.outer([0, -1, 1], margin))
-    columns = dict(zip(("Hazard ratio", "Lower 95%", "Upper 95%"), ratios, strict=True))
-    return Table("hazard_ratios", "Hazard ratios", columns, found.names[own])
 
 
 def _statistics(model: HazardModel) -> Table:

@@ -8,6 +8,13 @@ from nonparam.inference.model import FittedModel
 from nonparam.inference.tests import term_test
 from nonparam.tables import Table
 
+_LOG_RATIOS = {
+    "binomial": "Risk ratio",
+    "poisson": "Rate ratio",
+    "nb": "Rate ratio",
+    "cox": "Hazard ratio",
+}
+
 
 def model_tables(model: FittedModel, variance: str | None) -> list[Table]:
     """Give the tables that apply, which for a lone smoother is none."""
@@ -20,7 +27,7 @@ def model_tables(model: FittedModel, variance: str | None) -> list[Table]:
     if errors and isinstance(cuts := model.family.named_params(1.0).get("cut_points"), dict):
         places, se = np.array(list(cuts.values())), solution.cut_point_errors(errors)
         columns = {"Estimate": places, "Std. Error": se}
-        tables.append(Table("cut_points", "Cut points", columns, list(cuts)))
+        tables.append(Table("cut_points", "Cut points", columns, list(cuts), df=errors.df))
     return [*tables, _smooth_terms(model, variance)] if solution.tuning else tables
 
 
@@ -48,7 +55,19 @@ def _coefficients(model: FittedModel, found: Coefficients, errors: Errors | None
         found.names[: found.parametric],
         {f"{letter} value": "statistic", f"Pr(>|{letter}|)": "p"},
         [f"{aliased} not defined because of singularities."] if aliased else [],
+        df=errors.df if errors else np.nan,
+        ratio=_ratio_name(model),
     )
+
+
+def _ratio_name(model: FittedModel) -> str:
+    """Say what the exponential of a coefficient is."""
+    family, response = model.family, model.frame.response
+    if family.link_name == "log":
+        return _LOG_RATIOS.get(family.name.removeprefix("quasi"), "Ratio")
+    if family.link_name == "identity":
+        return "Ratio" if response and response.label.startswith("log(") else ""
+    return {"logit": "Odds ratio", "cloglog": "Hazard ratio"}.get(family.link_name, "")
 
 
 def _smooth_terms(model: FittedModel, variance: str | None) -> Table:

@@ -89,6 +89,11 @@ class Table:
         Lines to show below.
     index_name
         The heading above the labels of the rows.
+    df
+        If the columns start with ``Estimate`` and ``Std. Error``, the degrees of freedom of their
+        ratio, from which confidence limits can be made.
+    ratio
+        What the exponential of such an estimate is called, if it means anything.
     """
 
     key: str
@@ -98,6 +103,8 @@ class Table:
     formats: Mapping[str, Format] = field(default_factory=dict)
     notes: Sequence[str] = ()
     index_name: str = ""
+    df: float | None = None
+    ratio: str = ""
 
     @staticmethod
     def facts(

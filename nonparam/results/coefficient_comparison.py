@@ -1,0 +1,73 @@
+"""Gather from the summaries of several fits what a table of their coefficients shows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nonparam.tables import Summary, Table
+from nonparam.tables.limits import USUAL_LEVEL, with_limits
+from nonparam.tables.side_by_side import ESTIMATE, FACT, LOWER, SE, UPPER, Column, P, SideBySide
+
+_FACTS = ("Rows used", "Events", "Effective df", "R-squared", "Deviance explained", "AIC")
+
+
+def coefficient_table(
+    summaries: Sequence[Summary], names: Sequence[str], level: float | None, exponentiate: bool
+) -> Table:
+    """Set out the estimates, then each smooth's EDF, then the variances and the statistics."""
+    shown = [with_limits(summary, level, exponentiate) for summary in summaries]
+    estimates = [
+        _estimates([new for new in after.parts if new.key in _keys(before)])
+        for before, after in zip(summaries, shown, strict=True)
+    ]
+    tables = [{table.key: table for table in summary.parts} for summary in summaries]
+    facts = [_facts(own) for own in tables]
+    described = [
+        [{(name, FACT): own[name]} if name in own else {} for own in facts]
+        for name in ("Response", "Family", *_FACTS)
+        if name in _FACTS or len({own[name] for own in facts}) > 1
+    ]
+    notes = ["Standard errors are in parentheses."]
+    if level or exponentiate:
+        notes = [f"{100 * (level or USUAL_LEVEL):g}% confidence limits are in brackets."]
+    if exponentiate:
+        kinds = {t.ratio.lower() + "s": 0 for own in summaries for t in own.parts if t.ratio}
+        notes.insert(0, f"Estimates are {' or '.join(kinds)}.")
+    sections = [estimates, [_smooths(own) for own in tables], *described]
+    return SideBySide.of(names, sections, notes)
+
+
+def _keys(summary: Summary) -> set[str]:
+    return {table.key for table in summary.parts if table.df is not None}
+
+
+def _estimates(tables: Sequence[Table]) -> Column:
+    column: Column = {}
+    for table in tables:
+        prefix = "" if table.key == "coefficients" else f"{table.title}: "
+        for place, (heading, values) in enumerate(table.columns.items()):
+            kinds = {"Std.": SE, "Lowe": LOWER, "Uppe": UPPER, "Pr(>": P}
+            if statistic := kinds.get(heading[:4]) if place else ESTIMATE:
+                for term, value in zip(table.index or (), values, strict=True):
+                    column[f"{prefix}{term}", statistic] = float(value)
+    terms = {term: place for place, (term, _) in reversed(list(enumerate(column)))}
+    return dict(sorted(column.items(), key=lambda item: terms[item[0][0]]))
+
+
+def _smooths(tables: dict[str, Table]) -> Column:
+    column: Column = {}
+    if "smooth_terms" in tables:
+        for label, row in tables["smooth_terms"].frame().iterrows():
+            column[f"EDF of {label}", ESTIMATE] = float(row["edf"])
+            column[f"EDF of {label}", P] = float(row["p-value"])
+    elif "tuning" in tables:  # a lone smoother, whose constant is not counted beside other terms
+        term = f"EDF of {next(iter(tables['tuning'].index or ()))}"
+        column[term, ESTIMATE] = _facts(tables)["Effective df"] - 1
+        column[term, P] = float(next(iter(tables["tests"].columns["p-value"])))
+    return column
+
+
+def _facts(tables: dict[str, Table]) -> dict[str, Any]:
+    facts = {"Family": "gaussian"}
+    for table in (tables["model"], tables["statistics"]):
+        facts |= dict(zip(table.index or (), table.columns["value"], strict=True))
+    return facts | {"Response": facts["Formula"].partition("~")[0].strip()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -44,26 +45,36 @@ class SideBySide(Table):
         rows = []
         for term, statistic in labels:
             if statistic == FACT:
-                rows.append([term, *(_text(column[term, FACT], digits) for column in columns)])
+                cells = [(_text(column[term, FACT], digits), "") for column in columns]
+                rows.append([term, *chain(*cells)])
             elif statistic == ESTIMATE:
-                above, below = zip(*(_estimate(c, term, digits) for c in columns), strict=True)
-                rows += [[term, *above]] + [["", *below]] * any(below)
-        numeric = [False] + [True] * len(columns)
-        return Grid("", ["", *self.columns], rows, numeric, [*self.notes, STAR_LEGEND])
+                rows.append([term, *chain(*(_starred(c, term, digits) for c in columns))])
+                below = [_doubt(column, term, digits) for column in columns]
+                rows += [["", *chain(*zip(below, repeat("")))]] * any(below)
+        # Stars have columns of their own, so that the numbers line up.
+        header = ["", *chain(*zip(self.columns, repeat("")))]
+        numeric = [False] + [True, False] * len(columns)
+        return Grid("", header, rows, numeric, [*self.notes, STAR_LEGEND])
 
 
-def _estimate(column: Column, term: str, digits: int) -> tuple[str, str]:
-    """Write an estimate with its stars, and below it its standard error or limits."""
-    value, se, lower, upper, p = (column.get((term, k)) for k in (ESTIMATE, SE, LOWER, UPPER, P))
-    text = f"{_text(value, digits)} {'' if p is None else stars(p)}".strip()
+def _starred(column: Column, term: str, digits: int) -> tuple[str, str]:
+    p = column.get((term, P))
+    return _text(column.get((term, ESTIMATE)), digits), "" if p is None else stars(p)
+
+
+def _doubt(column: Column, term: str, digits: int) -> str:
+    """Write an estimate's limits, or else its standard error."""
+    value, se, lower, upper = (column.get((term, name)) for name in (ESTIMATE, SE, LOWER, UPPER))
     if value is None or np.isnan(value):
-        return text, ""
+        return ""
     if lower is not None:
-        return text, f"[{_text(lower, digits)}, {_text(upper, digits)}]"
-    return text, "" if se is None else f"({_text(se, digits)})"
+        return f"[{_text(lower, digits)}, {_text(upper, digits)}]"
+    return "" if se is None else f"({_text(se, digits)})"
 
 
 def _text(value: Any, digits: int) -> str:
-    if isinstance(value, float):
-        return format_number(value, digits)
-    return "" if value is None else str(value)
+    """Write a number with all its digits, trailing zeros included, or any other value as it is."""
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    is_middling = 1e-4 <= abs(value) < 10 ** (digits - 1) - 0.05
+    return f"{value:#.{digits}g}" if is_middling else format_number(value, digits)

@@ -83,7 +83,8 @@ def _write(paragraph: Any, text: str, size: float, space: float) -> Any:
 
     paragraph.add_run(text).font.size = Pt(size)
     layout = paragraph.paragraph_format
-    layout.space_before, layout.space_after, layout.line_spacing = Pt(space), Pt(1.5), 1
+    layout.space_before, layout.space_after = Pt(space), Pt(1.5)
+    layout.line_spacing = 1 if text else Pt(size)  # an empty line has the document's own type size
     return paragraph
 
 

@@ -71,7 +71,7 @@ def test_models_side_by_side():
     assert pd.isna(table.A["gb_%", "estimate"])
     assert table.loc["Rows used", ""].tolist() == [200, 190, 180]
     assert table.loc["Response", ""].tolist() == ["y", "y", "log(y)"]
-    assert f"({own['coefficients']['Std. Error']['x']:.4g})" in str(found)
+    assert f"({own['coefficients']['Std. Error']['x']:#.4g})" in str(found)
     assert r"gb\_\%" in found.to_latex()
 
 
@@ -79,7 +79,7 @@ def test_ratios_side_by_side_have_limits():
     fits = [nonparam.fit(f"event ~ {x}", DATA, family="binomial") for x in ("x", "x + g")]
     found = nonparam.compare(*fits, coefficients=True, exponentiate=True)
     low, high = np.exp(fits[0].conf_int().loc["x"])
-    assert f"[{low:.4g}, {high:.4g}]" in str(found)
+    assert f"[{low:#.4g}, {high:#.4g}]" in str(found)
     assert "odds ratios" in str(found)
     with pytest.raises(NonparamError, match="coefficients=True"):
         nonparam.compare(*fits, level=0.9)

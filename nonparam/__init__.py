@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from nonparam.results.conditional import ConditionalDensity
     from nonparam.results.density import Density
     from nonparam.results.fit import Fit
+    from nonparam.results.location_scale import LocationScaleFit
     from nonparam.tables import Summary
     from nonparam.tables.frames import table
 
@@ -35,6 +36,7 @@ __all__ = [
     "ConditionalDensity",
     "Density",
     "Fit",
+    "LocationScaleFit",
     "NonparamError",
     "NonparamWarning",
     "Summary",
@@ -58,6 +60,7 @@ _HOMES = {
     "compare": "results.comparison",
     "anova": "results.anova",
     "Fit": "results.fit",
+    "LocationScaleFit": "results.location_scale",
     "Density": "results.density",
     "ConditionalDensity": "results.conditional",
     "Classifier": "results.classifier",

@@ -29,3 +29,29 @@ def polygamma(order: int, x: FloatArray) -> FloatArray:
     if order == 1:
         return near + u + v / 2 + u * v * (1 / 6 - v * (1 / 30 - v * (1 / 42 - v / 30)))
     return -2 * near - v * (1 + u + v * (1 / 2 - v * (1 / 6 - v * (1 / 6 - v * 3 / 10))))
+
+
+def stirling_slopes(x: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Give the first three derivatives of `stirling_error` along log x."""
+    # R(x) − R(x + k) is elementary, so step up to where the series holds.
+    count, is_small = (
+        np.ceil(max(_SERIES_FROM - np.fmin.reduce(x, initial=_SERIES_FROM), 0)),
+        x < _SERIES_FROM,
+    )
+    sums, steps = np.zeros((3, len(x))), count * is_small
+    for step in np.arange(count):
+        u = is_small / (x + step)
+        sums += u, u * u, u * u * u
+    u = 1 / (x + steps)
+    v = u * u
+    # The derivatives in x of log Γ(x) − (x − ½) log x + x.
+    gap, inverse = np.log1p(steps / x), 1 / x
+    first = (
+        gap + (inverse - u) / 2 - sums[0] - v * (1 / 12 - v * (1 / 120 - v * (1 / 252 - v / 240)))
+    )
+    second = (u - inverse) + (v - inverse**2) / 2 + sums[1]
+    second += u * v * (1 / 6 - v * (1 / 30 - v * (1 / 42 - v / 30)))
+    third = (inverse**2 - v) + (inverse * inverse**2 - u * v) - 2 * sums[2]
+    third -= v * v * (1 / 2 - v * (1 / 6 - v * (1 / 6 - v * 3 / 10)))
+    first, second, third = x * first, x**2 * second, x * x**2 * third
+    return first, first + second, first + 3 * second + third

@@ -26,6 +26,19 @@ def kernel_terms(frame: ModelFrame) -> list[KernelTerm]:
     return [factor for term in frame.terms for factor in term if isinstance(factor, KernelTerm)]
 
 
+def additive_model(frame: ModelFrame, family: Family, criterion: str | None) -> Model:
+    """Gather every term but the kernel smoothers."""
+    frame = replace(frame, terms=tuple(tuple(map(_without_spar, term)) for term in frame.terms))
+    model = Model(frame.rows, family, frame.intercept, *additive_terms(frame), ROBUST_REML)
+    if criterion is None:
+        return model
+    if not model.is_untuned:
+        raise nothing_to_choose()
+    return replace(
+        model, criterion=checks.one_of("For this model, criterion", criterion, FROM_SUMS)
+    )
+
+
 def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
     """Fit a lone smoother by its own factorisation, and anything else as an additive model."""
     factors, kernels = [factor for term in frame.terms for factor in term], kernel_terms(frame)
@@ -45,18 +58,11 @@ def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
         rows = without_offset(frame.rows)
         return fit_spline(spline.label, spline.variables[0], rows, spline.options, criterion)
 
-    frame = replace(frame, terms=tuple(tuple(map(_without_spar, term)) for term in frame.terms))
-    model = Model(frame.rows, family, frame.intercept, *additive_terms(frame), ROBUST_REML)
     if kernels:
         from nonparam.backfit.solution import backfit
 
-        return backfit(model, kernels, criterion)
-    if criterion is not None:
-        if not model.is_untuned:
-            raise nothing_to_choose()
-        model = replace(
-            model, criterion=checks.one_of("For this model, criterion", criterion, FROM_SUMS)
-        )
+        return backfit(additive_model(frame, family, None), kernels, criterion)
+    model = additive_model(frame, family, criterion)
     if spline and spline.options.all_knots:
         from nonparam.penalised.thin_plate import ExactThinPlate
 

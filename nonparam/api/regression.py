@@ -1,5 +1,6 @@
 """The entry point for regression."""
 
+from functools import partial
 from typing import Any
 
 from nonparam._numerics.arrays import FloatArray
@@ -7,6 +8,7 @@ from nonparam._numerics.progress import showing
 from nonparam.api import survival
 from nonparam.api.design import selecting
 from nonparam.api.engines import kernel_terms, solve
+from nonparam.api.location_scale import location_scale_model, paired_frames
 from nonparam.api.responses import suited
 from nonparam.core.criteria import CRITERIA
 from nonparam.data import checks
@@ -18,6 +20,7 @@ from nonparam.formula.parse import parse
 from nonparam.formula.trials import parse_trials
 from nonparam.inference.model import FittedModel
 from nonparam.results.fit import Fit
+from nonparam.results.location_scale import LocationScaleFit
 
 MAX_MAGNITUDE = 1e50
 
@@ -37,6 +40,7 @@ def fit(
     family: Any = "gaussian",
     link: str | None = None,
     criterion: str | None = None,
+    scale: str | None = None,
     select: bool = False,
     progress: bool = True,
 ) -> Fit:
@@ -67,6 +71,9 @@ def fit(
         How to choose the smoothness that the formula leaves open: ``"gcv"``, ``"loocv"``,
         ``"aicc"``, ``"reml"`` or ``"plugin"``. By default a robust form of REML, and for a
         kernel term cross-validation that leaves out tied rows together.
+    scale
+        A formula such as ``"~ s(x)"`` for the log of the noise's scale, which is then fitted
+        together with the mean. It is for the Gaussian, t and gamma families.
     select
         Whether each smooth whose smoothness is chosen may shrink to nothing, not only to a line.
     progress
@@ -75,6 +82,7 @@ def fit(
     Returns
     -------
     Fit
+        Given `scale`, it is a `LocationScaleFit`.
 
     Examples
     --------
@@ -89,10 +97,13 @@ def fit(
         criterion = checks.one_of("criterion", name, CRITERIA)
     with showing(checks.flag("progress", progress)):
         by_row = {"weights": weights, "counts": counts, "subset": subset}
+        if is_cox and scale is not None:
+            raise NonparamError("A Cox model has no scale. Drop scale=.")
         if is_cox:
             return Fit(survival.hazard_model(formula, data, by_row, criterion, select))
         reader = parse_trials if isinstance(distribution, Binomial) else parse
-        frame = selecting(model_frame(formula, data, parse=reader, **by_row), select)
+        read = partial(model_frame, data=data, parse=reader, **by_row)
+        frame, *scaled = paired_frames(read, formula, scale)
         if frame.response is None:
             raise NonparamError(f"{formula!r} has no response. Write it before the ~.")
         if frame.response.is_time:
@@ -105,6 +116,11 @@ def fit(
         _require_moderate(frame.response.label, pilot.y)
         if pilot.w is not None:
             _require_moderate("weights", pilot.w)
+        if scaled:
+            return LocationScaleFit(
+                location_scale_model(frame, scaled[0], distribution, criterion, select)
+            )
+        frame = selecting(frame, select)
         if kernel_terms(frame) or criterion == "loocv":
             frame = frame.expanded("With counts, a kernel term or leave-one-out")
         return Fit(FittedModel(frame, distribution, solve(frame, distribution, criterion)))

@@ -11,11 +11,13 @@ from nonparam.core.estimate import ConstantNoise, Errors
 from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.inference import tests
+from nonparam.inference.location_scale import LocationScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.tests import UNTESTED, Test
 from nonparam.results.comparison import comparable_models
 from nonparam.results.fit import Fit
 from nonparam.results.fit_summary import cautions
+from nonparam.results.scale_tables import scale_anova
 from nonparam.tables import Summary, Table
 from nonparam.tables.model import Format
 
@@ -57,6 +59,8 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
     ['Res.Df', 'RSS', 'Df', 'Sum of Sq', 'F', 'Pr(>F)']
     """
     models = comparable_models("anova", fits)
+    if any(isinstance(model, LocationScaleModel) for model in models):
+        return scale_anova(models, test, variance)
     if len({model.family for model in models}) > 1:
         raise NonparamError("anova() needs fits of one family and link. Use compare() for others.")
     default = "Chisq" if models[0].family.fixed_dispersion else "F"

@@ -9,10 +9,12 @@ from nonparam.data import checks
 from nonparam.data.ordering import quantiles
 from nonparam.data.variables import duration_text
 from nonparam.inference.hazards import HazardModel
+from nonparam.inference.location_scale import LocationScaleModel, ScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.tests import Test, lone_tests
 from nonparam.results.hazard_tables import hazard_tables
 from nonparam.results.model_tables import model_tables
+from nonparam.results.scale_tables import scale_tables
 from nonparam.tables import Summary, Table
 
 _LOOSER = {
@@ -28,6 +30,12 @@ def summarise(model: FittedModel, variance: str | None) -> Summary:
         checks.one_of("variance", variance, VARIANCES)
     if isinstance(model, HazardModel):
         tables = [_description(model, variance), *hazard_tables(model, variance)]
+        return Summary(model.solution.method, tables)
+    if isinstance(model, LocationScaleModel):
+        tables = [_description(model, variance), *scale_tables(model, variance)]
+        return Summary("Model of location and scale", tables, model.family.remarks)
+    if isinstance(model, ScaleModel):
+        tables = [_description(model, variance), *model_tables(model, variance)]
         return Summary(model.solution.method, tables)
     is_lone = model.solution.is_lone_smoother
     tables = [
@@ -56,6 +64,8 @@ def cautions(model: FittedModel, variance: str | None) -> list[str]:
 def _description(model: FittedModel, variance: str | None) -> Table:
     frame, family = model.frame, model.family
     facts: dict[str, Any] = {"Formula": " ".join(frame.formula.split())}
+    if isinstance(model, LocationScaleModel):
+        facts["Log scale"] = " ".join(model.scale.frame.formula.split())
     if not family.is_least_squares:
         facts["Family"] = f"{family.name}, {family.link_name} link"
     if frame.response and frame.response.kind == "factor" and family.is_binary:

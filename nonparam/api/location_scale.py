@@ -1,0 +1,93 @@
+"""Fit a formula for the mean together with one for the scale."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nonparam.api.design import selecting
+from nonparam.api.engines import additive_model, kernel_terms
+from nonparam.core.criteria import nothing_to_choose
+from nonparam.data import checks
+from nonparam.data.rows import MemoryRows
+from nonparam.data.variables import Variable
+from nonparam.errors import NonparamError
+from nonparam.families.family import Family
+from nonparam.families.spread import PRIOR, spread_of
+from nonparam.formula.frame import ModelFrame
+from nonparam.formula.syntax import deparse
+from nonparam.inference.location_scale import LocationScaleModel, ScaleModel
+from nonparam.penalised.location_scale import fit_location_scale, spread_in
+from nonparam.penalised.scale_solution import ScaleSolution
+from nonparam.penalised.solution import AdditiveSolution
+
+_COMPLETE = "complete"  # a tag that is missing where either formula's variables are
+
+
+def paired_frames(read: Callable[..., ModelFrame], formula: str, scale: Any) -> list[ModelFrame]:
+    """Have `read` make the frame of each formula given, on the rows that are complete in both."""
+    mean = read(formula)
+    if scale is None or not mean.schema.response:
+        return [mean]
+    if not isinstance(scale, str) or not scale.lstrip().startswith("~"):
+        raise NonparamError(
+            f'scale must be a formula with no response, such as "~ s(x)", not {scale!r}.'
+        )
+    mean.rows.whole("A model with scale=")
+    texts = formula, f"{deparse(mean.schema.response.node, top=False)} {scale.strip()}"
+    frames = [mean, read(texts[1])]
+    first, second = map(_usable, frames)
+    if (first != second).any():
+        frames = [read(text, **{_COMPLETE: np.where(first & second, 0, np.nan)}) for text in texts]
+    if frames[1].schema.offsets:
+        raise NonparamError("scale takes no offset. Give weights: a row's scale is σ / √weight.")
+    if kernels := kernel_terms(frames[0]) + kernel_terms(frames[1]):
+        raise NonparamError(f"With scale=, use s() in place of the kernel term {kernels[0].label}.")
+    return [frame.expanded("A model with scale=") for frame in frames]
+
+
+def _usable(frame: ModelFrame) -> Any:
+    """Mark the rows that are fitted, or that would be but for a weight of zero."""
+    assert frame.placement
+    kept, idle = frame.placement.kept, frame.placement.idle
+    return np.ones(frame.length, bool) if kept is None else kept | (idle[1] if idle else False)
+
+
+def location_scale_model(
+    mean: ModelFrame, scale: ModelFrame, family: Family, criterion: str | None, select: bool
+) -> LocationScaleModel:
+    """Fit both frames. The `criterion` serves each that has smoothness to choose."""
+    if checks.flag("select", select):  # of which at least one part must be able to make use
+        selecting(replace(mean, terms=mean.terms + scale.terms), select)
+        mean, scale = replace(mean, select=True), replace(scale, select=True)
+    parts = (mean, family), (scale, spread_of(family))
+    models = [additive_model(*part, None) for part in parts]
+    if criterion is not None:
+        if not any(model.is_untuned for model in models):
+            raise nothing_to_choose()
+        models = [
+            additive_model(*part, criterion) if model.is_untuned else model
+            for part, model in zip(parts, models, strict=True)
+        ]
+    pair = fit_location_scale(*models)
+
+    sizes, response = pair.scale.model.rows, scale.schema.response
+    assert response
+    label = f"Scale of {response.variable.label}"
+    schema = replace(
+        scale.schema, response=replace(response, variable=Variable(label)), weights=None
+    )
+    scale = replace(
+        scale, formula=scale.formula[scale.formula.rindex("~") :], rows=sizes, schema=schema
+    )
+    spread = ScaleModel(scale, spread_in(pair.scale).given(sizes.pilot), ScaleSolution(pair.scale))
+
+    sample, placement = pair.mean.model.rows.pilot, mean.placement
+    assert placement
+    x, tags = {**sizes.pilot.x, **sample.x}, {**sample.tags, PRIOR: mean.rows.pilot.weights}
+    if placement.idle and scale.placement and scale.placement.idle:
+        (idle, where), other = placement.idle, scale.placement.idle[0]
+        placement = replace(placement, idle=(replace(idle, x={**other.x, **idle.x}), where))
+    mean = replace(mean, rows=MemoryRows(replace(sample, x=x, tags=tags)), placement=placement)
+    return LocationScaleModel(mean, pair.mean.model.family, AdditiveSolution(pair.mean), spread)

@@ -1,0 +1,37 @@
+"""A fitted model of log σ."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.estimate import Errors
+from nonparam.families.student import LEAST_DF
+from nonparam.penalised.covariance import Covariance
+from nonparam.penalised.solution import AdditiveSolution
+
+
+class ScaleSolution(AdditiveSolution):
+    """Unlike a mean, a t family's scale is confounded with ν, so its covariance allows for that."""
+
+    @property
+    def method(self) -> str:
+        return f"{'Additive' if self.model.smooths else 'Linear'} model of the log scale"
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return _WithTail(self.fit)
+
+
+class _WithTail(Covariance):
+    def root(self, errors: Errors) -> FloatArray:
+        """Add the column KC / √(H − CᵀKC), in the terms of `nonparam.penalised.profiling`."""
+        own = self.fit.expansion.own
+        if own is None:
+            return super().root(errors)
+        follow = self.fit.trial.inverse @ own.cross
+        information = (own.information - own.cross.T @ follow).item()
+        # The bounds of 1/ν hold its variance below that of a uniform between them.
+        return np.hstack(
+            (super().root(errors), follow / np.sqrt(max(information, 12 * LEAST_DF**2)))
+        )

@@ -42,10 +42,13 @@ docs: $(VENV)/.sklearn $(VENV)/.docs
 notebooks: $(VENV)/.test
 	PATH=$(abspath $(BIN)):$$PATH jupyter-execute --inplace notebooks/*.ipynb
 
+# With ARGS, such as ARGS="splines --n 200", it only prints those cases.
 bench: $(VENV)/.bench
+ifdef ARGS
 	$(BIN)/python benchmarks/run.py $(ARGS)
-	$(if $(ARGS),,$(BIN)/python benchmarks/resources.py)
-	$(if $(ARGS),,$(BIN)/python benchmarks/partitioned.py)
+else
+	for part in run resources partitioned; do $(BIN)/python benchmarks/$$part.py || exit 1; done > docs/benchmarks.md
+endif
 
 accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/real_data.py

@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 os.environ["NONPARAM_COMPILE"] = "always"  # resources.py times the first call
-BUDGET = 0.6  # seconds of repeats for one timing
+BUDGET = 0.3  # seconds of repeats for one timing
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 
 

@@ -47,7 +47,7 @@ def main():
         write(folder, rows)
         data = dd.read_parquet(folder)
         floor = seconds(lambda: dask.compute(data.sum()))
-        print(f"\n### {rows:,.0f} rows of Parquet, {len(cluster.workers)} workers\n")
+        print(f"\n## {rows:,.0f} rows of Parquet, {len(cluster.workers)} workers\n")
         print("| Job | Seconds | Times the read (target 3) | Peak MB a worker (target 1000) |")
         print(f"|---|--:|--:|--:|\n| read and sum | {floor:.1f} | 1 | |")
         for formula in ("y ~ s(x)", "y ~ ksmooth(x, h=0.5)"):

@@ -104,7 +104,7 @@ def against(value, limit, digits=0):
 
 
 def table(title, rows, jobs):
-    print(f"\n### {title}\n")
+    print(f"\n## {title}\n")
     print(
         "| Job | Seconds | Times that of a tenth | Peak MB above the data | Times that of a tenth |"
     )
@@ -126,9 +126,7 @@ def table(title, rows, jobs):
 
 
 def starts():
-    print(
-        "\n### A new process\n\n| Job | Seconds on a new install | The next time |\n|---|--:|--:|"
-    )
+    print("\n## A new process\n\n| Job | Seconds on a new install | The next time |\n|---|--:|--:|")
     for name, (script, *limits) in STARTS.items():
         cells = [name]
         with tempfile.TemporaryDirectory() as cache:

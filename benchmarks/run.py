@@ -4,14 +4,26 @@ Usage: python benchmarks/run.py [AREA ...] [--match TEXT] [--n ROWS] [--alone]
 """
 
 import argparse
+import os
+import platform
 import sys
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 import matplotlib as mpl
-from harness import RSCRIPT, run, sort_time
+from harness import RSCRIPT, run, run_r, sort_time
 
 AREAS = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
+HEADING = """# Benchmarks
+
+`make bench` writes this page, and [Performance](performance.md#speed) gives the method. This run
+had {} cores, Python {}, numpy {}, numba {} and R {}. All data are simulated."""
+
+
+def versions():
+    in_r = run_r('cat(R.version$major, R.version$minor, sep = ".")') if RSCRIPT else "absent"
+    return os.cpu_count(), platform.python_version(), version("numpy"), version("numba"), in_r
 
 
 def milliseconds(seconds):
@@ -44,12 +56,15 @@ def main():
     if not RSCRIPT and not options.alone:
         sys.exit("Rscript was not found. Put it on PATH or in RSCRIPT, or pass --alone.")
     mpl.use("Agg")
+    if options.areas is AREAS:
+        print(HEADING.format(*versions()))
     misses = 0
     for area in options.areas:
-        print(f"\n### {area}\n")
+        module = import_module(f"cases.{area}")
+        print(f"\n## {area.replace('_', ' ').capitalize()}\n\n{module.__doc__.splitlines()[0]}\n")
         print("| Call | n | ms | Sorts | Fastest peer | ms | Times faster | Target |")
         print("|---|--:|--:|--:|---|--:|--:|--:|")
-        for case in import_module(f"cases.{area}").cases():
+        for case in module.cases():
             if options.match in case.name and options.n in (None, case.n):
                 ours, theirs = run(case, peers=not options.alone)
                 line, missed = row(case, ours, theirs)
@@ -58,7 +73,7 @@ def main():
                 for name, result in theirs.items():
                     if isinstance(result, str):
                         print(f"{name} failed on {case.name}: {result}", file=sys.stderr)
-    print(f"\n{misses} targets missed")
+    print(f"\n{misses} of these targets are missed.")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Linear, generalised linear and additive models, surfaces, and their tables."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -48,11 +50,35 @@ def bam(response, family="gaussian"):
     return f"bam({response} ~ {FOUR_IN_R}, {family}, d, discrete = TRUE)"
 
 
+def gamrs(response, family, frame):
+    from gamrs import Gam
+
+    model = Gam(list("abce"), response, k_default=20, family=family)
+    return model.fit(frame[list("abce")], frame[response].astype(float))
+
+
+def four_smooths(name, n, response, family, target):
+    case = fit_case(name, n, f"{response} ~ {FOUR}", bam(response, family), target, family)
+    rival = {"gamrs": partial(gamrs, response, family)} if n == 1000 else {}  # later it is slower
+    return replace(case, peers=case.peers | rival)
+
+
+def answers():
+    """Time a question at 1,000 points, once the noise has been estimated, beside the fit."""
+    at, fit = {"c": np.linspace(0, 1, 1000)}, partial(nonparam.fit, f"y ~ {FOUR}")
+    questions = {
+        "contrast": lambda fit: fit.contrast(at, {"c": 0.5}),
+        "term band": lambda fit: fit.interval(at, terms="s(c)"),
+    }
+    for (name, ask), n in product(questions.items(), (200, 10_000)):
+        yield Case(f"{name} at 1,000 points", n, additive_data, ask, {"the fit": fit}, 1, fit)
+
+
 def cases():
-    for n, gaussian, binomial, linear in ((1000, 2, 2, 1), (200_000, 8, 3, 5)):
-        yield fit_case("four s()", n, f"y ~ {FOUR}", bam("y"), gaussian)
-        peer = bam("event", "binomial")
-        yield fit_case("four s(), binomial", n, f"event ~ {FOUR}", peer, binomial, "binomial")
+    yield from answers()
+    for n, gaussian, binomial, linear in ((1000, 2, 2, 1), (200_000, 8, 5, 5)):
+        yield four_smooths("four s()", n, "y", "gaussian", gaussian)
+        yield four_smooths("four s(), binomial", n, "event", "binomial", binomial)
         yield fit_case("ns(x, 10)", n, "y ~ ns(c, 10)", "lm(y ~ ns(c, 10), d)", linear)
     exact, peer = "y ~ s(a, c, all_knots=TRUE)", 'Tps(cbind(a, c), y, scale.type = "unscaled")'
     yield fit_case("exact thin plate", 1000, exact, peer, 3, r_setup="library(fields)")

@@ -89,6 +89,8 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, f
     own = at.transform[at.design.spans[len(model.linear) + place], span]
     own = np.vstack((np.zeros(own.shape[1]), own))
     chunk = Chunk(DesignMatrix([smooth.basis]).parts, cells.x, len(scores))
+    if smooth.centred:  # under the working weights, which part the term from the constant
+        own[0] = -chunk.transposed_dot(cells.weight) @ own / cells.weight.sum()
     is_robust, change = model.criterion == ROBUST_REML and smooth.is_untuned, 0.0
     if is_robust:
         inverse = trial.inverse[span, span]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from nonparam.results.density import Density
     from nonparam.results.fit import Fit
     from nonparam.results.location_scale import LocationScaleFit
+    from nonparam.results.quantile_curves import QuantileCurves
     from nonparam.tables import Summary
     from nonparam.tables.frames import table
 
@@ -39,6 +40,7 @@ __all__ = [
     "LocationScaleFit",
     "NonparamError",
     "NonparamWarning",
+    "QuantileCurves",
     "Summary",
     "anova",
     "classify",
@@ -64,6 +66,7 @@ _HOMES = {
     "Density": "results.density",
     "ConditionalDensity": "results.conditional",
     "Classifier": "results.classifier",
+    "QuantileCurves": "results.quantile_curves",
     "Summary": "tables",
     "table": "tables.frames",
 }

@@ -12,6 +12,7 @@ LAYERS = [
     "api",
     "results",
     "plotting tables",
+    "quantiles",
     "inference",
     "backfit",
     "penalised local densities",

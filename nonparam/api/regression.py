@@ -1,7 +1,8 @@
 """The entry point for regression."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import showing
@@ -9,6 +10,7 @@ from nonparam.api import survival
 from nonparam.api.design import selecting
 from nonparam.api.engines import kernel_terms, solve
 from nonparam.api.location_scale import location_scale_model, paired_frames
+from nonparam.api.quantiles import quantile_fit
 from nonparam.api.responses import suited
 from nonparam.core.criteria import CRITERIA
 from nonparam.data import checks
@@ -21,11 +23,22 @@ from nonparam.formula.trials import parse_trials
 from nonparam.inference.model import FittedModel
 from nonparam.results.fit import Fit
 from nonparam.results.location_scale import LocationScaleFit
+from nonparam.results.quantile_curves import QuantileCurves
 
 MAX_MAGNITUDE = 1e50
 
 
-@checks.instead(
+@overload
+def fit(
+    formula: str, data: Any = None, *, quantile: float | None = None, **options: Any
+) -> Fit: ...
+@overload
+def fit(
+    formula: str, data: Any = None, *, quantile: Sequence[float] | FloatArray, **options: Any
+) -> QuantileCurves: ...
+@checks.instead(  # type: ignore[misc]  # the overloads leave the other options to this signature
+    tau="quantile=0.9",
+    qu="quantile=0.9",
     method='criterion="reml" for method="REML", or criterion="gcv" for "GCV.Cp"',
     offset="offset(x) as a term of the formula",
     knots="s(x, knots=c(...)) in the formula",
@@ -41,9 +54,10 @@ def fit(
     link: str | None = None,
     criterion: str | None = None,
     scale: str | None = None,
+    quantile: Any = None,
     select: bool = False,
     progress: bool = True,
-) -> Fit:
+) -> Fit | QuantileCurves:
     """Fit a regression given by a formula in R's dialect.
 
     Parameters
@@ -74,6 +88,8 @@ def fit(
     scale
         A formula such as ``"~ s(x)"`` for the log of the noise's scale, which is then fitted
         together with the mean. It is for the Gaussian, t and gamma families.
+    quantile
+        A level, such as 0.9, to fit that quantile of the response instead of its mean; or a list.
     select
         Whether each smooth whose smoothness is chosen may shrink to nothing, not only to a line.
     progress
@@ -81,8 +97,8 @@ def fit(
 
     Returns
     -------
-    Fit
-        Given `scale`, it is a `LocationScaleFit`.
+    Fit or QuantileCurves
+        The latter if `quantile` is a list. Given `scale`, the fit is a `LocationScaleFit`.
 
     Examples
     --------
@@ -99,6 +115,10 @@ def fit(
         by_row = {"weights": weights, "counts": counts, "subset": subset}
         if is_cox and scale is not None:
             raise NonparamError("A Cox model has no scale. Drop scale=.")
+        if is_cox and quantile is not None:
+            raise NonparamError("quantile= cannot take censored times. Use the fit's survival().")
+        if scale is not None and quantile is not None:
+            raise NonparamError("A quantile curve finds the spread by itself. Drop scale=.")
         if is_cox:
             return Fit(survival.hazard_model(formula, data, by_row, criterion, select))
         reader = parse_trials if isinstance(distribution, Binomial) else parse
@@ -123,6 +143,8 @@ def fit(
         frame = selecting(frame, select)
         if kernel_terms(frame) or criterion == "loocv":
             frame = frame.expanded("With counts, a kernel term or leave-one-out")
+        if quantile is not None:
+            return quantile_fit(frame, distribution, quantile, partial(solve, criterion=criterion))
         return Fit(FittedModel(frame, distribution, solve(frame, distribution, criterion)))
 
 

@@ -51,11 +51,17 @@ class Family(ABC):
     is_orthogonal: ClassVar[bool] = True  # whether errors in `params` leave the coefficients alone
     absorbs_intercept: ClassVar[bool] = False  # whether its `params` stand in for the intercept
     starts_smooth: ClassVar[bool] = False  # whether `start` is a curve, to be followed closely
+    has_kink: ClassVar[bool] = False  # whether `nonparam.penalised.pseudo_data` must fit it
 
     @property
     def link(self) -> Link:
         """The link function."""
         return LINKS[self.link_name]
+
+    @property
+    def title(self) -> str:
+        """Its name in a table."""
+        return self.name
 
     @property
     def is_least_squares(self) -> bool:

@@ -243,10 +243,15 @@ class FittedModel:
         """R², or in other families the share of the deviance that the model explains."""
         return 1 - self.totals.deviance / self.null_deviance
 
+    @property
+    def default_variance(self) -> str:
+        """The `variance` of a table or a test: R's unless smoothed."""
+        return "local" if self.is_smoothed else "constant"
+
     def errors(self, variance: str | None = None) -> Errors:
-        """Give what a `variance` assumes. By default, that of a table: R's unless smoothed."""
+        """Give what a `variance` assumes. By default, that of a table."""
         if variance is None:
-            variance = "local" if self.is_smoothed else "constant"
+            variance = self.default_variance
         checks.one_of("variance", variance, VARIANCES)
         if np.isnan(self.dispersion):
             raise NonparamError(

@@ -6,6 +6,7 @@ from nonparam._numerics.threads import one_blas_thread
 from nonparam.errors import warn
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, converge, first_step
+from nonparam.penalised.pseudo_data import settle
 from nonparam.penalised.review import review
 from nonparam.penalised.spline.default import REVIEWS
 
@@ -20,7 +21,7 @@ def fit_additive(model: Model) -> Step:
         with threads_for(model):
             fit = first_step(model, guess)
             for _ in range(REVIEWS):
-                fit = converge(fit, roughly=True)
+                fit = iterate(fit, roughly=True)
                 model, again = review(fit)
                 if is_growing := has_grown(model, fit.model):
                     guess = fit.trial.log_lam  # more knots hardly move the best λ
@@ -30,10 +31,15 @@ def fit_additive(model: Model) -> Step:
                 if not again:
                     break
             if not is_growing:
-                fit = converge(fit)
+                fit = iterate(fit)
     for name, advice in fit.trouble.items():
         warn(f"{name}. {advice}")
     return fit
+
+
+def iterate(fit: Step, roughly: bool = False) -> Step:
+    """Converge by the steps that suit the family."""
+    return settle(fit, roughly) if fit.model.family.has_kink else converge(fit, roughly)
 
 
 def has_grown(model: Model, before: Model) -> bool:

@@ -16,9 +16,10 @@ from nonparam.penalised.coefficients import NamedCoefficients
 from nonparam.penalised.coordinates import named_spans
 from nonparam.penalised.covariance import Covariance
 from nonparam.penalised.estimate import BasisEstimate
+from nonparam.penalised.fitting import iterate
 from nonparam.penalised.matrix import DesignMatrix
 from nonparam.penalised.model import Model
-from nonparam.penalised.newton import Step, converge, first_step
+from nonparam.penalised.newton import Step, first_step
 from nonparam.penalised.objective import profile
 from nonparam.penalised.wald import CHOICE_ALLOWANCE, wald_test
 from nonparam.terms.bound import Linear
@@ -199,7 +200,7 @@ class AdditiveSolution(Solution):
             if smooth.label != label
         )
         model = replace(self.model, linear=linear, smooths=smooths)
-        return AdditiveSolution(converge(first_step(model)))
+        return AdditiveSolution(iterate(first_step(model)))
 
     def wald(
         self, terms: Collection[str], errors: Errors, beyond: Solution | None = None

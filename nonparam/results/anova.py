@@ -62,7 +62,9 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
     if any(isinstance(model, LocationScaleModel) for model in models):
         return scale_anova(models, test, variance)
     if len({model.family for model in models}) > 1:
-        raise NonparamError("anova() needs fits of one family and link. Use compare() for others.")
+        raise NonparamError(
+            "anova() needs fits of one family, link and quantile. Use compare() for others."
+        )
     default = "Chisq" if models[0].family.fixed_dispersion else "F"
     by_f = checks.one_of("test", test or default, ("F", "Chisq", "LRT")) == "F"
     if by_f and default != "F":
@@ -71,7 +73,7 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
         )
     if variance is not None:
         checks.one_of("variance", variance, VARIANCES)
-    elif not any(model.is_smoothed for model in models):
+    elif all(model.default_variance == "constant" for model in models):
         variance = "constant"
     with showing(True):
         table = _drop_each if len(models) == 1 else _in_sequence

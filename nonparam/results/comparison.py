@@ -13,6 +13,7 @@ from nonparam.plotting import draw_panels
 from nonparam.results import fit_plots
 from nonparam.results.coefficient_comparison import coefficient_table
 from nonparam.results.fit import Fit
+from nonparam.results.quantile_curves import QuantileCurves
 from nonparam.tables import Summary, Table
 
 
@@ -91,7 +92,7 @@ def compare(
     if len(set(names)) < len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
     misfit = "RSS" if all(model.family.name == "gaussian" for model in models) else "Deviance"
-    families = [f"{model.family.name}, {model.family.link_name}" for model in models]
+    families = [f"{model.family.title}, {model.family.link_name}" for model in models]
     columns: dict[str, list[Any]] = {"Family": families} if len(set(families)) > 1 else {}
     columns |= {
         "EDF": [fit.edf for fit in fits],
@@ -112,6 +113,8 @@ def _require_fits(caller: str, fits: Sequence[Fit]) -> None:
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise NonparamError(
             f"{caller}() takes results of nonparam.fit, each as its own argument: {caller}(*fits)."
+            + " Of several quantile curves, give one level, as in curves[0.5]."
+            * any(isinstance(fit, QuantileCurves) for fit in fits)
             + " For results of r.loess, use r.anova." * (caller == "anova")
         )
 

@@ -12,7 +12,9 @@ from nonparam.inference.model import FittedModel
 from nonparam.inference.predictive import quantile_residuals
 from nonparam.penalised.spline.fitting import fit_spline
 from nonparam.plotting import Curve, Guide, Layer, Panel, Points
+from nonparam.quantiles.model import QuantileModel
 from nonparam.results.grids import grid_along
+from nonparam.results.quantile_checks import share_panels
 from nonparam.terms.spline_options import SplineOptions
 
 _SPREAD_DF = 6  # enough to follow noise that rises and falls again
@@ -20,6 +22,8 @@ _SPREAD_DF = 6  # enough to follow noise that rises and falls again
 
 def diagnostic_panels(model: FittedModel, predictors: bool = True) -> list[Panel]:
     """Draw residuals against the fit, scale-location, normal Q-Q, leverage and each predictor."""
+    if isinstance(model, QuantileModel):
+        return share_panels(model, predictors)
     pilot = model.frame.rows.pilot
     fitted, leverage = model.mean(pilot), model.leverage(pilot)
     residuals, dispersion = model.deviance_residuals(pilot), model.dispersion

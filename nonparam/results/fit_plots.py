@@ -51,7 +51,7 @@ def default_kind(model: FittedModel) -> str:
     variables, parts = model.frame.variables, model.solution.components
     if isinstance(model, HazardModel) and not parts:
         return "survival"
-    axis, group = _axes(model)
+    axis, group = curve_axes(model)
     multipliers = {label for part in parts for label in part.held}
     if any(variable.label in multipliers and variable.kind != "factor" for variable in variables):
         return "terms"  # the curve of a varying coefficient
@@ -61,7 +61,7 @@ def default_kind(model: FittedModel) -> str:
     return "contour" if numeric and any(len(part.variables) == 2 for part in parts) else "terms"
 
 
-def _axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
+def curve_axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
     """Find the variable to draw a curve along, and the one with a curve for each of its values."""
     frame = model.frame
     discrete = [
@@ -103,7 +103,7 @@ def fit_panels(
     variance: str = "local",
 ) -> list[Panel]:
     """Draw the points, the curve and its band; with a factor, a curve for each level."""
-    axis, group = _axes(model)
+    axis, group = curve_axes(model)
     if axis is None:
         raise NonparamError('This model is more than one curve. Use kind="terms" or "contour".')
     question = Question.of(model, None, deriv, wrt)

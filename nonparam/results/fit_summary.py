@@ -12,8 +12,10 @@ from nonparam.inference.hazards import HazardModel
 from nonparam.inference.location_scale import LocationScaleModel, ScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.tests import Test, lone_tests
+from nonparam.quantiles.model import QuantileModel
 from nonparam.results.hazard_tables import hazard_tables
 from nonparam.results.model_tables import model_tables
+from nonparam.results.quantile_summary import summarise_level
 from nonparam.results.scale_tables import scale_tables
 from nonparam.tables import Summary, Table
 
@@ -37,6 +39,8 @@ def summarise(model: FittedModel, variance: str | None) -> Summary:
     if isinstance(model, ScaleModel):
         tables = [_description(model, variance), *model_tables(model, variance)]
         return Summary(model.solution.method, tables)
+    if isinstance(model, QuantileModel):
+        return summarise_level(model, _description(model, variance), variance)
     is_lone = model.solution.is_lone_smoother
     tables = [
         _description(model, variance),
@@ -67,7 +71,7 @@ def _description(model: FittedModel, variance: str | None) -> Table:
     if isinstance(model, LocationScaleModel):
         facts["Log scale"] = " ".join(model.scale.frame.formula.split())
     if not family.is_least_squares:
-        facts["Family"] = f"{family.name}, {family.link_name} link"
+        facts["Family"] = f"{family.title}, {family.link_name} link"
     if frame.response and frame.response.kind == "factor" and family.is_binary:
         facts["Probability of"] = f"{frame.response.label} = {frame.response.levels[-1]}"
     if frame.schema.weights:

@@ -1,0 +1,133 @@
+"""Quantile curves on public data sets from R's packages, beside qgam, and their bands' coverage.
+
+Five-fold cross-validation gives our pinball loss over qgam's, and the share of held-out rows under
+each curve. qgam takes minutes, so its predictions can be kept in a folder outside the project.
+
+    python benchmarks/quantile_accuracy.py [--cache FOLDER] [--runs 40] [--no-r]
+"""
+
+import argparse
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import run_r
+from scipy import stats
+
+import nonparam
+
+LEVELS = (0.1, 0.5, 0.9)
+FOLDS = 5
+DATA = {
+    "MASS::mcycle": "accel ~ s(times)",
+    "MASS::geyser": "waiting ~ s(duration)",
+    "MASS::GAGurine": "GAG ~ s(Age)",
+    "MASS::Boston": "medv ~ s(lstat) + s(rm)",
+    "datasets::cars": "dist ~ s(speed)",
+    "datasets::airquality": "Ozone ~ s(Wind) + s(Temp)",
+    "datasets::faithful": "eruptions ~ s(waiting)",
+    "quantreg::engel": "foodexp ~ s(income)",
+    "gamlss.data::CD4": "cd4 ~ s(age)",
+    "gamlss.data::abdom": "y ~ s(x)",
+    "gamlss.data::triceps": "tricep ~ s(Age)",
+    "faraway::fortune": "wealth ~ s(age)",
+    "faraway::fat": "brozek ~ s(abdom) + s(wrist)",
+    "faraway::diabetes": "glyhb ~ s(stab.glu) + s(age)",
+}
+NOISES = {  # each gives the noise's quantile at x and a level
+    "normal": lambda x, p: 0.4 * stats.norm.ppf(p),
+    "uneven": lambda x, p: (0.1 + 0.7 * x) * stats.norm.ppf(p),
+    "skewed": lambda x, p: (0.1 + 0.3 * x) * stats.gamma.ppf(p, 2),
+    "t on 3 df": lambda x, p: 0.3 * stats.t.ppf(p, 3),
+    "turning": lambda x, p: 0.3 * np.sinh(np.arcsinh(stats.norm.ppf(p)) + 2 * x - 1),  # its skew
+}
+
+
+def with_qgam(name, formula, cache):
+    """Give the rows with their folds and qgam's held-out predictions."""
+    package, table = name.split("::")
+    if cache and (cache / f"{table}.csv").exists():
+        return pd.read_csv(cache / f"{table}.csv")
+    code = f"""suppressMessages(library(qgam)); data({table}, package = "{package}")
+    f <- {formula}; d <- na.omit({table}[all.vars(f)])
+    set.seed(1); d$fold <- sample(seq_len(nrow(d)) %% {FOLDS})
+    for (level in c{LEVELS}) for (k in unique(d$fold)) {{
+      capture.output(fit <- suppressWarnings(qgam(f, d[d$fold != k, ], qu = level)))
+      d[d$fold == k, paste0("qgam", level)] <- as.vector(predict(fit, d[d$fold == k, ]))
+    }}
+    write.csv(d, row.names = FALSE)"""
+    rows = pd.read_csv(io.StringIO(run_r(code, pd.DataFrame({"unused": [0.0]}))))
+    if cache:
+        rows.to_csv(cache / f"{table}.csv", index=False)
+    return rows
+
+
+def pinball(residuals, level):
+    return np.mean(residuals * (level - (residuals < 0)))
+
+
+def held_out(name, formula, cache):
+    rows = with_qgam(name, formula, cache)
+    ours = pd.concat(
+        nonparam.fit(formula, rows[rows.fold != k], quantile=LEVELS).predict(rows[rows.fold == k])
+        for k in range(FOLDS)
+    ).sort_index()
+    y, found = rows[formula.split()[0]], {"rows": len(rows)}
+    for level in LEVELS:
+        theirs = pinball(y - rows[f"qgam{level}"], level)
+        found[f"loss {level}"] = pinball(y - ours[level], level) / theirs
+    return found | {f"under {level}": np.mean(y < ours[level]) for level in LEVELS}
+
+
+def real_data(cache):
+    table = pd.DataFrame({name: held_out(name, DATA[name], cache) for name in DATA}).T
+    print(table.astype({"rows": int}).round(3).to_string())
+    ratios, levels = table.filter(like="loss").to_numpy(), np.array(LEVELS)
+    errors = np.sqrt(levels * (1 - levels) / table[["rows"]].to_numpy())
+    misses = np.abs(table.filter(like="under").to_numpy() - levels) / errors
+    print(f"Loss over qgam's: geometric mean {stats.gmean(ratios, None):.3f}", end=", ")
+    print(f"worst {ratios.max():.2f}. Largest miss of a level: {misses.max():.1f} standard errors.")
+
+
+def simulated(noise, n, level, run):
+    """Give what the 95% bands cover, whether a 5% test rejects an idle predictor, and the error."""
+    x, idle, p = np.random.default_rng([n, run]).uniform(size=(3, n))
+    frame = {"x": x, "idle": idle, "y": np.sin(6 * x) + noise(x, p)}
+    fit = nonparam.fit("y ~ s(x) + s(idle)", frame, quantile=level)
+    truth = np.sin(6 * x) + noise(x, level)
+    band, whole = fit.interval(), fit.interval(kind="simultaneous")
+    inside = (band.lower <= truth) & (truth <= band.upper)
+    line = nonparam.fit("y ~ x + idle", frame | {"y": x + noise(x, p)}, quantile=level)
+    return {
+        "coverage": inside.mean(),
+        "left": inside[x < 0.2].mean(),
+        "right": inside[x > 0.8].mean(),
+        "simultaneous": ((whole.lower <= truth) & (truth <= whole.upper)).all(),
+        "size, smooth": fit.summary().tables["smooth_terms"].iloc[-1, -1] < 0.05,
+        "size, linear": line.summary().tables["coefficients"].iloc[-1, -1] < 0.05,
+        "n × MSE": n * np.mean((band.fit - truth) ** 2),
+    }
+
+
+def bands(runs):
+    rows = {
+        (name, n, level): pd.DataFrame(simulated(noise, n, level, k) for k in range(runs)).mean()
+        for name, noise in NOISES.items()
+        for n in (200, 1000)
+        for level in (0.5, 0.9)
+    }
+    table = pd.DataFrame(rows).T.astype(float)
+    print(table.round(3).to_string(), table.mean().round(3).to_string(), sep="\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path)
+    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--no-r", action="store_true")
+    arguments = parser.parse_args()
+    if not arguments.no_r:
+        real_data(arguments.cache)
+    if arguments.runs:
+        bands(arguments.runs)

@@ -1,0 +1,55 @@
+"""The covariance of a quantile's coefficients, a sandwich that needs each row's density.
+
+The expected information E takes it from the spread: steady, but wrong if the noise changes shape.
+The observed information H takes it from a kernel (Powell 1991): right, but noisy. So the bread is
+E + k(H − E), where k is the share of ‖H − E‖² that chance does not explain (Ledoit and Wolf 2004).
+The norm is that in which E, with the penalty, is the identity.
+"""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.estimate import Errors
+from nonparam.data.rows import Sample
+from nonparam.penalised.covariance import Covariance
+from nonparam.penalised.expansion import Request, expand
+from nonparam.penalised.solution import AdditiveSolution
+
+
+class QuantileSolution(AdditiveSolution):
+    """A minimum of the smoothed pinball loss."""
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return _Sandwich(self.fit)
+
+
+class _Sandwich(Covariance):
+    def noise_root(self, errors: Errors) -> FloatArray:
+        return np.asarray(self._exchange @ super().noise_root(errors))
+
+    @cached_property
+    def _exchange(self) -> FloatArray:
+        """The matrix that turns the inverse of the expected bread into that of the shrunken one."""
+        fit, root, working = self.fit, self.fit.trial.root, self.fit.trial.model
+        observed = expand(fit.model, fit.coordinates, working.base, Request(observed=True))
+        gap = root.T @ (observed.products[:-1, :-1] - working.gram) @ root
+        chance = fit.model.rows.total(partial(_chance, AdditiveSolution(fit)))
+        # With p coefficients the kernel's bread stays positive definite by p rows' worth of E.
+        most = 1 - len(root) / (fit.model.rows.count + len(root))
+        kept = np.clip(1 - chance / (np.sum(gap**2) + 1e-300), 0, most)
+        bread = np.eye(len(root)) + kept * gap
+        return np.asarray(root @ np.linalg.solve(bread, np.linalg.inv(root)))
+
+
+def _chance(solution: AdditiveSolution, sample: Sample) -> float:
+    """Give the rows' share of what chance alone would make ‖H − E‖²."""
+    fit, family = solution.fit, solution.model.family.given(sample)
+    eta = fit.coordinates.design.dot(fit.coordinates.transform @ fit.trial.model.base, sample)
+    eta += 0 if sample.offset is None else sample.offset
+    scores = family.scores(sample.y, eta, sample.weights)
+    excess = family.curvature(sample.y, eta, scores).observed / scores.information - 1
+    leverage = solution.leverage(sample)
+    return float(excess**2 @ (leverage * sample.each(leverage)))

@@ -4,20 +4,31 @@ For a smooth f, Σ vᵢ f(xᵢ) over an interval equals Σ Vₖ f(cₖ) over its
 Vₖ sums the rows' values times the k-th Lagrange polynomial. This is exact for polynomials.
 """
 
+from functools import cache
+
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.compiler import jit
 
+
+@cache
+def chebyshev(order: int) -> tuple[FloatArray, FloatArray]:
+    """Give the nodes, and the matrix that takes values there to Chebyshev coefficients.
+
+    Transposed, it takes moments to proxy values.
+    """
+    angles = np.pi * (np.arange(order)[::-1] + 0.5) / order
+    to_series = np.cos(np.outer(np.arange(order), angles)) * 2 / order
+    to_series[0] /= 2
+    return np.cos(angles), to_series
+
+
 ORDER = 24  # exact for the square of a tricube, of degree 18, times a local quadratic's square
-_ANGLES = np.pi * (np.arange(ORDER)[::-1] + 0.5) / ORDER
-NODES = np.cos(_ANGLES)
-# Takes values at the nodes to Chebyshev coefficients; transposed, moments to proxy values.
-TO_SERIES = np.cos(np.outer(np.arange(ORDER), _ANGLES)) * 2 / ORDER
-TO_SERIES[0] /= 2
+NODES, TO_SERIES = chebyshev(ORDER)
 
 CELL_ORDER = 8  # a row's moments then fill one or two vector instructions
-CELL_NODES = np.cos(np.pi * (np.arange(CELL_ORDER)[::-1] + 0.5) / CELL_ORDER)
+CELL_NODES = chebyshev(CELL_ORDER)[0]
 
 
 @jit

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nonparam.api.design import additive_terms
+from nonparam.api.local_likelihood import is_local_likelihood, solve_locally
 from nonparam.core.criteria import FROM_SUMS, ROBUST_REML, nothing_to_choose
 from nonparam.core.estimate import Solution
 from nonparam.core.protocols import Factor
@@ -42,13 +43,12 @@ def additive_model(frame: ModelFrame, family: Family, criterion: str | None) -> 
 def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
     """Fit a lone smoother by its own factorisation, and anything else as an additive model."""
     factors, kernels = [factor for term in frame.terms for factor in term], kernel_terms(frame)
+    if kernels and not frame.intercept:
+        raise NonparamError(f"{kernels[0].label} needs an intercept. Use s(), which does not.")
+    if is_local_likelihood(kernels, family):
+        return solve_locally(frame, kernels, family, criterion)
     is_plain = family.is_least_squares and frame.intercept
     lone = factors[0] if is_plain and len(factors) == 1 else None
-    if kernels and not is_plain:
-        raise NonparamError(
-            f"{kernels[0].label} needs the gaussian family and an intercept. "
-            "Use s(), which works with any family."
-        )
     if isinstance(lone, KernelTerm):
         from nonparam.local.fitting import fit_local
 

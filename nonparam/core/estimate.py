@@ -150,7 +150,7 @@ class Solution(ABC):
     Below, S is the smoother matrix of the last weighted least-squares step.
     """
 
-    is_lone_smoother = False  # one smoother of a Gaussian response, which has tests of its own
+    is_lone_smoother = False  # one smoother of numeric predictors, which has tests of its own
 
     @property
     @abstractmethod

@@ -14,6 +14,7 @@ from scipy import special
 from nonparam.core.criteria import ROBUST_REML
 from nonparam.core.estimate import Errors, Solution, Wald
 from nonparam.core.protocols import SmoothTerm
+from nonparam.data.rows import MemoryRows
 from nonparam.inference.model import FittedModel
 from nonparam.inference.trend import trend_tests
 from nonparam.penalised.fitting import fit_additive
@@ -52,7 +53,14 @@ def under_null(model: FittedModel, variance: str | None, tested: Collection[str]
 def lone_tests(model: FittedModel) -> tuple[Test, Test]:
     """Test a lone smoother's mean against a constant, and against a line or plane."""
     labels = [variable.label for variable in model.frame.variables]
-    flat, straight = trend_tests(model.frame.rows, labels, model.copy_effect)
+    rows, family, effect = model.frame.rows, model.family, model.copy_effect
+    if family.is_least_squares:
+        flat, straight = trend_tests(rows, labels, effect)
+    else:
+        from nonparam.local.likelihood.null import working_rows
+
+        nulls = (working_rows(rows.pilot, family, null) for null in ([], labels))
+        (flat, _), (_, straight) = (trend_tests(MemoryRows(n), labels, effect) for n in nulls)
     return Test(*flat), Test(*straight)
 
 

@@ -5,17 +5,20 @@ runs and a few loose points, whatever the kernel and the width. The proxies are 
 Chebyshev nodes of Fong and Darve's (2009) black-box multipole method; see `_numerics.proxies`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from numpy.polynomial.polynomial import polyint
 
 from nonparam._numerics import local
 from nonparam._numerics.arrays import FloatArray, IntArray
-from nonparam._numerics.proxies import ORDER
+from nonparam._numerics.proxies import ORDER, chebyshev
+from nonparam._numerics.quadrature import window_moments
 from nonparam._numerics.threads import map_blocks
-from nonparam._numerics.windows import START, find_windows, neighbour_distances
+from nonparam._numerics.windows import START, STOP, find_windows, neighbour_distances
 from nonparam.data.ordering import Distinct
 from nonparam.kernel_sums.piecewise import evaluate_piecewise
 from nonparam.kernel_sums.windows import (
@@ -36,6 +39,23 @@ BLOCK_TARGETS = 2**13  # a few milliseconds of work, which repays a thread
 LEAF_BALANCE = 384
 PIECE_WIDTHS = 2.5  # short enough for most series to converge at the first try
 NO_TEAMS = (np.empty((0, 2), np.intp), np.empty(0), UNRECORDED)
+
+
+class Quadrature(NamedTuple):
+    """Weights at Chebyshev nodes that stand for the points of some windows, kernel included.
+
+    Each value's `weights` have a row a window. A window's nodes span twice its entry in `radii`,
+    and `targets` are measured from their middle in that unit.
+    """
+
+    weights: list[FloatArray]
+    targets: FloatArray
+    radii: FloatArray
+
+    def at_targets(self) -> FloatArray:
+        """Give the weights that would stand for a unit point at each target."""
+        nodes = self.weights[0].shape[1]
+        return np.asarray(chebvander(self.targets, nodes - 1) @ chebyshev(nodes)[1])
 
 
 class Line(Distinct):
@@ -113,6 +133,36 @@ class LineSums:
             return in_blocks(targets)[0]
         length = PIECE_WIDTHS * window.width
         return evaluate_piecewise(in_blocks, targets, length, np.zeros(1))[0]
+
+    def quadratures(
+        self, count: int, window: Window, degree: int, nodes: int, noisy: "LineSums | None" = None
+    ) -> Callable[[FloatArray], Quadrature]:
+        """Prepare to condense the windows of about `count` targets, for a polynomial of `degree`.
+
+        The values of `noisy`, at the same points, follow these, under the square of the kernel.
+        A window of under two points gets zeros.
+        """
+        kernel, points = window.kernel, self.points
+        trees = [(self._tree(count), kernel)]
+        trees += [(noisy._tree(count), kernel.squared)] if noisy else []
+
+        def at(targets: FloatArray) -> Quadrature:
+            widths, bounds, most = self._windows(targets, window, degree)
+            work, weights = scratch(most), []
+            for tree, shape in trees:
+                # Over half a window, a team's proxies resolve what the nodes do over the whole.
+                is_teamed = shape.degree + nodes // 2 < ORDER and count >= TEAM_TARGETS
+                teams = _teams(tree, bounds, work) if is_teamed and most > 8 * ORDER else NO_TEAMS
+                moments = np.zeros((len(tree[1]), len(targets), nodes))
+                window_moments(
+                    tree, teams, targets, widths, bounds, shape.base, shape.power, work, moments
+                )
+                weights += [*(moments @ chebyshev(nodes)[1])]
+            low = points.take(bounds[:, START], mode="clip")
+            radii = (points[bounds[:, STOP] - 1] - low) / 2
+            return Quadrature(weights, (targets - low) / radii - 1, radii)
+
+        return at
 
     def distances(self, targets: FloatArray, neighbour: int) -> FloatArray:
         """Give the distance from each target to that neighbour among the rows."""

@@ -19,6 +19,7 @@ def evaluate_piecewise(
     targets: FloatArray,
     length: float,
     floors: FloatArray,
+    tolerance: float = TOLERANCE,
 ) -> FloatArray:
     """Give ``function(targets)``, a row an output, from Chebyshev series on pieces of `length`.
 
@@ -38,7 +39,7 @@ def evaluate_piecewise(
         values = function(nodes.ravel()).reshape(len(floors), -1, ORDER)
         with np.errstate(invalid="ignore"):  # a piece with an infinite value is simply not settled
             series = values @ TO_SERIES.T
-        allowed = TOLERANCE * (np.abs(values).min(axis=2) + floors[:, None])
+        allowed = tolerance * (np.abs(values).min(axis=2) + floors[:, None])
         settled = (np.abs(series[..., -3:]).max(axis=2) <= allowed).all(axis=0)
         for row, result in zip(series, out, strict=True):
             evaluate_series(row[settled], targets, starts[settled], stops[settled], result)

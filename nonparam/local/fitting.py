@@ -27,6 +27,11 @@ def fit_local(
 ) -> LocalSolution:
     """Fit the rows, choosing the tuning value if the term has none."""
     found = None
+    if not options.is_plain:
+        raise NonparamError(
+            f"With a factor or by, {options.label} must be the whole model, with independent "
+            "errors. Use s(), which has by= too."
+        )
     checks.at_most_one(criterion=criterion, **{options.parameter: options.value})
     if criterion is not None:
         checks.one_of(f"criterion for {options.label}", criterion, CRITERIA)

@@ -15,7 +15,7 @@ from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.core.criteria import GROUPED_CV, Criterion
 from nonparam.core.search import best_dip, dips, paired_gain
 from nonparam.data.ordering import lexical_order, tie_tolerance
-from nonparam.data.rows import Sample, sum_of_squares
+from nonparam.data.rows import Columns, Sample, sum_of_squares
 from nonparam.local.design import LocalDesign
 from nonparam.local.smoother import LocalSmoother
 from nonparam.terms.kernel import KernelTerm
@@ -39,8 +39,9 @@ class Score:
             rows = _merged(design) if criterion == GROUPED_CV else design.sample
             self.scored, self._shares = rows, rows.weights / len(rows)
             if criterion == GROUPED_CV:
-                self._shares /= (1 + rows.weights / rows.weights.mean()) / 2
-            remote = self._remote_rows(rows)
+                self._shares *= group_shares(rows.weights)
+            leaves_out = criterion in ("loocv", GROUPED_CV)
+            remote = remote_rows(design, rows.x, options.degree if leaves_out else 0)
             self._shares[remote] = 0
             self._shares *= len(rows) / (len(rows) - len(remote))
             if len(design.variables) > 1 and len(rows) > MAX_SCORED_ROWS:
@@ -70,20 +71,14 @@ class Score:
 
     def pick(self, scores: FloatArray) -> int:
         """Take the lowest score, the smoothest of equals; distrust GCV where it interpolates."""
-        scores = np.maximum(scores, self.floor)
-        lowest = int(np.flatnonzero(scores <= scores.min() + 1e-12 * abs(scores.min()))[-1])
-        dip = best_dip(scores)
-        return dip if self.criterion == "gcv" and scores[lowest] > scores[dip] / 2 else lowest
+        return lowest_score(np.maximum(scores, self.floor), self.criterion)
 
     def pick_steady(self, values: FloatArray, scores: FloatArray) -> int:
         """By default, prefer a much smoother dip unless the lowest beats it convincingly."""
         best = self.pick(scores)
-        smoother = [at for at in dips(scores) if values[at] > OTHER_DIP * values[best]]
-        if self.criterion != GROUPED_CV or not smoother:
+        if self.criterion != GROUPED_CV:
             return best
-        other = int(min(smoother, key=scores.__getitem__))
-        plain, rival = (self._losses(values[at], self.design) for at in (other, best))
-        return best if paired_gain(plain, rival) > CONVINCING_GAIN else other
+        return steady_dip(values, scores, best, lambda value: self._losses(value, self.design))
 
     def _smoother(self, value: float, design: LocalDesign) -> LocalSmoother:
         window = self.options.window(value, design.candidates)
@@ -94,19 +89,43 @@ class Score:
         residuals = self._smoother(value, design).left_out(self.scored)
         return np.asarray(self._shares * np.where(self._shares > 0, residuals, 0) ** 2)
 
-    def _remote_rows(self, rows: Sample) -> IntArray:
-        """Find the rows so far from the rest that extrapolating to them would decide the choice."""
-        design, sums, neighbour = self.design, self.design.sums, self.options.degree + 2
-        leaves_out = self.criterion in ("loocv", GROUPED_CV)
-        if not leaves_out or not self.options.degree or design.count < 4 * neighbour:
-            return np.empty(0, np.intp)
-        targets, back = design.locate(rows.x)
-        distances = sums.distances(targets, neighbour)
-        remote = distances > max(sums.spread, REMOTE_SPACINGS * np.median(distances))
-        return np.flatnonzero(remote[back])
-
 
 Scorer = Callable[[KernelTerm, LocalDesign, str], Score]
+
+
+def lowest_score(scores: FloatArray, criterion: str) -> int:
+    """Find the smoothest of the lowest scores, or for GCV a dip that is nearly as low."""
+    lowest = int(np.flatnonzero(scores <= scores.min() + 1e-12 * abs(scores.min()))[-1])
+    dip = best_dip(scores)
+    return dip if criterion == "gcv" and scores[lowest] > scores[dip] / 2 else lowest
+
+
+def steady_dip(
+    values: FloatArray, scores: FloatArray, best: int, losses: Callable[[float], FloatArray]
+) -> int:
+    """Prefer a much smoother dip, unless the left-out `losses` of the `best` are convincing."""
+    smoother = [at for at in dips(scores) if values[at] > OTHER_DIP * values[best]]
+    if not smoother:
+        return best
+    other = int(min(smoother, key=scores.__getitem__))
+    plain, rival = (losses(values[at]) for at in (other, best))
+    return best if paired_gain(plain, rival) > CONVINCING_GAIN else other
+
+
+def group_shares(weights: FloatArray) -> FloatArray:
+    """Give the factor on the loss of each group of tied rows, from the groups' total weights."""
+    return 2 / (1 + weights / weights.mean())
+
+
+def remote_rows(design: LocalDesign, x: Columns, degree: int) -> IntArray:
+    """Find the rows so far from the rest that extrapolating to them would decide the choice."""
+    sums, neighbour = design.sums, degree + 2
+    if not degree or design.count < 4 * neighbour:
+        return np.empty(0, np.intp)
+    targets, back = design.locate(x)
+    distances = sums.distances(targets, neighbour)
+    remote = distances > max(sums.spread, REMOTE_SPACINGS * np.median(distances))
+    return np.flatnonzero(remote[back])
 
 
 def _snapped(design: LocalDesign) -> LocalDesign:

@@ -25,11 +25,11 @@ def search(
     """Minimise the criterion over the parameter's whole range."""
     many, score = len(design.sums.points) > MANY_POINTS, scorer(options, design, criterion)
     score_value = cache(score.__call__)
-    values, rough = _trials(options, design, many)
+    values, rough = trial_values(options, design, many)
     values = values[options.unit * values >= design.least_width]
     for first in (min(values.searchsorted(rough), len(values) - 1), 0):
         found = minimise(
-            lambda log: score_value(_nearest_value(options, design, math.exp(log))),
+            lambda log: score_value(nearest_value(options, design, math.exp(log))),
             np.log(values[first:]),
             score.criterion,
             options.parameter,
@@ -38,7 +38,7 @@ def search(
         )
         if found.best > found.trials[0]:
             break
-    best = _nearest_value(options, design, math.exp(found.best))
+    best = nearest_value(options, design, math.exp(found.best))
     return replace(found, trials=values[first:], best=best)
 
 
@@ -80,7 +80,8 @@ def warn_on_bound(options: KernelTerm, found: Search) -> None:
         )
 
 
-def _nearest_value(options: KernelTerm, design: LocalDesign, value: float) -> float:
+def nearest_value(options: KernelTerm, design: LocalDesign, value: float) -> float:
+    """Round to a whole number of neighbours."""
     if options.parameter == "h":
         return value
     return (
@@ -90,7 +91,7 @@ def _nearest_value(options: KernelTerm, design: LocalDesign, value: float) -> fl
     )
 
 
-def _trials(options: KernelTerm, design: LocalDesign, many: bool) -> tuple[FloatArray, float]:
+def trial_values(options: KernelTerm, design: LocalDesign, many: bool) -> tuple[FloatArray, float]:
     """Give the values to scan, and the one to start from."""
     n, step = design.candidates, 2.0 if many else 1.2
     if options.parameter != "h":

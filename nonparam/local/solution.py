@@ -12,6 +12,8 @@ from nonparam.core.search import Search
 from nonparam.data.rows import Columns
 from nonparam.data.variables import duration_text
 from nonparam.errors import warn
+from nonparam.kernel_sums.windows import Window
+from nonparam.local.design import LocalDesign
 from nonparam.local.estimate import LocalEstimate
 from nonparam.local.search import search
 from nonparam.local.smoother import LocalSmoother
@@ -51,21 +53,11 @@ class LocalSolution(LocalSmoother, Solution):
 
     @property
     def tuning(self) -> Tuning:
-        value: float | tuple[float, ...] = self.value
-        if self.options.parameter == "h" and len(self.design.variables) > 1:
-            value = tuple((self.value * self.design.scale).tolist())
-        return {self.options.label: {self.options.parameter: value}}
+        return {self.options.label: tuning_of(self.options, self.design, self.value)}
 
     @property
     def details(self) -> dict[str, str]:
-        window, kernel = self.window, self.window.kernel
-        scale = "half-width" if kernel.compact else "σ"
-        if window.neighbours:
-            what = "distinct points" if self.design.distinct else "rows"
-            reach = f"reaching the {window.neighbours:,} nearest {what}"
-            details = {"Kernel": f"{kernel.name}, {scale} {reach}"}
-        else:
-            details = {"Kernel": f"{kernel.name}, {scale} = {self._widths(window.width)}"}
+        details = {"Kernel": describe(self.design, self.window)}
         if self.options.passes > 1:
             details["Robustness"] = f"bisquare weights, {self.options.passes} passes"
         return details
@@ -78,8 +70,8 @@ class LocalSolution(LocalSmoother, Solution):
             needed = 1.001 * self.design.sums.distances(targets, 1).max() / self.options.unit
             warn(
                 f"{self.options.label} has an empty window at {empty.sum()} of {len(empty)} "
-                f"points, which get NaN. h = {self._widths(needed)} would cover them, as would "
-                "the Gaussian kernel."
+                f"points, which get NaN. h = {_widths(self.design, needed)} would cover "
+                "them, as would the Gaussian kernel."
             )
         return estimate
 
@@ -93,6 +85,25 @@ class LocalSolution(LocalSmoother, Solution):
             return self.search
         return replace(search(self.options, self.design, self.design.criterion), best=self.value)
 
-    def _widths(self, width: float) -> str:
-        scaled = zip(self.design.variables, width * self.design.scale, strict=True)
-        return ", ".join(duration_text(h) if v.is_time else f"{h:.6g}" for v, h in scaled)
+
+def tuning_of(
+    options: KernelTerm, design: LocalDesign, value: float
+) -> dict[str, float | tuple[float, ...]]:
+    """Give a tuning value as the term's option would."""
+    if options.parameter == "h" and len(design.variables) > 1:
+        return {"h": tuple((value * design.scale).tolist())}
+    return {options.parameter: value}
+
+
+def describe(design: LocalDesign, window: Window) -> str:
+    """Name the kernel and its scale."""
+    kernel, scale = window.kernel, "half-width" if window.kernel.compact else "σ"
+    if not window.neighbours:
+        return f"{kernel.name}, {scale} = {_widths(design, window.width)}"
+    what = "distinct points" if design.distinct else "rows"
+    return f"{kernel.name}, {scale} reaching the {window.neighbours:,} nearest {what}"
+
+
+def _widths(design: LocalDesign, width: float) -> str:
+    scaled = zip(design.variables, width * design.scale, strict=True)
+    return ", ".join(duration_text(h) if v.is_time else f"{h:.6g}" for v, h in scaled)

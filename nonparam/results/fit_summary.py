@@ -151,11 +151,14 @@ def _against_the_mean(model: FittedModel, null_df: int) -> dict[str, float]:
 def _tests(model: FittedModel) -> Table:
     tests, shape = lone_tests(model), "line" if len(model.frame.variables) == 1 else "plane"
     statistics, dfs, _ = zip(*tests, strict=True)
+    mean = (
+        "mean" if model.family.link_name == "identity" else f"{model.family.link_name} of the mean"
+    )
     return Table(
         "tests",
         "Tests (valid with uneven noise)",
         {"Chi.sq": statistics, "df": dfs, "p-value": [test.p for test in tests]},
         index=["against a constant", f"against a {shape}"],
         formats={"p-value": "p"},
-        notes=[f"Is the true mean constant, or a {shape}? These test the data, not this curve."],
+        notes=[f"Is the true {mean} constant, or a {shape}? These test the data, not this curve."],
     )

@@ -1,12 +1,12 @@
 """What a kernel term asks for, and how its tuning value becomes a window."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from nonparam.core.protocols import SmoothTerm
+from nonparam.core.protocols import SmoothTerm, TermCall
 from nonparam.data import checks
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
@@ -22,6 +22,8 @@ class KernelTerm(SmoothTerm):
     """A kernel term. Without a `value`, its `parameter` is chosen from the data.
 
     `value` has one entry a predictor for h, and otherwise one. The kernel's width is `unit` × h.
+    The `variables` are the numeric predictors. In each of the `factors`, another level has the
+    weight in `lam`, which is likewise chosen if it is not given.
     """
 
     label: str
@@ -35,6 +37,30 @@ class KernelTerm(SmoothTerm):
     passes: int = 1
     as_gam: bool = False  # tied rows are one neighbour, and predictors keep their units
     default: float | None = None  # the value when neither it nor a criterion is given
+    factors: tuple[Variable, ...] = ()
+    lam: tuple[float, ...] | None = None
+    by: Variable | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has only numeric predictors, and no `by`."""
+        return not self.factors and self.by is None
+
+    def beside(self, call: TermCall, by: Variable | None, lam: Any) -> "KernelTerm":
+        """Add the call's factors, and the options that every kernel term has."""
+        factors = tuple(variable for variable in call.variables if variable.kind == "factor")
+        if by in call.variables:
+            raise NonparamError(f"{by.label} is a predictor of this term, so it cannot be its by.")
+        if lam is None:
+            return replace(self, factors=factors, by=by)
+        if not factors:
+            raise NonparamError(
+                "lam is the weight of a factor's other levels, and no predictor here is a factor."
+            )
+        lams = tuple(checks.number("lam", value) for value in _one_each("lam", lam, factors))
+        if not all(0 <= value <= 1 for value in lams):
+            raise NonparamError("lam must lie between 0, for no pooling of levels, and 1.")
+        return replace(self, factors=factors, by=by, lam=lams)
 
     @property
     def coefficients(self) -> int:
@@ -69,10 +95,22 @@ def read_width(
         return "k", None if isinstance(k, str) and k == "auto" else (checks.whole("k", k, 1),)
     if h is None:
         return "h", None
-    widths = list(h) if isinstance(h, list | tuple) or np.ndim(h) else [h]
-    if len(widths) not in (1, len(variables)):
-        raise NonparamError(
-            f"h has {len(widths)} values for {len(variables)} predictor(s). Give one, or one each."
-        )
-    widths *= len(variables) // len(widths)
+    widths = _one_each("h", h, variables)
     return "h", tuple(v.width("h", width) for v, width in zip(variables, widths, strict=True))
+
+
+def numeric_predictors(call: TermCall) -> tuple[Variable, ...]:
+    """Give the predictors that are not factors, of which there must be some."""
+    numbers = tuple(variable for variable in call.variables if variable.kind != "factor")
+    return replace(call, variables=numbers or call.variables).numeric(MAX_PREDICTORS)
+
+
+def _one_each(name: str, given: Any, variables: tuple[Variable, ...]) -> list[Any]:
+    values = list(given) if isinstance(given, list | tuple) or np.ndim(given) else [given]
+    if len(values) not in (1, len(variables)):
+        kind = "factor" if variables[0].kind == "factor" else "predictor"
+        raise NonparamError(
+            f"{name} has {len(values)} values for {len(variables)} {kind}(s). "
+            "Give one, or one each."
+        )
+    return values * (len(variables) // len(values))

@@ -4,12 +4,16 @@ from typing import Any
 
 from nonparam.core.protocols import TermCall
 from nonparam.data import checks
+from nonparam.data.variables import Variable
 from nonparam.kernel_sums.kernels import BOX
-from nonparam.terms.kernel import MAX_PREDICTORS, KernelTerm
+from nonparam.terms.kernel import KernelTerm, numeric_predictors
 
 
-def knn(call: TermCall, *, k: Any = None) -> KernelTerm:
+def knn(
+    call: TermCall, *, k: Any = None, by: Variable | None = None, lam: Any = None
+) -> KernelTerm:
     """Bind a nearest-neighbour mean. All rows tied at the k-th distance count."""
-    variables, method = call.numeric(MAX_PREDICTORS), "Nearest-neighbour regression"
+    variables, method = numeric_predictors(call), "Nearest-neighbour regression"
     value = None if k is None else (checks.whole("k", k, 1),)
-    return KernelTerm(call.label, variables, method, BOX, 0, "k", value)
+    term = KernelTerm(call.label, variables, method, BOX, 0, "k", value)
+    return term.beside(call, by, lam)

@@ -146,9 +146,17 @@ class SolidPlate(ThinPlate):
         return np.asarray(terms[:, _LEFT] * terms[:, _RIGHT])
 
     def _functions(self, points: FloatArray) -> FloatArray:
-        squares = _squared_distances(points, self.knots)
-        squares *= np.sqrt(squares) / (96 * np.pi)
-        return np.hstack((squares, self.polynomials(points)))
+        # r² is a quadratic, so one product gives them all. Its rounding near zero is lost in r³.
+        quadratics, count = self.polynomials(points), len(self.knots)
+        coding = np.zeros((self.free, count + self.free))
+        coding[0, :count] = np.sum(self.knots**2, axis=1)
+        coding[1:4, :count] = -2 * self.knots.T
+        coding[(_LEFT == _RIGHT) & (_LEFT > 0), :count] = 1
+        values = quadratics @ (coding * (96 * np.pi) ** (-2 / 3))
+        roots = np.abs(values)
+        values *= np.sqrt(roots, out=roots)
+        values[:, count:] = quadratics
+        return np.asarray(values)
 
     def _slopes(self, points: FloatArray, deriv: Derivative) -> FloatArray:
         if deriv.wrt not in self.labels:

@@ -67,7 +67,7 @@ def fit_location_scale(mean: Model, scale: Model) -> Pair:
 
 def _suits_laplace(pair: Pair) -> bool:
     """Tell whether the two parts' θ are all there is to fit, and are free to move."""
-    has_shape = any(smooth.direction for fit in pair for smooth in fit.model.smooths)
+    has_shape = any(smooth.is_shaped for fit in pair for smooth in fit.model.smooths)
     return not (has_shape or pair.scale.model.family.params or pair.mean.trouble)
 
 

@@ -16,6 +16,7 @@ from nonparam.data.variables import Variable, level_name
 from nonparam.errors import NonparamError
 from nonparam.formula.frame import ModelFrame
 from nonparam.terms.bound import Linear, PenalisedTerm, Smooth
+from nonparam.terms.grouped import RandomTerm
 from nonparam.terms.penalised import check_columns
 
 
@@ -32,6 +33,12 @@ def additive_terms(frame: ModelFrame) -> tuple[tuple[Linear, ...], tuple[Smooth,
     products: list[tuple[Factor, ...]] = []
     smooths: list[Smooth] = []
     for term in frame.terms:
+        for random in (factor for factor in term if isinstance(factor, RandomTerm)):
+            what = "part of an interaction" if len(term) > 1 else "part of this kind of model"
+            raise NonparamError(
+                f"The random effect {random.label} cannot be {what}. Leave it out, or make "
+                f"{random.groups[0].name} a plain factor."
+            )
         smoothers = [factor for factor in term if isinstance(factor, SmoothTerm)]
         if not smoothers:
             products.append(term)
@@ -55,7 +62,7 @@ def additive_terms(frame: ModelFrame) -> tuple[tuple[Linear, ...], tuple[Smooth,
     if frame.select:
         smooths = [replace(smooth, selected=smooth.is_untuned) for smooth in smooths]
 
-    linear = _linear_terms(products, frame.intercept, frame.rows.pilot)
+    linear = linear_terms(products, frame.intercept, frame.rows.pilot)
     if not frame.intercept and not any(all(map(_levels_of, term)) for term in products):
         first = next((i for i, smooth in enumerate(smooths) if smooth.centred), None)
         if first is not None:
@@ -87,7 +94,7 @@ def _variables_of(factor: Factor) -> tuple[Variable, ...]:
     return (factor,) if isinstance(factor, Variable) else factor.variables
 
 
-def _linear_terms(
+def linear_terms(
     products: list[tuple[Factor, ...]], intercept: bool, pilot: Sample
 ) -> tuple[Linear, ...]:
     """Apply R's rule: a factor takes contrasts if the rest of its term is within an earlier one."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from nonparam.api.design import additive_terms
 from nonparam.api.local_likelihood import is_local_likelihood, solve_locally
+from nonparam.api.mixed import solve_mixed
 from nonparam.core.criteria import FROM_SUMS, ROBUST_REML, nothing_to_choose
 from nonparam.core.estimate import Solution
 from nonparam.core.protocols import Factor
@@ -42,6 +43,9 @@ def additive_model(frame: ModelFrame, family: Family, criterion: str | None) -> 
 
 def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
     """Fit a lone smoother by its own factorisation, and anything else as an additive model."""
+    is_by_rows = not (isinstance(family, Cox) or family.has_kink)
+    if is_by_rows and (mixed := solve_mixed(frame, family, criterion, additive_model)):
+        return mixed
     factors, kernels = [factor for term in frame.terms for factor in term], kernel_terms(frame)
     if kernels and not frame.intercept:
         raise NonparamError(f"{kernels[0].label} needs an intercept. Use s(), which does not.")

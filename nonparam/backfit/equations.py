@@ -46,7 +46,7 @@ class Equations:
         what, remedy = "rows × columns × kernel terms", "Use s() for the kernel terms."
         checks.within_limit(what, entries, MAX_BACKFIT_ENTRIES, remedy)
         self.lift = np.eye(len(penalty))
-        columns = bases.estimate().times(sample.x, self.lift)
+        columns = bases.basis_estimate().times(sample.x, self.lift)
         means = w @ columns / w.sum()
         self.lift[0] = np.append(1, -means[1:]) / means[0]
         columns = columns @ self.lift

@@ -85,7 +85,7 @@ class BackfitCoefficients(Coefficients):
     """The unpenalised coefficients of a backfit."""
 
     def __init__(self, equations: Equations) -> None:
-        self._equations, self._named = equations, equations.bases.coefficients
+        self._equations, self._named = equations, equations.bases.named_coefficients
         self.parametric = self._named.parametric
         self.names = self._named.names[: self.parametric]
 

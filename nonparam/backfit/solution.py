@@ -72,7 +72,9 @@ class Backfit(Solution):
     ) -> BackfitEstimate:
         labels = [smoother.options.label for smoother in self.smoothers]
         places = tuple(j for j, label in enumerate(labels) if terms is None or label in terms)
-        return BackfitEstimate(self.equations, self.bases.estimate(terms), places, terms is None)
+        return BackfitEstimate(
+            self.equations, self.bases.basis_estimate(terms), places, terms is None
+        )
 
     def fitted(self, sample: Sample) -> FloatArray:
         return np.array(self.equations.fitted)

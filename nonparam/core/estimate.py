@@ -1,7 +1,7 @@
 """What every engine hands to results: estimates, their covariance, and the fit that holds them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csc_array, csr_array
 
 # Gives each row's dispersion φ, where var(y) = φ V(μ) / w. It can be pickled and hashed.
 Noise = Callable[[Sample], FloatArray]
@@ -91,9 +91,32 @@ class Estimate(ABC):
         In a model made of coefficients, the roots of all its estimates share their columns.
         """
 
+    def sparse_root(
+        self,
+        x: Columns,
+        errors: Errors,
+        deriv: Derivative = VALUE,
+        weights: "csc_array | None" = None,
+    ) -> "csr_array | None":
+        """Give any further columns of `root` that are too many to hold dense, as levels' are."""
+        return None
+
     def aliased(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray | None:
         """Give each target's share in the directions that the data leave open, if there are any."""
         return None
+
+    def degrees(self, parts: "Sequence[Part]") -> FloatArray | None:
+        """Give the df of the variance of a sum of this fit's parts, if they vary by target."""
+        return None
+
+
+class Part(NamedTuple):
+    """An estimate at some points, with `weights` that have a row a target and a column a point."""
+
+    estimate: Estimate
+    x: Columns
+    deriv: Derivative = VALUE
+    weights: "csc_array | None" = None
 
 
 @dataclass(frozen=True)
@@ -124,6 +147,14 @@ class Coefficients(ABC):
     @abstractmethod
     def root(self, errors: Errors) -> FloatArray:
         """Give a root of their covariance, a row a coefficient."""
+
+    def standard_errors(self, errors: Errors) -> FloatArray:
+        """Give the lengths of the rows of `root`."""
+        return np.asarray(np.linalg.norm(self.root(errors), axis=1))
+
+    def degrees(self) -> FloatArray | None:
+        """Give the df of each standard error, if they differ."""
+        return None
 
     def design(self, x: Columns, count: int) -> FloatArray:
         """Give the columns that they multiply, at `count` targets."""
@@ -190,6 +221,14 @@ class Solution(ABC):
 
         `with_constant` adds what the whole fit has beyond all its centred terms.
         """
+
+    def denominator_df(self, terms: Collection[str]) -> float:
+        """Give any limit, beyond that of the noise, to the df of the variance in a `wald` test."""
+        return np.inf
+
+    def spread(self, x: Columns) -> FloatArray | float:
+        """Give the variance of the random effects at targets whose groups are unknown."""
+        return 0.0
 
     @abstractmethod
     def criterion_curve(self) -> Search:

@@ -11,6 +11,9 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.data import checks
 from nonparam.errors import NonparamError
 
+POPULATION = -1  # the level number of a group that is not given, or that the fit has not seen
+GROUP_MARK = "| "  # starts the label of a random effect's group, which may also be a predictor
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -24,6 +27,16 @@ class Variable:
     levels: tuple[Any, ...] = ()
     ordered: bool = False
     zone: Any = None
+
+    @property
+    def is_group(self) -> bool:
+        """Whether its levels have random effects."""
+        return self.kind == "factor" and self.label.startswith(GROUP_MARK)
+
+    @property
+    def name(self) -> str:
+        """The label as the formula has it."""
+        return self.label.removeprefix(GROUP_MARK) if self.is_group else self.label
 
     @property
     def is_time(self) -> bool:

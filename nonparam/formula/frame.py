@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from nonparam.core.estimate import count_of
 from nonparam.core.protocols import Factor, FactorTerm
 from nonparam.data.columns import Data, is_partitioned
-from nonparam.data.rows import MemoryRows, Rows, Sample
-from nonparam.data.variables import Variable
+from nonparam.data.rows import Columns, MemoryRows, Rows, Sample
+from nonparam.data.variables import POPULATION, Variable
 from nonparam.errors import NonparamError
 from nonparam.formula.caller import LooseVectors
-from nonparam.formula.parse import Formula, parse
+from nonparam.formula.parse import Formula, is_bar, parse
 from nonparam.formula.partitions import PartitionedRows
 from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Placement, Schema
@@ -53,9 +54,19 @@ class ModelFrame:
         return tuple(source.variable for source in self.schema.predictors.values())
 
     @property
+    def covariates(self) -> tuple[Variable, ...]:
+        """The predictors, less the groups of random effects."""
+        return tuple(variable for variable in self.variables if not variable.is_group)
+
+    @property
     def term_labels(self) -> list[str]:
         """The terms as R prints them."""
         return [":".join(factor.label for factor in term) for term in self.terms]
+
+    def in_population(self, x: Columns) -> Columns:
+        """Take some targets out of their groups, so that their random effects are zero."""
+        groups = (variable.label for variable in self.variables if variable.is_group)
+        return {**x, **{label: np.full(count_of(x), float(POPULATION)) for label in groups}}
 
     def expanded(self, method: str) -> "ModelFrame":
         """Write out counted rows, for a `method` that tells one row from its copies."""
@@ -133,7 +144,9 @@ def model_frame(
 
 
 def _require_plain(parsed: Formula) -> None:
-    calls = [n for n in parsed.nodes.values() if n.kind == "call" and n.value in TERMS]
+    calls = [
+        n for n in parsed.nodes.values() if (n.kind == "call" and n.value in TERMS) or is_bar(n)
+    ]
     if calls or parsed.offsets or not parsed.terms or any(len(term) > 1 for term in parsed.terms):
         raise NonparamError(
             f"Here the right-hand side must list columns joined by +, such as 'a + log(b)', "

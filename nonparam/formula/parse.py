@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from math import comb
 
 from nonparam.data import checks
@@ -83,6 +83,16 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     return Formula(text, response, nodes, ordered, intercept, tuple(offsets))
 
 
+def is_bar(node: Node) -> bool:
+    """Tell a random effect in lme4's spelling, such as (x | g)."""
+    inner = node.args[0] if node.kind == "operator" and node.value == "(" else node
+    return inner is not node and inner.kind == "operator" and inner.value in ("|", "||")
+
+
+def _joined(left: Node, right: Node) -> Node:
+    return Node("operator", ":", left.start, (left, right))
+
+
 def _check_count(terms: int) -> None:
     checks.within_limit("terms", terms, MAX_TERMS, "Use fewer or lower interactions.")
 
@@ -96,6 +106,8 @@ class _Algebra:
         self._numbers: dict[str, int] = {}
 
     def expand(self, node: Node) -> list[frozenset[str]]:
+        if is_bar(node):
+            return [frozenset([self._label(bar)]) for bar in self._each_grouping(node)]
         if node.kind != "operator":
             return [frozenset([self._label(atom)]) for atom in self._atoms(node)]
         from patsy import ModelDesc  # slow to import, and plain sums do without it
@@ -106,6 +118,17 @@ class _Algebra:
             frozenset(labels[int(factor.code[1:])] for factor in term.factors)
             for term in description.rhs_termlist
         ]
+
+    def _each_grouping(self, node: Node) -> list[Node]:
+        """Write (1 | a/b) as (1 | a) and (1 | b:a), as lme4 does."""
+        (bar,), inner = node.args, _Algebra(self.text, [])
+        bars = []
+        for term in sorted(inner.expand(bar.args[1]), key=len):
+            factors = [part for label, part in inner.nodes.items() if label in term]
+            is_nested = len(factors) > 1 and bar.args[1].value == "/"
+            group = reduce(_joined, factors[::-1] if is_nested else factors)
+            bars.append(node._replace(args=(bar._replace(args=(bar.args[0], group)),)))
+        return bars
 
     def _label(self, node: Node) -> str:
         label = deparse(node)
@@ -131,6 +154,10 @@ class _Algebra:
         if node.kind != "operator":
             names = [f"v{self._numbers[self._label(atom)]}" for atom in self._atoms(node)]
             return _balanced_sum(names), len(names)
+        if is_bar(node):
+            raise point_at(
+                self.text, node.start, "A random effect can only be added, as its own term."
+            )
         if node.value == "(":
             return self._to_patsy(node.args[0])
         if len(node.args) == 1 or node.value not in _JOINING:

@@ -10,14 +10,15 @@ import pandas as pd
 from nonparam._numerics.arrays import FloatArray
 from nonparam.data.columns import Column, Data, as_vector, read_column
 from nonparam.data.rows import Sample
-from nonparam.data.variables import Variable
+from nonparam.data.variables import GROUP_MARK, Variable
 from nonparam.errors import NonparamError
 from nonparam.formula.binding import MatrixSpec, TermSpec, read_term
 from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.functions import is_logical, numbers, recode
 from nonparam.formula.parse import Formula
+from nonparam.formula.random import RandomReader, RandomSpec
 from nonparam.formula.schema import Placement, Schema, Source
-from nonparam.formula.syntax import Node, parse_expression
+from nonparam.formula.syntax import Node, deparse, parse_expression
 from nonparam.terms import TERMS
 
 _OWN_FIELDS = ("weights", "counts", "subset")  # any other value a row is a tag
@@ -33,21 +34,19 @@ class Reading:
         self._evaluator = Evaluator(data, parsed.text, fitting=True, in_part=in_part)
         self._values: dict[Source, FloatArray] = {}
         self._predictors: dict[str, Source] = {}
-        self.specs: dict[str, TermSpec | MatrixSpec] = {}
+        self.specs: dict[str, TermSpec | MatrixSpec | RandomSpec] = {}
 
         response = self._source(parsed.response) if parsed.response else None
         used = {label for term in parsed.terms for label in term}
+        random = RandomReader(self._evaluator, self._add_factor, self._add_group)
         for label, node in parsed.nodes.items():
-            columns = self._evaluator.matrix(node)
             if label not in used:
+                columns = self._evaluator.matrix(node)
                 self._evaluator.column(columns[0][1] if columns else node)
-            elif columns:
-                labels = tuple(self._add_predictor(column) for _, column in columns)
-                self.specs[label] = MatrixSpec(label, labels, tuple(name for name, _ in columns))
-            elif node.kind == "call" and node.value in TERMS:
-                self.specs[label] = read_term(label, node, self._evaluator, self._add_predictor)
+            elif spec := random.read(label, node):
+                self.specs[label] = spec
             else:
-                self._add_predictor(node)
+                self._add_factor(node, self.specs, label)
         named = set(parsed.names())
         sources = {name: self._by_row(name, given) for name, given in by_row.items()}
         if response and parsed.trials:
@@ -100,8 +99,30 @@ class Reading:
         sample, narrowed = schema.assemble(self.data, known=known)
         return schema, sample, replace(narrowed, missing=placement.missing)
 
+    def _add_factor(self, node: Node, specs: dict[str, Any], label: str = "") -> str:
+        """Read a predictor, or put in `specs` a matrix or the call of a term."""
+        label = label or deparse(node)
+        if columns := self._evaluator.matrix(node):
+            labels = tuple(self._add_predictor(column) for _, column in columns)
+            specs[label] = MatrixSpec(label, labels, tuple(name for name, _ in columns))
+        elif node.kind == "call" and node.value in TERMS:
+            specs[label] = read_term(label, node, self._evaluator, self._add_predictor)
+        else:
+            self._add_predictor(node)
+        return label
+
+    def _add_group(self, node: Node) -> str:
+        """Read a random effect's group, which is a factor whatever its column holds."""
+        if (label := GROUP_MARK + deparse(node)) in self._predictors:
+            return label
+        column, frozen = self._evaluator.column(Node("call", "factor", node.start, (node,), ("",)))
+        column = replace(column, variable=replace(column.variable, label=label, ordered=False))
+        return self._add_source(self._keep(column, frozen, numeric=False))
+
     def _add_predictor(self, node: Node) -> str:
-        source = self._source(node)
+        return self._add_source(self._source(node))
+
+    def _add_source(self, source: Source) -> str:
         label = source.variable.label
         if self._predictors.setdefault(label, source) is not source:
             del self._values[source]

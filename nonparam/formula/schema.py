@@ -11,7 +11,7 @@ from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
 from nonparam.core.protocols import FactorTerm
 from nonparam.data.columns import Column, Data, is_frame, matrix_columns
 from nonparam.data.rows import Sample
-from nonparam.data.variables import Variable
+from nonparam.data.variables import POPULATION, Variable
 from nonparam.errors import NonparamError, listing, warn
 from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.functions import FUNCTIONS, numbers, recode
@@ -65,9 +65,14 @@ class Source:
     node: Node
 
     def read(self, evaluator: Evaluator, strict: bool) -> FloatArray:
-        """Compute the variable on a frame. Only if `strict` is a new level an error."""
-        column, _ = evaluator.column(self.node)
+        """Compute the variable on a frame.
+
+        Only if `strict` is a new level an error, or a group that is new or missing the population.
+        """
         variable = self.variable
+        if strict and variable.is_group:
+            return np.nan_to_num(self.read(evaluator, False), nan=POPULATION)
+        column, _ = evaluator.column(self.node)
         if variable.kind == "factor":
             column = FUNCTIONS["factor"](column)
             values = recode(column, variable).values
@@ -124,6 +129,12 @@ class Schema:
         sources = (*self.predictors.values(), *self.offsets)
         return list(dict.fromkeys(name for source in sources for name in names_in(source.node)))
 
+    @property
+    def covariate_columns(self) -> list[str]:
+        """Those of them that it cannot do without, as it can without a random effect's group."""
+        kept = (label for label, source in self.predictors.items() if not source.variable.is_group)
+        return self.only(kept, offsets=True).columns
+
     def only(self, labels: Iterable[str], offsets: bool = False) -> "Schema":
         """Give the recipe for some of the predictors."""
         predictors = {label: self.predictors[label] for label in labels}
@@ -141,14 +152,16 @@ class Schema:
         if self.matrices:
             newdata = self._with_matrix_columns(newdata)
         if not is_frame(newdata):
-            names = self.columns + [name for s in responses for name in names_in(s.node)]
+            names = self.covariate_columns + [name for s in responses for name in names_in(s.node)]
             if len(names) != 1:
-                raise NonparamError(f"newdata must be a frame or a dict with {listing(names)}.")
+                raise NonparamError(
+                    f"newdata must be a frame or a dict with {listing(names or self.columns)}."
+                )
             newdata = {names[0]: newdata}
         elif isinstance(newdata, Mapping):
             newdata = _recycle_scalars(newdata)
         data = Data(newdata)
-        if data.length < 0 and not self.columns:
+        if data.length < 0 and not self.covariate_columns:
             data.column(next(iter(data.keys), "x"))  # only to learn the number of rows
         names = names_in(self.weights.node) if weights and self.weights else []
         weighted = bool(names) and all(name in data.keys for name in names)
@@ -160,7 +173,15 @@ class Schema:
             counts=None,
             tags={},
         )
-        return schema.assemble(data, strict=True)
+        return schema.assemble(data, strict=True, known=self._absent_groups(data))
+
+    def _absent_groups(self, data: Data) -> dict[Source, FloatArray]:
+        """Put the population for each random effect's group that the data have no column for."""
+        groups = [source for source in self.predictors.values() if source.variable.is_group]
+        absent = [group for group in groups if not data.keys.keys() >= set(names_in(group.node))]
+        if absent and data.length < 0:
+            data.column(self.covariate_columns[0])  # to learn the number of rows
+        return {group: np.full(data.length, float(POPULATION)) for group in absent}
 
     def _with_matrix_columns(self, newdata: Any) -> Any:
         """Match each new matrix to the fitted one: by its columns' names, or else by position."""

@@ -16,7 +16,7 @@ _JOINERS = "\u200c\u200d"  # Persian and Indic words hold these
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)
     | (?P<name>{_NAME}:::?{_NAME} | {_VARIABLE}) | (?P<quoted>`[^`]+`) | (?P<text>"[^"]*"|'[^']*')
-    | (?P<symbol>\*\*|[<>=!]=|%in%|%%|%/%|[-+*/^:~<>=!&|(),\[\]]) | (?P<stray>\S)""",
+    | (?P<symbol>\*\*|\|\||[<>=!]=|%in%|%%|%/%|[-+*/^:~<>=!&|(),\[\]]) | (?P<stray>\S)""",
     re.VERBOSE,
 )
 _CONSTANTS = {
@@ -27,7 +27,7 @@ _CONSTANTS = {
 }
 # How tightly each operator binds, as in R.
 _BINARY = {
-    "|": 1,
+    **dict.fromkeys(("|", "||"), 1),
     "&": 2,
     **dict.fromkeys(("<", ">", "<=", ">=", "==", "!="), 4),
     **dict.fromkeys("+-", 5),
@@ -40,6 +40,7 @@ _UNARY = {"!": 3, "+": 9, "-": 9}
 _HINTS = {
     **dict.fromkeys("`'\"", " This quote is never closed."),
     **dict.fromkeys(("and", "or"), " Write & for and, and | for or."),
+    **dict.fromkeys(("|", "||"), " Put a random effect in brackets: (1 | g)."),
     "$": " Write the column's name alone.",
     "[": " For some of the rows use subset=, and for a column write d$x or, from 1, X[, 1].",
 }

@@ -2,6 +2,7 @@
 
 A predictor that neither setting names is averaged over the fitted rows, which gives a predictive
 margin (Graubard and Korn 1999). On the link scale, terms without a named predictor cancel.
+A random effect whose group is not named is zero, as in any prediction.
 """
 
 from dataclasses import dataclass
@@ -11,11 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
-from nonparam.core.estimate import VALUE, Estimate
+from nonparam.core.estimate import VALUE, Estimate, Part
 from nonparam.data import checks
 from nonparam.data.ordering import distinct_rows
 from nonparam.data.rows import Columns, Sample, points_of
-from nonparam.inference.functional import Functional, Part, Reference, band, spread_out
+from nonparam.inference.functional import Functional, Reference, band, spread_out
 from nonparam.inference.intervals import check_level
 from nonparam.inference.model import FittedModel
 
@@ -46,9 +47,9 @@ def contrast(
     curve = difference.at(spread_out(count)) if kind == "simultaneous" else None
     distribution = Reference(errors, curve)
     step = int(np.clip(_MOST_PAIRS // len(difference.shares), 1, _MOST_TARGETS))
-    fit, se, margin = band(difference.at, count, step, errors, distribution.quantile(level))
+    fit, se, margin, df = band(difference.at, count, step, errors, distribution.quantile(level))
     with np.errstate(invalid="ignore", divide="ignore"):  # a setting against itself has no test
-        p = distribution.p_values(np.where(se > 0, fit / se, np.nan))
+        p = distribution.p_values(np.where(se > 0, fit / se, np.nan), df)
     ends = [fit - margin, fit + margin]
     if type == "ratio":
         with np.errstate(over="ignore"):
@@ -92,9 +93,14 @@ class Difference:
         is_offset = not self.is_linear and self.new.offset is None and bool(frame.schema.offsets)
         if not labels and not is_offset:
             return Sample({}, np.zeros(1)), np.ones(1)
-        rows = frame.rows.whole("A contrast that averages over predictors that it does not name")
+        rows = frame.rows.pilot
+        if is_offset or any(variable.label in labels for variable in frame.covariates):
+            rows = frame.rows.whole(
+                "A contrast that averages over predictors that it does not name"
+            )
+        fitted = frame.in_population(rows.x)
         columns = {
-            **{label: rows.x[label] for label in labels},
+            **{label: fitted[label] for label in labels},
             **({"": rows.offset} if is_offset else {}),
         }
         points, group = distinct_rows(points_of(columns))  # type: ignore[arg-type]

@@ -12,26 +12,17 @@ import numpy as np
 from scipy import special
 
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
-from nonparam.core.estimate import VALUE, Derivative, Errors, Estimate
-from nonparam.data.rows import Columns
+from nonparam.core.estimate import Errors, Part
+from nonparam.data.rows import add
 from nonparam.errors import warn
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csr_array
 
 DRAWS = 10_000  # which place a 95% point to about half a percent
 SIMULTANEOUS_POINTS = 300
 # R's tolerance for aliasing is 1e-7; this leaves room for the digits that finding the aliases lost.
 ALIASED = 1e-5
-
-
-class Part(NamedTuple):
-    """An estimate at some points, with `weights` that have a row a target and a column a point."""
-
-    estimate: Estimate
-    x: Columns
-    deriv: Derivative = VALUE
-    weights: "csc_array | None" = None
 
 
 @dataclass(frozen=True)
@@ -43,17 +34,24 @@ class Functional:
 
     def root(self, errors: Errors) -> FloatArray:
         """Give R, a row a target, with the covariance in RRᵀ."""
-        roots = (
-            estimate.root(x, errors, deriv, weights) for estimate, x, deriv, weights in self.parts
-        )
-        return np.asarray(sum(roots))
+        root, sparse = self._roots(errors)
+        if sparse is None:
+            return root
+        return np.hstack((root, sparse[:, np.unique(sparse.indices)].toarray()))
 
     def variance(self, errors: Errors) -> FloatArray:
         """Give the variance at each target."""
         estimate, x, deriv, weights = self.parts[0]
         if len(self.parts) == 1 and weights is None:
             return np.resize(estimate.variance(x, errors, deriv), len(self.value))
-        return np.asarray(np.sum(self.root(errors) ** 2, axis=1))
+        root, sparse = self._roots(errors)
+        return np.sum(root**2, axis=1) + (0 if sparse is None else sparse.power(2).sum(axis=1))
+
+    def _roots(self, errors: Errors) -> "tuple[FloatArray, csr_array | None]":
+        """Give the dense columns of R, and any sparse ones."""
+        dense = sum(p.estimate.root(p.x, errors, p.deriv, p.weights) for p in self.parts)
+        sparse = [p.estimate.sparse_root(p.x, errors, p.deriv, p.weights) for p in self.parts]
+        return np.asarray(dense), None if sparse[0] is None else add(sparse)
 
     def estimable(self) -> FloatArray:
         """Give the values, with NaN and a warning where they rest on an aliased coefficient."""
@@ -72,11 +70,12 @@ class Functional:
 
 
 class Band(NamedTuple):
-    """An estimate, its standard error, and the half-width of its band."""
+    """An estimate, its standard error, the half-width of its band, and any `df` of its own."""
 
     fit: FloatArray
     se: FloatArray
     margin: FloatArray
+    df: FloatArray | None = None
 
 
 class Reference:
@@ -93,9 +92,16 @@ class Reference:
             probability = max(probability, special.ndtr(np.quantile(self._largest, level)))
         return float(special.stdtrit(self._df, probability))
 
-    def p_values(self, ratios: FloatArray) -> FloatArray:
-        """Give the chance of a ratio this large."""
-        tail = special.stdtr(self._df, -np.abs(ratios))
+    def widened(self, quantile: float, df: FloatArray | None) -> FloatArray | float:
+        """Carry a `quantile` over to targets that may have fewer degrees of freedom."""
+        if df is None:
+            return quantile
+        tail = special.stdtr(self._df, -quantile)
+        return np.asarray(-special.stdtrit(np.minimum(df, self._df), tail))
+
+    def p_values(self, ratios: FloatArray, df: FloatArray | None = None) -> FloatArray:
+        """Give the chance of a ratio this large, perhaps on fewer degrees of freedom."""
+        tail = special.stdtr(self._df if df is None else np.minimum(df, self._df), -np.abs(ratios))
         if self._largest is None:
             return np.asarray(2 * tail)
         beyond = DRAWS - self._largest.searchsorted(-special.ndtri(tail))
@@ -113,13 +119,16 @@ def band(
     value_of: Callable[[Functional], FloatArray] = Functional.estimable,
 ) -> Band:
     """Give the band at `count` targets, asking for `step` of them at a time."""
-    fit, variance = np.empty((2, count))
+    (fit, variance), degrees = np.empty((2, count)), []
     for start in range(0, count, step):
         part = slice(None) if count <= step else slice(start, start + step)
         functional = ask(part)
         fit[part], variance[part] = value_of(functional), functional.variance(errors)
+        if (own := functional.parts[0].estimate.degrees(functional.parts)) is not None:
+            degrees.append(np.resize(own, len(functional.value)))
     se = np.where(np.isnan(fit), np.nan, np.sqrt(variance))
-    return Band(fit, se, quantile * se)
+    df = np.concatenate(degrees) if degrees else None
+    return Band(fit, se, Reference(errors).widened(quantile, df) * se, df)
 
 
 def spread_out(count: int) -> IntArray:

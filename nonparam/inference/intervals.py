@@ -66,7 +66,7 @@ def interval(
         return _with_new_noise(question, sample, found, errors, level)
     if question.needs_inverse_link:
         return _as_mean(question, found)
-    fit, se, margin = found
+    fit, se, margin, _ = found
     return {"fit": fit, "se": se, "lower": fit - margin, "upper": fit + margin}
 
 
@@ -76,9 +76,13 @@ def _with_new_noise(
     """Widen a band for a new response, by the quantiles of the noise as it was seen."""
     model = question.model
     (w, noise), is_local = model.new_noise(sample, errors, level), errors is model.local_errors
-    se = np.sqrt(found.se**2 + noise / w)
-    high = Reference(errors).quantile(level)
-    low, high = model.noise_tails(level, high) if is_local else (-high, high)
+    spread = model.solution.spread(sample.x)
+    se = np.sqrt(found.se**2 + noise / w + spread)
+    student = Reference(errors).quantile(level)
+    tails = model.noise_tails(level, student) if is_local else (-student, student)
+    # A new group's effect is normal, and its variance is known as well as the population's.
+    share, between = spread / (se**2 + 1e-300), Reference(errors).widened(student, found.df)
+    low, high = (1 - share) * tails[0] - share * between, (1 - share) * tails[1] + share * between
     return {
         "fit": found.fit,
         "se": se,
@@ -88,7 +92,7 @@ def _with_new_noise(
 
 
 def _as_mean(question: Question, found: Band) -> dict[str, FloatArray]:
-    family, (eta, se, margin) = question.model.family, found
+    family, (eta, se, margin, _) = question.model.family, found
     fit = question.mean(eta)
     eta = np.where(np.isnan(fit), np.nan, eta)
     ends = [eta - margin, eta + margin]

@@ -336,7 +336,7 @@ class FittedModel:
             dispersion *= (squares @ w**-power) / squares.sum()
         if power:
             squares = squares * w**-power
-        profiles, known = fit_profiles(pilot, self.frame.variables, self.mean_at, squares, rows)
+        profiles, known = fit_profiles(pilot, self.frame.covariates, self.mean_at, squares, rows)
         return LocalNoise(dispersion, power, profiles), max(min(known, df), 1.0)
 
     @cached_property

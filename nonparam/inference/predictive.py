@@ -22,6 +22,8 @@ from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.question import Question
 
 _LEAST_TAIL = 1e-15  # below which a probability beside 1 has no digits
+_LATTICE = 987, 610  # points and stride, which place a probability to about 0.002
+_LATTICE_ROWS = 256  # targets at a time
 _SEED = 0  # so that a plot of residuals is the same each time
 
 
@@ -42,12 +44,46 @@ def quantiles(
         return dict.fromkeys(p, np.empty(0))
     eta = Question(model, on_link_scale=True).predict(sample)
     w, noise = model.new_noise(sample, errors)
+    between = model.solution.spread(sample.x)
     if model.family.is_least_squares:
         shape = _noise_quantiles(model, np.array(p)) if variance == "local" else special.ndtri(p)
-        return {level: eta + z * np.sqrt(noise / w) for level, z in zip(p, shape, strict=True)}
+        total = noise / w + between
+        shapes = np.outer(special.ndtri(p) - shape, between / (total + 1e-300)) + shape[:, None]
+        return {level: eta + z * np.sqrt(total) for level, z in zip(p, shapes, strict=True)}
     eta = np.where(np.isnan(Question(model).mean(eta)), np.nan, eta)
     law = _distribution(model, sample, eta, w, noise)
-    return {level: law.quantile(np.full(len(eta), level)) for level in p}
+    found = np.array([law.quantile(np.full(len(eta), level)) for level in p])
+    if len(new := np.flatnonzero(between)):
+        parts = (values[new] for values in (eta, np.asarray(between), w, noise))
+        found[:, new] = _mixture_quantiles(model, sample.take(new), p, *parts)
+    return dict(zip(p, found, strict=True))
+
+
+def _mixture_quantiles(
+    model: FittedModel,
+    sample: Sample,
+    p: list[float],
+    eta: FloatArray,
+    variance: FloatArray,
+    w: FloatArray,
+    noise: FloatArray,
+) -> FloatArray:
+    """Give quantiles of the response where η is normal with some `variance`, as in a new group.
+
+    They are those of the responses at a Fibonacci lattice of ranks, of η and of the noise.
+    """
+    (count, stride), found = _LATTICE, np.empty((len(p), len(eta)))
+    normals = special.ndtri((np.arange(count) + 0.5) / count)
+    ranks = (np.arange(count) * stride % count + 0.5) / count
+    for rows in np.array_split(np.arange(len(eta)), -(-len(eta) // _LATTICE_ROWS)):
+        each = rows.repeat(count)
+        moved = eta[each] + np.outer(np.sqrt(variance[rows]), normals).ravel()
+        if model.family.link.positive:
+            moved = np.maximum(moved, 1e-12 * eta[each])
+        law = _distribution(model, sample.take(each), moved, w[each], noise[each])
+        values = law.quantile(np.tile(ranks, len(rows))).reshape(-1, count)
+        found[:, rows] = np.quantile(values, p, axis=1, method="inverted_cdf")
+    return found
 
 
 def chances(model: FittedModel, sample: Sample) -> dict[Any, FloatArray]:
@@ -88,9 +124,15 @@ def band(
         ends.append(
             law.quantile(np.full(len(eta), special.ndtr(side * z)).clip(0, 1 - _LEAST_TAIL))
         )
+    variance = found.se**2 + (between := model.solution.spread(sample.x))
+    if len(new := np.flatnonzero(between)):
+        tail = float(special.ndtr(-z))
+        parts = (values[new] for values in (eta, variance, w, noise))
+        tails = _mixture_quantiles(model, sample.take(new), [tail, 1 - tail], *parts)
+        ends[0][new], ends[1][new] = tails
     return {
         "fit": fit,
-        "se": np.hypot(spread, slope * found.se),
+        "se": np.hypot(spread, slope * np.sqrt(variance)),
         "lower": ends[0],
         "upper": ends[1],
     }

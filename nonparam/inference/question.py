@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core.estimate import VALUE, Derivative, Estimate
+from nonparam.core.estimate import VALUE, Derivative, Estimate, Part
 from nonparam.data import checks
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, listing, warn
 from nonparam.formula.schema import Schema
 from nonparam.formula.syntax import names_in
-from nonparam.inference.functional import Functional, Part
+from nonparam.inference.functional import Functional
 from nonparam.inference.model import FittedModel
 
 

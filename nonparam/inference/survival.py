@@ -81,7 +81,7 @@ class SurvivalCurves:
         baseline[baseline == 0] = np.inf  # before the first event nothing is in doubt
         variance = self._until(hazards.jumps / hazards.faced) / baseline**2
         if len(self.targets) and root.size:
-            own = solution.estimate().times(self.targets.x, root)
+            own = solution.basis_estimate().times(self.targets.x, root)
             for column, means in zip(own.T, solution.risk_set_means(root), strict=True):
                 variance += (column[:, None] - self._until(hazards.jumps * means) / baseline) ** 2
         total, se = self.cumulative_hazard, np.sqrt(variance)

@@ -72,7 +72,8 @@ def term_test(model: FittedModel, label: str, variance: str | None = None) -> Te
     if model.solution.is_lone_smoother and errors.bias != "none":
         return lone_tests(model)[0]
     found = model.solution.wald([label], errors)
-    return Test(*(found or _deviance_test(without(model, label), model, errors)), errors.df)
+    df = min(errors.df, model.solution.denominator_df([label]))
+    return Test(*(found or _deviance_test(without(model, label), model, errors)), df)
 
 
 def nested_test(small: FittedModel, large: FittedModel, variance: str | None = None) -> Test:

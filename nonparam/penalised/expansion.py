@@ -7,7 +7,7 @@ very gradient in λ that the Laplace criterion has (Wood 2011, section 3.5).
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from nonparam.penalised.chunk import Chunk
 from nonparam.penalised.coordinates import Coordinates
 from nonparam.penalised.matrix import NOTHING, Part, Weigh
 from nonparam.penalised.model import Model
+
+if TYPE_CHECKING:
+    from nonparam.penalised.mixed.marginal import Joint
 
 
 class OwnSums(NamedTuple):
@@ -45,6 +48,7 @@ class Expansion(NamedTuple):
     rows: float
     tilt: FloatArray | None = None
     own: OwnSums | None = None
+    joint: "Joint | None" = None  # the whole, if this is what integrating out effects left
 
     @property
     def misfit(self) -> float:
@@ -78,25 +82,40 @@ def expand(model: Model, at: Coordinates, theta: FloatArray, request: Request) -
     """Expand the log likelihood about θ. Its deviance is NaN if any mean cannot be."""
     if model.likelihood:
         return model.likelihood.expand(at, theta, request)
-    weigher = partial(_weigher, model.family, at.transform @ theta, request, at.collinear)
-    products, sums = at.sums(model.rows, weigher)
+    if model.marginal:
+        return model.marginal.expand(model, at, theta, request)
+    weigher = partial(family_weigher, model.family, at.transform @ theta, request, at.collinear)
+    return read_sums(model, at, request, *at.sums(model.rows, weigher))
+
+
+def read_sums(
+    model: Model, at: Coordinates, request: Request, products: FloatArray, sums: FloatArray
+) -> Expansion:
+    """Gather what `family_weigher` summed. Any effects' entries follow those of θ."""
     deviance, pearson, count = sums[:3].tolist()
-    end, own = 3 + (request.root is not None) * len(at.transform), None
+    width = len(at.transform)
+
+    def in_theta(vectors: FloatArray) -> FloatArray:
+        return np.hstack((vectors[..., :width] @ at.transform, vectors[..., width:]))
+
+    effects = model.marginal.layout.size if model.marginal else 0
+    end, own = 3 + (request.root is not None) * (width + effects), None
     if size := len(model.family.params):
         (value, weight), rest = sums[end : end + 2], sums[end + 2 :].reshape(size, -1)
         slopes = rest[:, 1] / (weight if request.root is None else 1)
-        cross = -(rest[:, 2 + size :] @ at.transform).T
+        cross = -in_theta(rest[:, 2 + size :]).T
         own = OwnSums(value, rest[:, 0], rest[:, 2 : 2 + size], cross, slopes)
     if request.root is None:
         products[-1, -1] = pearson
         return Expansion(products, deviance, model.rows.count, own=own)
     products[-1, -1] = deviance
-    return Expansion(products, deviance, count, sums[3:end] @ at.transform, own)
+    return Expansion(products, deviance, count, in_theta(sums[3:end]), own)
 
 
-def _weigher(
+def family_weigher(
     family: Family, coefficients: FloatArray, request: Request, collinear: bool, sample: Sample
 ) -> Weigh:
+    """Set up the weights, the working response and the further sums at some coefficients."""
     root = request.root
     inverse = None if root is None or collinear else root @ root.T
 

@@ -100,6 +100,10 @@ class DesignMatrix:
         tasks = self._run(lambda chunks: [work(*c) for c in chunks], sample.x, len(sample), VALUE)
         return np.asarray(add([part for task in tasks for part in task]))
 
+    def in_turn(self, sample: Sample) -> Chunks:
+        """Give the chunks one after another, for work that cannot be shared among threads."""
+        return self._run(lambda chunks: chunks, sample.x, len(sample), VALUE, len(sample))[0]
+
     def sums(
         self, sample: Sample, weigh: Weigh, transform: FloatArray | None = None
     ) -> tuple[FloatArray, FloatArray]:

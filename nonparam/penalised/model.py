@@ -12,6 +12,7 @@ from nonparam.terms.bound import Linear, Smooth
 if TYPE_CHECKING:
     from nonparam.penalised.coordinates import Coordinates
     from nonparam.penalised.expansion import Expansion, Request
+    from nonparam.penalised.mixed.marginal import Marginal
     from nonparam.penalised.newton import Step
 
 
@@ -38,6 +39,12 @@ class Model:
     smooths: tuple[Smooth, ...]
     criterion: str
     likelihood: Likelihood | None = None  # in place of the family's own
+    marginal: "Marginal | None" = None  # effects of groups, which are integrated out
+
+    @property
+    def is_random(self) -> bool:
+        """Whether it has random effects."""
+        return bool(self.marginal and self.marginal.layout.parameters)
 
     @property
     def terms(self) -> tuple[Linear | Smooth, ...]:
@@ -45,10 +52,11 @@ class Model:
 
     @property
     def is_untuned(self) -> bool:
-        """Whether any smoothness is left to be chosen."""
-        return any(smooth.is_untuned for smooth in self.smooths)
+        """Whether any smoothness is left to be chosen, or any variance."""
+        return self.is_random or any(smooth.is_untuned for smooth in self.smooths)
 
     @property
     def is_lone_smooth(self) -> bool:
         """Whether this is one smooth of a Gaussian response, and nothing else."""
-        return len(self.terms) == len(self.smooths) == 1 and self.family.is_least_squares
+        is_alone = len(self.terms) == len(self.smooths) == 1 and not self.marginal
+        return is_alone and self.family.is_least_squares

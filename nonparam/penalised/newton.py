@@ -13,13 +13,13 @@ A fit has converged only when its step in θ and its criterion's gradient both v
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import track
-from nonparam.data.rows import Sample
+from nonparam.data.rows import Rows, Sample, map_rows
 from nonparam.errors import NonparamError, listing
 from nonparam.families.family import Family
 from nonparam.families.parameters import ParameterFamily
@@ -33,6 +33,7 @@ from nonparam.penalised.expansion import (
     scores_at,
 )
 from nonparam.penalised.matrix import DesignMatrix
+from nonparam.penalised.mixed.tuning import tune_variances
 from nonparam.penalised.model import Model
 from nonparam.penalised.monotone import constrain
 from nonparam.penalised.profiling import Move, joint_step, moved, without_intercept
@@ -72,12 +73,37 @@ class Step:
     def weights(self) -> Callable[[Sample], FloatArray]:
         """The working weights as a function of rows, small enough to send to each partition."""
         coefficients = self.coordinates.transform @ self.trial.model.base
-        return partial(_working_weights, self.model.family, self.coordinates.design, coefficients)
+        family, marginal = self.model.family, self.model.marginal
+        shift = partial(marginal.layout.in_offset, marginal.values) if marginal else None
+        return partial(_working_weights, family, self.coordinates.design, coefficients, shift)
+
+    @cached_property
+    def effects(self) -> FloatArray:
+        """The effects of any groups that go with θ."""
+        if not (joint := self.expansion.joint):
+            return np.empty(0)
+        return joint.effects(self.theta - self.trial.model.base, self.move and self.move.step)
+
+    @property
+    def rows(self) -> Rows:
+        """The rows, with any effects in their offset."""
+        rows, marginal = self.model.rows, self.model.marginal
+        return (
+            map_rows(rows, partial(marginal.layout.in_offset, self.effects)) if marginal else rows
+        )
+
+    @cached_property
+    def gain(self) -> float:
+        """Σ w Δη² for the step, with the working weights."""
+        step, joint = self.theta - self.trial.model.base, self.expansion.joint
+        if joint:
+            return joint.gain(step, self.effects)
+        return float(abs(step @ self.trial.model.gram @ step))
 
     @property
     def predictor(self) -> FloatArray:
         """η at the pilot's rows."""
-        at, sample = self.coordinates, self.model.rows.pilot
+        at, sample = self.coordinates, self.rows.pilot
         eta = at.design.dot(at.transform @ self.theta, sample)
         return eta if sample.offset is None else eta + sample.offset
 
@@ -86,7 +112,7 @@ class Step:
         """The squared length of the step, in standard errors."""
         step = self.theta - self.trial.model.base
         scale = self.expansion.deviance / self.model.rows.count
-        gain = abs(step @ self.trial.model.gram @ step) + self.trial.penalty @ step**2
+        gain = self.gain + self.trial.penalty @ step**2
         if self.move:
             return float(gain + self.move.length)
         rounding = 1e-22 * (self.theta @ self.trial.model.gram @ self.theta + scale)
@@ -99,7 +125,7 @@ class Step:
         theta, root = constrain(self.model, self.coordinates, trial)
         family, move = self.model.family, None
         if self.expansion.own and isinstance(family, ParameterFamily):
-            adjust = bool(self.model.smooths)
+            adjust = bool(self.model.smooths) or self.model.is_random
             move, theta = joint_step(family, self.expansion, trial, theta, adjust)
             if family.absorbs_intercept:
                 move, theta = without_intercept(move, theta, self.coordinates.naming[0])
@@ -108,7 +134,13 @@ class Step:
     def retuned(self, model: Model) -> "Step":
         """Tune again, for a model with the same bases but other settings."""
         tuner = Tuner(model, self.coordinates, self.trial.model, self.expansion.rows)
-        return replace(self, model=model, tuner=tuner).at(tuner.tune(self.trial.log_lam))
+        return replace(self, model=model, tuner=tuner).tuned(self.trial.log_lam)
+
+    def tuned(self, previous: FloatArray | None) -> "Step":
+        """Tune the tuner's working model, from any `previous` log λ, and any variances with it."""
+        if self.model.is_random:
+            return tune_variances(self, previous)
+        return self.at(self.tuner.tune(previous))
 
 
 def first_step(model: Model, guess: FloatArray | None = None) -> Step:
@@ -125,18 +157,23 @@ def first_step(model: Model, guess: FloatArray | None = None) -> Step:
             family.link(family.start(pilot.y, pilot.weights, average).mean(None, keepdims=True))[0]
         )
         level -= 0 if pilot.offset is None else pilot.offset.mean()
-    at, products = find_coordinates(model, partial(opening_weigher, model.family, level, average))
+    weigher = partial(opening_weigher, model.family, level, average)
+    at, products = find_coordinates(model, weigher)
     if (plainer := without_aliased_stand_ins(model, at.estimable)) is not model:
         return first_step(plainer, guess)
     base = np.zeros(at.transform.shape[1])
     if model.intercept:
         base[0] = level / at.transform[0, 0]
-    working = WorkingModel(products, base, at.penalties)
-    tuner = Tuner(model, at, working, model.rows.count, guess)
-    start = tuner.lowest if family.starts_smooth else tuner.start
-    trial = tuner.tune() if family.is_least_squares else tuner.at(start)
     expansion = Expansion(products, np.inf, model.rows.count)
-    return Step(model, at, working.gram, expansion, tuner, trial, *constrain(model, at, trial))
+    if model.marginal:
+        model, expansion = model.marginal.open(model, at, weigher, products)
+    working = WorkingModel(expansion.products, base, at.penalties)
+    tuner = Tuner(model, at, working, expansion.rows, guess)
+    start = tuner.lowest if family.starts_smooth else tuner.start
+    is_tuned = family.is_least_squares and not model.is_random
+    trial = tuner.tune() if is_tuned else tuner.at(start)
+    fit = Step(model, at, working.gram, expansion, tuner, trial, *constrain(model, at, trial))
+    return fit.tuned(None) if family.is_least_squares and not is_tuned else fit
 
 
 def converge(fit: Step, roughly: bool = False) -> Step:
@@ -208,7 +245,7 @@ def _moved_to(fit: Step, model: Model) -> Step:
 
 
 def _is_laplace(fit: Step) -> bool:
-    return fit.tuner.criterion.name == "reml" and bool(fit.tuner.free.any())
+    return fit.tuner.criterion.name == "reml" and bool(fit.tuner.free.any() or fit.model.is_random)
 
 
 def _observed(fit: Step, request: Request) -> Request:
@@ -235,8 +272,12 @@ def _descend(fit: Step, request: Request, afresh: bool = False) -> tuple[Step, b
     for share in 0.5 ** np.arange(60):
         if family := moved(fit.model.family, fit.move, share):
             model = replace(fit.model, family=family) if fit.move else fit.model
+            rise = fit.trial.penalty @ (theta**2 - base**2)
+            if old := model.marginal:
+                new = old.toward(fit, share)
+                model, rise = replace(model, marginal=new), rise + new.penalty - old.penalty
             expansion = expand(model, fit.coordinates, theta, request)
-            rise = expansion.misfit - before + fit.trial.penalty @ (theta**2 - base**2)
+            rise += expansion.misfit - before
             rounding = 1e-9 * abs(before) + 1e-14 * abs(theta @ fit.trial.model.gram @ theta)
             if rise + share * adjustment < rounding + 1e-300:
                 fit = replace(fit, model=model)
@@ -262,8 +303,7 @@ def _solve(
         return _solve(fit, theta, expand(fit.model, at, theta, request), request)
     is_first = afresh or fit.trial.model.gram is fit.opening
     tuner = Tuner(fit.model, at, working, expansion.rows, None if is_first else previous)
-    trial = tuner.tune(None if is_first else previous)
-    return replace(fit, expansion=expansion, tuner=tuner).at(trial)
+    return replace(fit, expansion=expansion, tuner=tuner).tuned(None if is_first else previous)
 
 
 class _Reins:
@@ -303,21 +343,27 @@ def _with_fisher_weights(fit: Step, request: Request) -> Step:
 def _stopped(fit: Step, theta: FloatArray, expansion: Expansion, log_lam: FloatArray) -> Step:
     working = WorkingModel(expansion.products, theta, fit.coordinates.penalties)
     tuner = Tuner(fit.model, fit.coordinates, working, expansion.rows)
-    return replace(fit.at(tuner.at(log_lam)), expansion=expansion, theta=theta)
+    return replace(fit.at(tuner.at(log_lam)), expansion=expansion, theta=theta, move=None)
 
 
 def _working_weights(
-    family: Family, design: DesignMatrix, coefficients: FloatArray, sample: Sample
+    family: Family,
+    design: DesignMatrix,
+    coefficients: FloatArray,
+    shift: Callable[[Sample], Sample] | None,
+    sample: Sample,
 ) -> FloatArray:
     if family.is_least_squares:
         return sample.weights
+    sample = shift(sample) if shift else sample
     return scores_at(family, sample, design.dot(coefficients, sample)).information
 
 
 def _motion(fit: Step) -> float:
     """Give Σ w Δη² for the step."""
     step = fit.theta - fit.trial.model.base
-    return float(step @ fit.opening @ step)
+    marginal = fit.model.marginal
+    return float(step @ fit.opening @ step) + (marginal.motion(fit.effects) if marginal else 0.0)
 
 
 def _is_running_away(fit: Step) -> bool:
@@ -327,14 +373,12 @@ def _is_running_away(fit: Step) -> bool:
 
 
 def _has_vanished(fit: Step) -> bool:
-    step = fit.theta - fit.trial.model.base
-    gain = step @ fit.trial.model.gram @ step
-    return bool(gain < 1e-9 * _motion(fit) and gain < 1e-7 * (1 + fit.expansion.deviance))
+    return bool(fit.gain < 1e-9 * _motion(fit) and fit.gain < 1e-7 * (1 + fit.expansion.deviance))
 
 
 def _separation(fit: Step, runaway: bool) -> dict[str, str]:
     """Name the terms whose estimates run away, or that only their penalties hold back."""
-    model, design, pilot = fit.model, fit.coordinates.design, fit.model.rows.pilot
+    model, design, pilot = fit.model, fit.coordinates.design, fit.rows.pilot
     coefficients = fit.coordinates.transform @ (fit.theta - runaway * fit.trial.model.base)
     if not runaway:
         is_close = fit.expansion.deviance < fit.coordinates.total_weight
@@ -349,6 +393,8 @@ def _separation(fit: Step, runaway: bool) -> dict[str, str]:
         own[span] = coefficients[span]
         if np.ptp(design.dot(own, pilot)) > 0.01:
             labels.append(term.label)
+    if runaway and model.marginal and model.marginal.motion(fit.effects) > 0.01:
+        labels += [term.label for term in model.marginal.layout.fixed]
     advice = (
         f"Responses are predicted exactly by {listing(labels) or 'the intercept'}, so nothing "
         "bounds the estimates, and their tests mean nothing. Drop the term or merge its levels."

@@ -36,7 +36,7 @@ def review(fit: Step) -> tuple[Model, bool]:
     reviewed = [model.smooths[j] for j in places]
     grids = [Grid([axis.label for axis in smooth.axes], smooth.nodes) for smooth in reviewed]
     coefficients = fit.coordinates.transform @ fit.theta
-    totals = model.rows.total(
+    totals = fit.rows.total(
         partial(_cell_sums, model.family, fit.coordinates.design, coefficients, reviewed, grids)
     )
     smooths, again = list(model.smooths), False
@@ -95,6 +95,8 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, f
     if is_robust:
         inverse = trial.inverse[span, span]
         spread = chunk.quadratic(own @ inverse @ own.T) + smooth.centred / cells.weight.sum()
+        if joint := fit.expansion.joint:
+            spread *= joint.kept_information(span, trial)
         leverage = np.minimum(cells.weight * spread, MOST_LEVERAGE)
         pull = own @ inverse * np.sqrt(trial.penalty[span])
         influence = chunk.quadratic(pull @ pull.T)
@@ -108,6 +110,7 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, f
     pattern = pattern_score(cells, grid.shape, scores, smooth.basis.places(), smooth.basis.size)
     basis, is_free = smooth.basis, smooth.is_untuned and not smooth.is_shaped
     is_curve = is_robust and is_free and isinstance(basis, CubicSpline) and basis.natural
+    is_curve &= not model.is_random  # cells that share a group cannot be left out one by one
     if is_curve and (smooth.cross_validated or pattern > TERM_GAIN - 1):
         residuals = scores / cells.weight
         curve = Sample(cells.x, chunk.dot(own @ fit.theta[span]) + residuals, cells.weight)
@@ -130,13 +133,16 @@ def _dispersion(
     fit: Step, span: slice, cells: Cells, leverage: FloatArray, influence: FloatArray
 ) -> float:
     """Give the dispersion of the noise, as the term in `span` sees it."""
-    count, trial = fit.model.rows.count, fit.trial
+    count, trial, marginal = fit.model.rows.count, fit.trial, fit.model.marginal
+    absorbed = marginal.layout.fixed_count if marginal else 0
     if fit.model.family.fixed_dispersion:
         variances = cells.sums[1]
     else:
-        variances = cells.weight * trial.rss / max(count - trial.edf, 1)
+        variances = cells.weight * trial.rss / max(count - absorbed - trial.edf, 1)
     # The other terms also take their share of each residual.
-    left = max(1 - (trial.edf - trial.mode_edf[span].sum() - 1) / count, 1 - MOST_LEVERAGE)
+    left = max(
+        1 - (absorbed + trial.edf - trial.mode_edf[span].sum() - 1) / count, 1 - MOST_LEVERAGE
+    )
     effect = design_effect(cells.sums[0], left * variances, leverage, influence)
     return effect * float(variances.sum() / cells.weight.sum())
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Indicator
-from nonparam.core.estimate import Component, Errors, Solution, Tuning, Wald
+from nonparam.core.estimate import Coefficients, Component, Errors, Estimate, Solution, Tuning, Wald
 from nonparam.core.search import Search
 from nonparam.data.rows import Columns, Sample
 from nonparam.errors import NonparamError
@@ -57,7 +57,13 @@ class AdditiveSolution(Solution):
 
     def estimate(
         self, terms: Collection[str] | None = None, with_constant: bool = False
+    ) -> Estimate:
+        return self.basis_estimate(terms, with_constant)
+
+    def basis_estimate(
+        self, terms: Collection[str] | None = None, with_constant: bool = False
     ) -> BasisEstimate:
+        """Give the part of `estimate` that θ makes."""
         model, at = self.model, self.fit.coordinates
         if terms is None:
             return BasisEstimate(self.covariance, at.design, at.transform, at.aliases)
@@ -78,12 +84,12 @@ class AdditiveSolution(Solution):
         return at.design.dot(at.transform @ self.fit.theta, sample)
 
     def leverage(self, sample: Sample) -> FloatArray:
-        variances = self.estimate().squared_lengths(sample.x, self.fit.root)
+        variances = self.basis_estimate().squared_lengths(sample.x, self.fit.root)
         return np.minimum(self.fit.weights(sample) * variances, 1)
 
     def kernel(self, x: Columns) -> FloatArray:
         sample = self.model.rows.whole("The weights of each row")
-        targets, rows = (self.estimate().times(at, self.fit.root) for at in (x, sample.x))
+        targets, rows = (self.basis_estimate().times(at, self.fit.root) for at in (x, sample.x))
         return np.asarray(targets @ (rows.T * self.fit.weights(sample)))
 
     @cached_property
@@ -160,7 +166,12 @@ class AdditiveSolution(Solution):
         return Search(self.model.criterion, "df", edf, scores, self.fit.trial.edf)
 
     @cached_property
-    def coefficients(self) -> NamedCoefficients:
+    def coefficients(self) -> Coefficients:
+        return self.named_coefficients
+
+    @cached_property
+    def named_coefficients(self) -> NamedCoefficients:
+        """The coefficients that θ makes."""
         return NamedCoefficients(self.covariance)
 
     @cached_property
@@ -193,14 +204,17 @@ class AdditiveSolution(Solution):
         return [term.label for term in outer] + [smooth.label for smooth in self.model.smooths]
 
     def without(self, label: str) -> "AdditiveSolution":
-        linear = tuple(term for term in self.model.linear if term.label != label)
+        return AdditiveSolution(iterate(first_step(self.held(without=label))))
+
+    def held(self, without: str) -> Model:
+        """Give the model with its smoothness fixed, and one term left out."""
+        linear = tuple(term for term in self.model.linear if term.label != without)
         smooths = tuple(
             replace(smooth, df=None, lam=lam, cross_validated=False)
             for smooth, lam in zip(self.model.smooths, self._lambdas, strict=True)
-            if smooth.label != label
+            if smooth.label != without
         )
-        model = replace(self.model, linear=linear, smooths=smooths)
-        return AdditiveSolution(iterate(first_step(model)))
+        return replace(self.model, linear=linear, smooths=smooths)
 
     def wald(
         self, terms: Collection[str], errors: Errors, beyond: Solution | None = None

@@ -47,16 +47,17 @@ def wald_test(
     if not len(tested) or df < (-0.5 if is_penalised else 1e-6):
         return Wald(np.nan, np.nan)
     if not (is_penalised or beyond):
-        return Wald(_chi_square(fit.theta[tested], root[tested]), len(tested))
+        return Wald(chi_square(fit.theta[tested], root[tested]), len(tested))
     unit, lengths = unit_diagonal(gram)
     values = square_root(unit) * lengths  # θ ↦ a vector as long as the curve
     rank = min(whole_df(df), len(tested))
     spread = values @ fit.trial.inverse[np.ix_(tested, tested)] @ values.T
     project = np.linalg.eigh(spread)[1][:, -rank:].T @ values
-    return Wald(_chi_square(project @ fit.theta[tested], project @ root[tested]), rank)
+    return Wald(chi_square(project @ fit.theta[tested], project @ root[tested]), rank)
 
 
-def _chi_square(values: FloatArray, root: FloatArray) -> float:
+def chi_square(values: FloatArray, root: FloatArray) -> float:
+    """Give the squared length of some values in their standard errors."""
     sizes = np.abs(root).max(axis=1) + 1e-300
     scores = np.linalg.lstsq(root / sizes[:, None], values / sizes)[0]
     return float(scores @ scores)

@@ -4,7 +4,17 @@ Importing this package does not import matplotlib.
 """
 
 from nonparam.plotting.figures import draw, draw_each, draw_panels
-from nonparam.plotting.records import Curve, Guide, Layer, Panel, Points, Regions, Rug, Surface
+from nonparam.plotting.records import (
+    Curve,
+    Guide,
+    Layer,
+    Panel,
+    Points,
+    Regions,
+    Rug,
+    Surface,
+    Threads,
+)
 
 __all__ = [
     "Curve",
@@ -15,6 +25,7 @@ __all__ = [
     "Regions",
     "Rug",
     "Surface",
+    "Threads",
     "draw",
     "draw_each",
     "draw_panels",

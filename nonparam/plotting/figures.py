@@ -13,14 +13,26 @@ from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError, warn
 from nonparam.plotting import colors, labels, layers, legends, perspective, scales, surfaces
 from nonparam.plotting.layers import CURVE, Canvas
-from nonparam.plotting.records import Curve, Guide, Layer, Panel, Points, Regions, Rug, Surface
+from nonparam.plotting.records import (
+    Curve,
+    Guide,
+    Layer,
+    Panel,
+    Points,
+    Regions,
+    Rug,
+    Surface,
+    Threads,
+)
 from nonparam.plotting.style import Style, read_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_TICKS = 12  # for dots along a number to have a tick each
 _PAINTERS: dict[type, Callable[[Canvas, Any], None]] = {
     Points: layers.draw_points,
+    Threads: layers.draw_threads,
     Rug: layers.draw_rug,
     Guide: layers.draw_guide,
     Surface: surfaces.draw_surface,
@@ -138,7 +150,7 @@ def _seen(panel: Panel, axis: str) -> FloatArray:
         return np.empty(0)
     placed = [part for part in panel.layers if hasattr(part, axis) and not isinstance(part, Guide)]
     observed = [part for part in placed if isinstance(part, Points | Rug)]
-    return np.concatenate([getattr(part, axis) for part in observed or placed])
+    return np.concatenate([getattr(part, axis).ravel() for part in observed or placed])
 
 
 def _draw_panel(canvas: Canvas, panel: Panel) -> None:
@@ -171,7 +183,8 @@ def _fill_axes(canvas: Canvas, panel: Panel) -> None:
     _draw_layers(canvas, panel)
     xlim = panel.xlim
     curves = [part for part in panel.layers if isinstance(part, Curve)]
-    if curves and all(curve.discrete for curve in curves) and canvas.x.kind == "number":
+    is_few = all(curve.discrete and len(curve.x) <= _MOST_TICKS for curve in curves)
+    if curves and is_few and canvas.x.kind == "number":
         values = np.unique(np.concatenate([curve.x for curve in curves]))
         ax.set_xticks(values)
         gap = np.ptp(values) / (len(values) - 1) if len(values) > 1 else 1
@@ -221,7 +234,9 @@ def _is_shown(canvas: Canvas, panel: Panel, layer: Layer) -> bool:
     style = canvas.style
     if canvas.ax.name == "3d":
         return isinstance(layer, Surface)
-    if isinstance(layer, Points):
+    if isinstance(layer, Threads) and not any(isinstance(part, Curve) for part in panel.layers):
+        return True
+    if isinstance(layer, Points | Threads):
         if style.points is not None:
             return style.points
         alone = not any(isinstance(part, Curve | Surface | Regions) for part in panel.layers)

@@ -9,7 +9,7 @@ import numpy as np
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.data.variables import Variable
 from nonparam.plotting.colors import GREY
-from nonparam.plotting.records import Curve, Guide, Points, Rug
+from nonparam.plotting.records import Curve, Guide, Points, Rug, Threads
 from nonparam.plotting.scales import Scale
 from nonparam.plotting.style import DASHES, MARKERS, Style
 
@@ -154,6 +154,14 @@ def _body(ends: FloatArray, dots: bool) -> FloatArray:
         widths = ends[1] - ends[0]
         return ends[:, widths <= 20 * np.median(widths[widths > 0] if widths.any() else 0)].ravel()
     return np.quantile(ends, [0.05, 0.95])
+
+
+def draw_threads(canvas: Canvas, threads: Threads) -> None:
+    """Draw lines that get fainter as they get more."""
+    gaps = np.full((len(threads.x), 1), np.nan)
+    x, y = canvas.place(*(np.hstack((values, gaps)).ravel() for values in (threads.x, threads.y)))
+    alpha = np.interp(np.log10(max(len(gaps), 1)), (1, 2.5), (0.8, 0.35))
+    canvas.ax.plot(x, y, color=canvas.color(threads.series), linewidth=0.7, alpha=alpha, zorder=1.4)
 
 
 def draw_rug(canvas: Canvas, rug: Rug) -> None:

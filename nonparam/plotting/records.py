@@ -37,6 +37,15 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Threads:
+    """Many thin lines, such as a curve for each subject. `x` and `y` have a row for each."""
+
+    x: FloatArray
+    y: FloatArray
+    series: int | None = None
+
+
+@dataclass(frozen=True)
 class Rug:
     """Ticks along the foot of the axes."""
 
@@ -80,7 +89,7 @@ class Regions:
     labels: Sequence[str] = ()
 
 
-Layer = Points | Curve | Rug | Guide | Surface | Regions
+Layer = Points | Curve | Threads | Rug | Guide | Surface | Regions
 
 
 @dataclass(frozen=True)

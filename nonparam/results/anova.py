@@ -13,10 +13,12 @@ from nonparam.errors import NonparamError
 from nonparam.inference import tests
 from nonparam.inference.location_scale import LocationScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
+from nonparam.inference.random import random_effects
 from nonparam.inference.tests import UNTESTED, Test
 from nonparam.results.comparison import comparable_models
 from nonparam.results.fit import Fit
 from nonparam.results.fit_summary import cautions
+from nonparam.results.random_tables import mixed_anova
 from nonparam.results.scale_tables import scale_anova
 from nonparam.tables import Summary, Table
 from nonparam.tables.model import Format
@@ -34,6 +36,7 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
     stay, and the other smooths keep their smoothness. Several fits are each compared with the one
     before, as by R's ``anova``. The test is F where the dispersion is estimated, and otherwise the
     likelihood ratio. With a smooth it is the summary's test instead, from the bands' covariance.
+    With random effects, those get likelihood ratios and the other terms Wald tests.
 
     Parameters
     ----------
@@ -47,7 +50,7 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
     Returns
     -------
     Summary
-        One table, under the key ``"anova"``.
+        One table, under the key ``"anova"``, and for random effects a second, ``"random"``.
 
     Examples
     --------
@@ -76,6 +79,8 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
     elif all(model.default_variance == "constant" for model in models):
         variance = "constant"
     with showing(True):
+        if any(map(random_effects, models)):
+            return mixed_anova(models, variance or "local")
         table = _drop_each if len(models) == 1 else _in_sequence
         return table(models, by_f, variance or "local")
 

@@ -50,7 +50,10 @@ def covariance(model: FittedModel, variance: str | None) -> pd.DataFrame:
 def limits(model: FittedModel, level: float, variance: str | None) -> pd.DataFrame:
     """Give the coefficients' Wald limits."""
     found, errors = _required(model), model.errors(variance)
-    margin = Reference(errors).quantile(level) * np.linalg.norm(found.root(errors), axis=1)
+    student = Reference(errors)
+    margin = student.widened(student.quantile(level), found.degrees()) * found.standard_errors(
+        errors
+    )
     return pd.DataFrame(
         {"lower": found.values - margin, "upper": found.values + margin}, found.names
     )

@@ -45,7 +45,7 @@ def diagnostic_panels(model: FittedModel, predictors: bool = True) -> list[Panel
         Panel("Normal quantile", scaled, [Points(normal, ordered), quartile_line], "Normal Q-Q"),
         Panel("Leverage", scaled, [Points(leverage, standardised), Guide(y=0)], "Leverage"),
     ]
-    for variable in model.frame.variables if checks.flag("predictors", predictors) else ():
+    for variable in model.frame.covariates if checks.flag("predictors", predictors) else ():
         layers = _with_spread(variable, pilot.x[variable.label], standardised)
         panels.append(Panel(variable, scaled, [*layers, Guide(y=0)], "Mean ± 2 SD"))
     return panels

@@ -19,7 +19,7 @@ from nonparam.formula.schema import Placement, Schema
 from nonparam.inference import intervals, predictive
 from nonparam.inference.model import FittedModel
 from nonparam.inference.question import Question, each_term
-from nonparam.results import coefficients, settings
+from nonparam.results import coefficients, random_tables, settings
 from nonparam.results.fit_summary import summarise
 from nonparam.results.other_names import OTHER_NAMES
 from nonparam.tables import Summary
@@ -123,6 +123,16 @@ class Fit:
     def tuning(self) -> dict[str, dict[str, Any]]:
         """By a smooth or basis term's label: `df`, `lam`, `spar`, `k`, `h`, `span` or `knots`."""
         return coefficients.tuning(self._model)
+
+    @property
+    def variances(self) -> pd.DataFrame:
+        """The `variance`, `sd` and any `corr` of each random effect, and then of the noise."""
+        return random_tables.variances(self._model)
+
+    @property
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        """By the name of each grouping, the predicted effects: a row a level."""
+        return random_tables.effects_by_group(self._model)
 
     @property
     def fitted(self) -> pd.Series:

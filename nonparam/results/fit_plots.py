@@ -17,11 +17,13 @@ from nonparam.inference import intervals
 from nonparam.inference.hazards import HazardModel
 from nonparam.inference.model import FittedModel
 from nonparam.inference.question import Question
+from nonparam.inference.random import random_effects
 from nonparam.plotting import Curve, Guide, Panel, Points, Rug, Surface, draw_each
 from nonparam.plotting.records import Layer
 from nonparam.results.basis_plots import basis_panels
 from nonparam.results.diagnostics import diagnostic_panels
 from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
+from nonparam.results.random_plots import level_curves
 from nonparam.results.survival import survival_panels
 from nonparam.results.term_plots import derivative_name, heights, term_panels
 
@@ -48,7 +50,8 @@ def split_options(
 
 def default_kind(model: FittedModel) -> str:
     """Pick the picture that shows the whole model."""
-    variables, parts = model.frame.variables, model.solution.components
+    variables = model.frame.covariates
+    parts = [p for p in model.solution.components if not any(v.is_group for v in p.variables)]
     if isinstance(model, HazardModel) and not parts:
         return "survival"
     axis, group = curve_axes(model)
@@ -65,17 +68,19 @@ def curve_axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
     """Find the variable to draw a curve along, and the one with a curve for each of its values."""
     frame = model.frame
     discrete = [
-        v for v in frame.variables if few_values(v, frame.rows.pilot.x[v.label]) is not None
+        v for v in frame.covariates if few_values(v, frame.rows.pilot.x[v.label]) is not None
     ]
-    variables = sorted(frame.variables, key=lambda variable: variable in discrete)
+    variables = sorted(frame.covariates, key=lambda variable: variable in discrete)
     if frame.schema.offsets and model.family.link_name not in ("identity", "log"):
         return None, None
     if len(variables) == 1:
         return variables[0], None
-    if len(variables) == 2 and len(frame.schema.columns) > 1 and len(discrete) == 1:
+    if len(variables) == 2 and len(frame.schema.covariate_columns) > 1 and len(discrete) == 1:
         return variables[0], variables[1]
-    if len(frame.schema.columns) == 1:  # such as x + I(x^2)
-        return next((v for v in variables if v.label == frame.schema.columns[0]), None), None
+    if len(frame.schema.covariate_columns) == 1:  # such as x + I(x^2)
+        return next(
+            (v for v in variables if v.label == frame.schema.covariate_columns[0]), None
+        ), None
     return None, None
 
 
@@ -114,9 +119,9 @@ def fit_panels(
     for number, (value, name, rows) in enumerate(groups(group, pilot)):
         x, series = pilot.x[axis.label][rows], number if group else None
         grid = grid_along(axis, x, model.solution.edf)
-        if group or len(model.frame.variables) == 1:
+        if group or len(model.frame.covariates) == 1:
             levels = {group.label: np.full(len(grid), value)} if group else {}
-            targets = Sample({axis.label: grid, **levels}, np.empty(0))
+            targets = Sample(model.frame.in_population({axis.label: grid, **levels}), np.empty(0))
         else:
             targets, where = model.frame.schema.read(axis.restore(grid))
             grid, targets = (
@@ -127,6 +132,8 @@ def fit_panels(
         curves.append(Curve(grid, *ends, label=name, series=series, discrete=discrete))
         seen = Rug(x, series) if np.isnan(y).all() else Points(x, y[rows], series=series)
         points.append(Guide(y=0) if deriv else seen)
+        if random_effects(model):
+            points += level_curves(question, axis, pilot.take(rows), series)
     if deriv:
         vertical = derivative_name(
             question, vertical if isinstance(vertical, str) else vertical.label
@@ -137,14 +144,14 @@ def fit_panels(
 def _surface_panels(
     model: FittedModel, kind: str, se: bool = False, too_far: float | None = None
 ) -> list[Panel]:
-    variables, pilot = model.frame.variables, model.frame.rows.pilot
+    variables, pilot = model.frame.covariates, model.frame.rows.pilot
     if len(variables) != 2 or any(variable.kind == "factor" for variable in variables):
         raise NonparamError(f'kind="{kind}" needs two numeric predictors. Use kind="terms".')
     vertical = _response(model)[0]
     label = "Standard error of " * checks.flag("se", se) + getattr(vertical, "label", str(vertical))
 
     def surface_at(nodes: dict[str, FloatArray]) -> FloatArray:
-        targets = Sample(nodes, np.empty(0))
+        targets = Sample(model.frame.in_population(nodes), np.empty(0))
         if se:
             return intervals.interval(Question(model), targets)["se"]
         return Question(model).predict(targets)

@@ -11,11 +11,13 @@ from nonparam.data.variables import duration_text
 from nonparam.inference.hazards import HazardModel
 from nonparam.inference.location_scale import LocationScaleModel, ScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
+from nonparam.inference.random import random_effects
 from nonparam.inference.tests import Test, lone_tests
 from nonparam.quantiles.model import QuantileModel
 from nonparam.results.hazard_tables import hazard_tables
 from nonparam.results.model_tables import model_tables
 from nonparam.results.quantile_summary import summarise_level
+from nonparam.results.random_tables import variance_tables
 from nonparam.results.scale_tables import scale_tables
 from nonparam.tables import Summary, Table
 
@@ -45,6 +47,7 @@ def summarise(model: FittedModel, variance: str | None) -> Summary:
     tables = [
         _description(model, variance),
         _residuals(model),
+        *variance_tables(model),
         *([_tuning(model)] if is_lone else model_tables(model, variance)),
         _statistics(model),
         *([_tests(model)] if is_lone else []),
@@ -82,7 +85,7 @@ def _description(model: FittedModel, variance: str | None) -> Table:
     if unused := frame.left_out:
         facts["Rows left out (subset or weight 0)"] = unused
     if criterion := model.solution.chosen_by:
-        facts["Smoothing chosen by"] = NAMES[criterion]
+        facts["Smoothing chosen by" if model.is_smoothed else "Variances by"] = NAMES[criterion]
     if variance is not None:
         facts["Standard errors"] = f'variance="{variance}"'
     if variance in (None, "local") and model.copy_effect > 1:
@@ -120,7 +123,9 @@ def _statistics(model: FittedModel) -> Table:
     null_df = model.frame.rows.count - model.frame.intercept
     if model.family.is_least_squares:
         facts |= {"Residual standard error": model.dispersion**0.5, "R-squared": model.explained}
-        facts |= {} if model.is_smoothed else _against_the_mean(model, null_df)
+        facts |= (
+            {} if model.is_smoothed or random_effects(model) else _against_the_mean(model, null_df)
+        )
     else:
         if not model.is_smoothed:
             facts |= {"Null deviance": model.null_deviance, "Null df": null_df}

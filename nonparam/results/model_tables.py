@@ -34,16 +34,19 @@ def model_tables(model: FittedModel, variance: str | None) -> list[Table]:
 def _coefficients(model: FittedModel, found: Coefficients, errors: Errors | None) -> Table:
     estimates = found.values[: found.parametric]
     se = p = np.full(len(estimates), np.nan)
+    if (df := found.degrees()) is not None:
+        df = np.minimum(df[: found.parametric], errors.df if errors else np.nan)
     if errors:
-        se = np.linalg.norm(found.root(errors)[: found.parametric], axis=1)
+        se = found.standard_errors(errors)[: found.parametric]
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
         ratios = estimates / se
     if errors:
-        p = Reference(errors).p_values(ratios)
-    letter = "z" if model.family.fixed_dispersion else "t"
+        p = Reference(errors).p_values(ratios, df)
+    letter = "z" if model.family.fixed_dispersion and df is None else "t"
     columns = {
         "Estimate": estimates,
         "Std. Error": se,
+        **({} if df is None else {"df": df}),
         f"{letter} value": ratios,
         f"Pr(>|{letter}|)": p,
     }
@@ -53,9 +56,9 @@ def _coefficients(model: FittedModel, found: Coefficients, errors: Errors | None
         "Parametric coefficients" if model.solution.tuning else "Coefficients",
         columns,
         found.names[: found.parametric],
-        {f"{letter} value": "statistic", f"Pr(>|{letter}|)": "p"},
+        {"df": "statistic", f"{letter} value": "statistic", f"Pr(>|{letter}|)": "p"},
         [f"{aliased} not defined because of singularities."] if aliased else [],
-        df=errors.df if errors else np.nan,
+        df=(errors.df if errors else np.nan) if df is None else df.tolist(),
         ratio=_ratio_name(model),
     )
 

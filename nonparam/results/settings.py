@@ -48,9 +48,9 @@ def _columns(schema: Schema, name: str, given: Any) -> dict[str, Any]:
     """Give the model's columns that a side names. A dict must name nothing else."""
     known = schema.columns
     if not is_frame(given):
-        if len(known) != 1:
+        if len(schema.covariate_columns) != 1:
             raise NonparamError(f"{name} must be a frame or a dict with some of {listing(known)}.")
-        given = {known[0]: given}
+        given = {schema.covariate_columns[0]: given}
     if isinstance(given, Mapping):
         for key in given.keys() - set(known):
             hint = suggestion(key, known) or f" Its columns are {listing(known)}."

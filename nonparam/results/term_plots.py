@@ -15,11 +15,11 @@ from nonparam.errors import NonparamError
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
 from nonparam.inference.question import Question, each_term, find_terms
+from nonparam.inference.random import random_effects
 from nonparam.plotting import Curve, Guide, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
 from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
-
-Heights = tuple[FloatArray, FloatArray | None, FloatArray | None]
+from nonparam.results.random_plots import Heights, level_panel
 
 
 def term_panels(
@@ -55,7 +55,15 @@ def term_panels(
     is_shown = checks.flag("residuals", residuals) and not deriv
     noise = model.working_residuals(model.frame.rows.pilot) if is_shown else None
     curve = partial(heights, band=band, level=level, variance=variance)
-    return [_panel(questions[label], parts[label], curve, noise, too_far) for label in labels]
+    random = {effect.term.label: effect.term for effect in random_effects(model)}
+    return [
+        level_panel(
+            questions[label], random[label], curve, derivative_name(questions[label], label)
+        )
+        if label in random
+        else _panel(questions[label], parts[label], curve, noise, too_far)
+        for label in labels
+    ]
 
 
 def heights(

@@ -40,7 +40,7 @@ def table_with_limits(table: Table, level: float, exponentiate: bool) -> Table:
     assert table.df is not None
     columns = dict(table.columns)
     estimates, se = (np.array(columns.pop(name), float) for name in ("Estimate", "Std. Error"))
-    margin = special.stdtrit(min(table.df, 1e15), (1 + level) / 2) * se
+    margin = special.stdtrit(np.minimum(table.df, 1e15), (1 + level) / 2) * se
     first = {"Estimate": estimates, "Std. Error": se}
     ends = estimates - margin, estimates + margin
     if exponentiate and table.ratio:

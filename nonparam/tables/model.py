@@ -103,7 +103,7 @@ class Table:
     formats: Mapping[str, Format] = field(default_factory=dict)
     notes: Sequence[str] = ()
     index_name: str = ""
-    df: float | None = None
+    df: float | Sequence[float] | None = None
     ratio: str = ""
 
     @staticmethod

@@ -1,0 +1,159 @@
+"""The covariance of θ, and of the errors with which the effects are predicted.
+
+Let X̃ be X less its regression on the effects. Under even noise φ, θ's score has the variance
+φXᵀV⁻¹X, and under uneven noise Φ it has X̃ᵀW(Φ − φ)X̃ more. An effect's error has two parts: one
+that makes up for the error in θ, and its own, whose covariance is φN + NZᵀW(Φ − φ)ZN (Henderson
+1975). Under uneven noise the second is correlated with θ's error, so its regression on that goes
+with the first. What is left is taken to be independent from level to level.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.estimate import ConstantNoise, Errors, Noise
+from nonparam.data.rows import Sample
+from nonparam.penalised.algebra import square_root, unit_diagonal
+from nonparam.penalised.covariance import Covariance
+from nonparam.penalised.matrix import NOTHING, Weigh
+from nonparam.penalised.mixed.degrees import Degrees
+from nonparam.penalised.mixed.sums import arrow_sums, by_level, flat
+from nonparam.penalised.mixed.tuning import variance_criterion
+from nonparam.penalised.mixed.variances import Variances
+from nonparam.penalised.newton import Step
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Roots(NamedTuple):
+    """Roots of the covariance that the noise gives θ, and of the effects' own errors.
+
+    Under uneven noise, the effects have `shared` errors, in the columns of θ's root.
+    """
+
+    theta: FloatArray
+    minor: FloatArray
+    major: FloatArray
+    shared: FloatArray | None = None
+
+
+class MixedCovariance(Covariance):
+    """Adds to θ's root the columns of the minor effects, and a sparse one for the major."""
+
+    def __init__(self, fit: Step) -> None:
+        super().__init__(fit)
+        assert fit.expansion.joint
+        self.elimination = fit.expansion.joint.elimination
+        self._roots: dict[Noise, Roots] = {}
+        self._effects_roots: dict[Errors, FloatArray] = {}
+
+    @cached_property
+    def dispersion(self) -> float:
+        """The φ that the variances are relative to."""
+        fit = self.fit
+        if fit.model.marginal and fit.model.is_random:
+            return fit.model.marginal.dispersion
+        misfit = fit.trial.rss + fit.trial.roughness
+        return variance_criterion(fit).dispersion(misfit)
+
+    @cached_property
+    def variances(self) -> Variances:
+        return Variances(self.elimination, self.fit.trial)
+
+    @cached_property
+    def degrees(self) -> Degrees | None:
+        """How well the variances are known, if there are any."""
+        is_random = self.fit.model.is_random
+        return Degrees.of(self.variances, variance_criterion(self.fit)) if is_random else None
+
+    @cached_property
+    def unit_effects_root(self) -> FloatArray:
+        """Z's rows of the root of the joint inverse."""
+        return self.elimination.effects_root(self.elimination.corner_root(self.fit.trial.root))
+
+    def noise_root(self, errors: Errors) -> FloatArray:
+        return self.roots(errors.noise).theta
+
+    def effects_root(self, errors: Errors) -> FloatArray:
+        """Give Z's rows of the columns of θ's root, and of the minor effects' own."""
+        if errors not in self._effects_roots:
+            roots, found = self.roots(errors.noise), self.elimination
+            root = found.effects_root(found.corner_root(self.root(errors), roots.minor))
+            if roots.shared is not None:
+                root[:, : roots.shared.shape[1]] += roots.shared
+            self._effects_roots[errors] = root
+        return self._effects_roots[errors]
+
+    def own_root(self, errors: Errors) -> "csr_array":
+        """Give Z's rows of the further columns, in which each major level has its own error."""
+        return self.in_blocks(self.roots(errors.noise).major)
+
+    def in_blocks(self, roots: FloatArray) -> "csr_array":
+        """Put a matrix for each major level in its rows of Z, and in columns of its own."""
+        from scipy.sparse import bsr_array, csr_array, vstack  # slow to import
+
+        levels = np.arange(len(roots) + 1)
+        blocks = bsr_array((roots, levels[:-1], levels))
+        above = csr_array((self.elimination.layout.minor_size, blocks.shape[1]))
+        return vstack((above, blocks), format="csr")
+
+    def roots(self, noise: Noise) -> Roots:
+        """Give the roots under some noise, which if it is uneven takes a pass over the rows."""
+        if noise not in self._roots:
+            self._roots[noise] = self._find_roots(noise)
+        return self._roots[noise]
+
+    def _find_roots(self, noise: Noise) -> Roots:
+        fit, found, even = self.fit, self.elimination, self.dispersion
+        # Where the family fixes φ, more noise than that does not make the groups vary more.
+        is_scaled = not (fit.model.family.fixed_dispersion and found.layout.parameters)
+        if isinstance(noise, ConstantNoise) and (is_scaled or noise.dispersion == even):
+            sd = noise.dispersion**0.5
+            theta = fit.trial.inverse @ _root(fit.trial.model.gram) * sd
+            return Roots(theta, found.minor_root * sd, found.roots * sd)
+        weigher = partial(_excess_weights, fit.weights, noise, even)
+        excess, _ = arrow_sums(fit.model.rows, fit.coordinates, found.layout, weigher)
+        count, size = len(fit.theta), found.layout.minor_size
+        corner = found.corner_root(np.eye(count))
+        major = -found.major_effects(corner)
+        to_corner, to_major = excess.times(corner, major)
+        form = corner.T @ to_corner[: len(corner)] + major.T @ to_major
+        middle = _root(even * fit.trial.model.gram + form[:count, :count])
+        lengths = np.linalg.norm(middle, axis=1) + 1e-300
+        standard = (np.linalg.pinv(middle / lengths[:, None], 1e-7) / lengths).T
+        of_minor, roots = form[count:, :count] @ standard, found.roots
+        of_major = (to_major[:, :count] @ standard).reshape(*roots.shape[:2], -1)
+        of_major = by_level(roots.swapaxes(1, 2), of_major)
+        shared = found.effects_root(corner[:, count:] @ of_minor)
+        shared[size:] += flat(by_level(roots, of_major))
+        own = by_level(roots.swapaxes(1, 2), by_level(excess.blocks, roots))
+        own -= np.einsum("lik,ljk->lij", of_major, of_major)
+        minor = form[count:, count:] - of_minor @ of_minor.T
+        return Roots(
+            fit.trial.inverse @ middle,
+            _widened(found.minor_root[None], minor[None], even)[0],
+            _widened(roots, own, even),
+            shared,
+        )
+
+
+def _root(square: FloatArray) -> FloatArray:
+    unit, lengths = unit_diagonal(square)
+    return (square_root(unit) * lengths).T
+
+
+def _widened(roots: FloatArray, excess: FloatArray, even: float) -> FloatArray:
+    """Give for each root T one of T(φI + `excess`)Tᵀ."""
+    values, vectors = np.linalg.eigh(excess)
+    return by_level(roots, vectors * np.sqrt(np.maximum(values + even, 0))[:, None])
+
+
+def _excess_weights(
+    weights: Callable[[Sample], FloatArray], noise: Noise, even: float, sample: Sample
+) -> Weigh:
+    w = weights(sample) * (noise(sample) - even)
+    return lambda chunk, rows: (w[rows], np.zeros(len(w[rows])), NOTHING)

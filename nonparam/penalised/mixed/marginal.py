@@ -1,0 +1,213 @@
+"""Newton's steps in a model with effects: expand in θ and b together, and integrate b out.
+
+The expansion is the family's own, on a design that Z has widened. The tilt, and the derivatives
+in a family's parameters, go through the elimination as further columns. So the fixed point is
+the maximum of Laplace's approximation to REML, with the coefficients at their joint mode, as in
+Wood (2011).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.core.criteria import Criterion
+from nonparam.errors import NonparamError
+from nonparam.penalised.algebra import largest_inflation
+from nonparam.penalised.coordinates import Coordinates, Weigher
+from nonparam.penalised.expansion import Expansion, Request, family_weigher, read_sums
+from nonparam.penalised.mixed.elimination import Elimination
+from nonparam.penalised.mixed.layout import Layout
+from nonparam.penalised.mixed.sums import Arrow, arrow_sums
+from nonparam.penalised.model import Model
+from nonparam.penalised.objective import measures
+from nonparam.penalised.working import Trial
+
+if TYPE_CHECKING:
+    from nonparam.penalised.newton import Step
+
+
+class Confounded(NonparamError):
+    """Some columns of a fixed factor are aliased, which its elimination cannot resolve."""
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """An expansion in θ and b about the effects `base`, and its `elimination`.
+
+    The arrow's response includes Z × `base`, so that b is solved for whole.
+    """
+
+    whole: Expansion
+    base: FloatArray
+    elimination: Elimination
+
+    def at(self, psi: FloatArray) -> "Joint":
+        """Eliminate at other variances."""
+        old = self.elimination
+        return replace(self, elimination=Elimination(old.arrow, old.layout, psi))
+
+    @property
+    def count(self) -> int:
+        """The length of θ."""
+        return len(self.whole.products) - 1
+
+    def expansion(self) -> Expansion:
+        """Give the expansion in θ alone."""
+        whole, products, z = self.whole, self.elimination.products, self.count
+        tilt, own = None if whole.tilt is None else products[:z, z + 1], whole.own
+        if own:
+            carried = products[:, len(products) - len(own.gradient) :]
+            own = own._replace(
+                gradient=own.gradient + carried[z] + self.base @ own.cross[z:],
+                information=own.information + carried[len(products) - len(own.gradient) :],
+                cross=carried[:z],
+                weight_slopes=own.weight_slopes + (0 if tilt is None else carried[z + 1]),
+            )
+        rows = whole.rows - self.elimination.layout.fixed_count
+        square = products[: z + 1, : z + 1]
+        return whole._replace(products=square, rows=rows, tilt=tilt, own=own, joint=self)
+
+    def score(self, trial: Trial, criterion: Criterion) -> float:
+        """Give the REML criterion."""
+        misfit, complexity = measures(trial, criterion)
+        if self.whole.tilt is not None:
+            complexity -= self.elimination.products[self.count, self.count + 1]
+        return criterion(misfit, complexity + self.elimination.log_determinant)
+
+    def effects(self, step: FloatArray, own_step: FloatArray | None) -> FloatArray:
+        """Give the b that goes with a step in θ, and in the family's own parameters."""
+        weights = np.zeros((len(self.elimination.products), 1))
+        weights[: self.count, 0], weights[self.count] = -step, 1
+        if own_step is not None:
+            weights[len(weights) - len(own_step) :, 0] = -own_step
+        return self.elimination.effects(weights)[:, 0]
+
+    def kept_information(self, span: slice, trial: Trial) -> float:
+        """Give the share of a term's information that the effects leave to it."""
+        minor, inverse = self.elimination.layout.minor_size, trial.inverse[span, span]
+        whole = self.elimination.arrow.corner[minor:, minor:][span, span]
+        return float(np.sum(inverse * trial.model.gram[span, span]) / np.sum(inverse * whole))
+
+    def gain(self, step: FloatArray, effects: FloatArray) -> float:
+        """Give Σ w Δη² for a step in θ and b."""
+        minor, move = self.elimination.layout.minor_size, effects - self.base
+        corner = np.concatenate((move[:minor], step))
+        return abs(self.elimination.arrow.form(corner[:, None], move[minor:, None]).item())
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """A model's effects, with their current `values` and variance parameters `psi`.
+
+    `origin` is the elimination and the root of K that led to them, from which a tilt is made.
+    """
+
+    layout: Layout
+    psi: FloatArray
+    values: FloatArray
+    dispersion: float = 1.0  # the φ that goes with ψ
+    origin: tuple[Elimination, FloatArray] | None = None
+    opening: FloatArray | None = None  # the blocks of fixed effects, under the prior weights
+
+    @classmethod
+    def of(cls, layout: Layout) -> "Marginal":
+        """Start with no effects."""
+        return cls(layout, layout.start, np.zeros(layout.size))
+
+    def toward(self, fit: "Step", share: float) -> "Marginal":
+        """Take a share of a step."""
+        assert fit.expansion.joint
+        values = self.values + share * (fit.effects - self.values)
+        return replace(
+            self, values=values, origin=(fit.expansion.joint.elimination, fit.trial.root)
+        )
+
+    @cached_property
+    def penalty(self) -> float:
+        """bᵀΣ⁻¹b, with a ridge that keeps it finite at a variance of zero."""
+        total = 0.0
+        for term in self.layout.parameters:
+            axes, sizes, _ = np.linalg.svd(self.layout.factor(term, self.psi))
+            values = self.values[self.layout.places(term)]
+            total += float(np.sum((values @ axes / np.hypot(sizes, 1e-9)) ** 2))
+        return total
+
+    def motion(self, values: FloatArray) -> float:
+        """Give about Σ w Δη² for a step in the fixed effects, with the prior weights."""
+        if self.opening is None:
+            return 0.0
+        step = (values - self.values)[self.layout.minor_size :].reshape(len(self.opening), -1)
+        return float(np.einsum("li,lij,lj->", step, self.opening, step))
+
+    def open(
+        self, model: Model, at: Coordinates, weigher: Weigher, products: FloatArray
+    ) -> tuple[Model, Expansion]:
+        """Integrate the effects out of the first least-squares problem, whose sums are given."""
+        arrow, _ = arrow_sums(model.rows, at, self.layout, weigher, known=products)
+        if self.layout.fixed:
+            _require_independent(arrow, self.layout, at, self.psi)
+        whole = Expansion(products, np.inf, model.rows.count)
+        opening = arrow.blocks if self.layout.fixed else None
+        start = Marginal(self.layout, self.psi, np.zeros(self.layout.size), opening=opening)
+        joint = Joint(whole, start.values, Elimination(arrow, self.layout, self.psi))
+        return replace(model, marginal=start), joint.expansion()
+
+    def expand(
+        self, model: Model, at: Coordinates, theta: FloatArray, request: Request
+    ) -> Expansion:
+        """Expand the log likelihood about θ and the current effects."""
+        layout, minor, inverse = self.layout, self.layout.minor_size, None
+        if request.root is not None and self.origin:
+            inverse = self.origin[0].inverse(self.origin[1], at.transform)
+        coefficients = np.concatenate((at.transform @ theta, self.values))
+        weigher = partial(family_weigher, model.family, coefficients, request, False)
+        arrow, sums = arrow_sums(model.rows, at, layout, weigher, inverse)
+        whole = read_sums(model, at, request, arrow.corner[minor:, minor:], sums)
+        _add_to_response(arrow, self.values, minor)
+        columns = [] if whole.tilt is None else [whole.tilt[:, None]]
+        if columns := columns + ([whole.own.cross] if whole.own else []):
+            of_x, of_minor, of_major = np.split(np.hstack(columns), np.cumsum([len(theta), minor]))
+            arrow = arrow.bordered(np.vstack((of_minor, of_x, of_major)))
+        try:
+            return Joint(whole, self.values, Elimination(arrow, layout, self.psi)).expansion()
+        except np.linalg.LinAlgError:  # the observed information need not be positive
+            if not request.observed:
+                raise NonparamError(_UNDETERMINED) from None
+            return self.expand(model, at, theta, replace(request, observed=False, root=None))
+
+
+_UNDETERMINED = (
+    "The data do not determine the effects of the groups. Use fewer terms for each group, or "
+    "weights that differ less."
+)
+
+
+def _add_to_response(arrow: Arrow, values: FloatArray, minor: int) -> None:
+    """Put z + Zb for the response z, in place."""
+    to_corner, to_major = (v[:, 0] for v in arrow.times(values[:minor, None], values[minor:, None]))
+    arrow.corner[-1] += to_corner
+    arrow.corner[:, -1] += to_corner
+    arrow.corner[-1, -1] += values[:minor] @ to_corner[:minor] + values[minor:] @ to_major
+    arrow.border[:, :, -1] += to_major.reshape(len(arrow.border), -1)
+
+
+def _require_independent(arrow: Arrow, layout: Layout, at: Coordinates, psi: FloatArray) -> None:
+    """Refuse fixed effects that span one of their own columns, or an unpenalised one."""
+    sizes = np.einsum("lii->li", arrow.blocks)
+    unit = arrow.blocks / np.sqrt(sizes[:, None] * sizes[:, :, None] + 1e-300)
+    unit += (sizes == 0)[:, None] * np.eye(layout.width)
+    is_full = np.count_nonzero(sizes) == layout.fixed_count
+    if is_full and np.linalg.eigvalsh(unit)[:, 0].min() > 1e-9:
+        free = layout.minor_size + np.flatnonzero(~at.penalties.any(axis=0))
+        lengths = np.sqrt(arrow.corner.diagonal()[free])
+        left = Elimination(arrow, layout, psi).reduced[np.ix_(free, free)]
+        if largest_inflation(left / lengths / lengths[:, None]) < 1e10:
+            return
+    name = layout.grouping.name
+    raise Confounded(
+        f"The effects of {name} cannot be told from each other or from another term, such as one "
+        f"that never varies within a level. Drop that term, or make them random: (1 | {name})."
+    )

@@ -76,7 +76,7 @@ class BackfitEstimate(Estimate):
         for column, curves in zip(rows.T[1:], equations.column_curves, strict=True):
             for j in self.places:
                 column -= curves[j].predict(x, deriv)
-        bias = self.basis.covariance.bias_root(errors)
+        bias = equations.bases.covariance.bias_root(errors)
         allowance = self.basis.times(x, bias, deriv) if bias.size else np.empty((count_of(x), 0))
         return np.hstack((rows @ equations.root(errors.noise), allowance))
 

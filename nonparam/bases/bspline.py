@@ -16,7 +16,7 @@ class BSplines:
     """
 
     def __init__(self, knots: FloatArray, degree: int = 3, *, linear: bool = True) -> None:
-        self.knots, self.degree = knots, degree
+        self.knots, self.degree, self.linear = knots, degree, linear
         self.size = len(knots) + degree - 1
         starts = (knots[1:] > knots[:-1]).nonzero()[0]
         self.breaks = Breaks(np.concatenate((knots[starts], knots[-1:])))

@@ -109,29 +109,32 @@ class OrthogonalPolynomials(Expansion):
 
 
 @dataclass(frozen=True, eq=False)
-class Powers(Expansion):
-    """x, x², … and (x − ξ)₊ to the top power for each knot ξ.
-
-    These are nearly collinear on years or incomes, so fits use `stable`, which has the same span.
-    """
+class PlainPowers(Expansion):
+    """x, x², … and (x − ξ)₊ to the top power for each knot ξ."""
 
     degree: int
     knots: FloatArray
-    stable: Expansion
-    start: float  # a point left of every knot
 
     @property
     def size(self) -> int:
         return self.degree + len(self.knots)
-
-    def breaks(self) -> FloatArray | None:
-        return self.stable.breaks()
 
     def at(self, x: FloatArray, deriv: int = 0) -> FloatArray:
         columns = [perm(k, deriv) * x ** max(k - deriv, 0) for k in range(1, self.degree + 1)]
         factor, power = perm(self.degree, deriv), max(self.degree - deriv, 0)
         columns += [factor * (x >= knot) * (x - knot) ** power for knot in self.knots]
         return np.column_stack(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Powers(PlainPowers):
+    """Powers are nearly collinear on years or incomes, so fits use `stable`, of the same span."""
+
+    stable: Expansion
+    start: float  # a point left of every knot
+
+    def breaks(self) -> FloatArray | None:
+        return self.stable.breaks()
 
     def conditioned(self) -> tuple[Basis, FloatArray]:
         start, orders = np.array([self.start]), range(self.degree + 1)

@@ -52,6 +52,21 @@ class ThinPlate(PenalisedBasis):
                 "with s(), or use te() if their units differ widely."
             )
 
+    @classmethod
+    def settled(
+        cls,
+        labels: tuple[str, ...],
+        centre: FloatArray,
+        scale: float,
+        knots: FloatArray,
+        weights: FloatArray,
+    ) -> "ThinPlate":
+        """Give known columns on standardised knots: eigenvectors found anew could differ."""
+        plate = cls.__new__(cls)
+        plate.labels, plate.centre, plate.scale = labels, centre, scale
+        plate.knots, plate.weights = knots, weights
+        return plate
+
     def polynomials(self, points: FloatArray) -> FloatArray:
         """Evaluate the functions that have no energy, the constant first."""
         return plane(points)
@@ -84,14 +99,19 @@ class ThinPlate(PenalisedBasis):
         columns = np.block([[np.zeros((len(weights), free)), weights], [np.eye(free), tilts]])
         return columns, 1 / (softness[resolved] * self.scale**self.power)
 
+    @cached_property
+    def weights(self) -> FloatArray:
+        """Each column's weights on the radial functions, and then on the polynomials."""
+        return self._eigenfunctions[0]
+
     @property
     def size(self) -> int:
-        return self.free + len(self._eigenfunctions[1])
+        return self.weights.shape[1]
 
     def rows(self, x: Columns, deriv: Derivative = VALUE) -> ShortRows:
         points = self.standardise(x)
         values = self._slopes(points, deriv) if deriv.order else self._functions(points)
-        return ShortRows.full(values @ self._eigenfunctions[0])
+        return ShortRows.full(values @ self.weights)
 
     def _slopes(self, points: FloatArray, deriv: Derivative) -> FloatArray:
         """Differentiate the radial functions and the plane."""
@@ -117,10 +137,10 @@ class ThinPlate(PenalisedBasis):
     def factors(self, x: Columns) -> tuple[FloatArray, FloatArray] | None:
         """Give the columns as a product of two matrices, if the rows are close together."""
         found = factor_patch(self.standardise(x), self.knots)
-        return found and (found[0], found[1] @ self._eigenfunctions[0])
+        return found and (found[0], found[1] @ self.weights)
 
     def dot(self, x: Columns, coefficients: FloatArray) -> FloatArray:
-        weights = self._eigenfunctions[0] @ coefficients
+        weights = self.weights @ coefficients
         return np.asarray(np.einsum("ij,j", self._functions(self.standardise(x)), weights))
 
     @cached_property

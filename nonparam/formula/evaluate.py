@@ -104,8 +104,9 @@ class Evaluator:
             raise self.error(node, f"{node.value}() {_WHOLE_COLUMN}")
         value = self._call(node, function, [value for value, _ in pairs], own)
         if isinstance(value, Column):
-            frozen_args = tuple(frozen for _, frozen in pairs)
-            return value, node._replace(value=function if own else node.value, args=frozen_args)
+            if own and isinstance(node.value, str):
+                node = node._replace(value=function, written=node.value)
+            return value, node._replace(args=tuple(frozen for _, frozen in pairs))
         if self.in_part and any(isinstance(arg, Column) for arg, _ in pairs):
             raise self.error(node, f"{node.value}() {_WHOLE_COLUMN}")
         return self._constant(value, node)

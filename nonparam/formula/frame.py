@@ -82,8 +82,9 @@ class ModelFrame:
         """Apply `place` to each partition, to give a series or a frame: lazy on Dask."""
         if isinstance(self.rows, PartitionedRows):
             return self.rows.per_row(place)
+        pilot = self.rows.pilot
         assert self.placement
-        return place(self.rows.pilot, self.placement)
+        return place(pilot, self.placement)
 
 
 def model_frame(

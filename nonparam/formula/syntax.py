@@ -56,6 +56,7 @@ class Node(NamedTuple):
     keywords: tuple[str, ...] = ()  # of a call: one for each argument, empty if it has none
     depth: int = 0
     prefix: str = ""  # of a call, such as splines::
+    written: str = ""  # the name of the caller's function, once that is the value
 
 
 def as_letters(text: str) -> str:

@@ -89,7 +89,9 @@ class Reference:
         """Give the multiple of se that covers with this probability."""
         probability = (1 + level) / 2
         if self._largest is not None:
-            probability = max(probability, special.ndtr(np.quantile(self._largest, level)))
+            # Further digits are chance, and would differ with the machine's rounding.
+            largest = round(float(np.quantile(self._largest, level)), 3)
+            probability = max(probability, special.ndtr(largest))
         return float(special.stdtrit(self._df, probability))
 
     def widened(self, quantile: float, df: FloatArray | None) -> FloatArray | float:

@@ -112,8 +112,6 @@ def _whole_curve(question: Question, targets: Sample) -> Sample:
     first, *others = question.variables
     if others or first.kind == "factor":
         return targets.take(spread_out(count_of(targets.x)))
-    seen, asked = np.sort(question.model.frame.rows.pilot.x[first.label]), targets.x[first.label]
+    seen, asked = question.model.band_points(first.label), targets.x[first.label]
     ends = [min(seen[0], asked.min()), max(seen[-1], asked.max())]
-    even = np.minimum(seen.searchsorted(np.linspace(seen[0], seen[-1], 100)), len(seen) - 1)
-    ranks = np.union1d(np.linspace(0, len(seen) - 1, 200).astype(np.intp), even)
-    return Sample({first.label: np.union1d(seen[ranks], ends)}, np.empty(0))
+    return Sample({first.label: np.union1d(seen, ends)}, np.empty(0))

@@ -13,14 +13,14 @@ from nonparam.core.estimate import Bias, ConstantNoise, Errors, Solution
 from nonparam.core.protocols import SmoothTerm
 from nonparam.core.search import DOUBT
 from nonparam.data import checks
-from nonparam.data.ordering import quantiles
 from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
 from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
 from nonparam.formula.schema import Schema
 from nonparam.inference.copies import copy_effect, may_have_copies
-from nonparam.inference.noise import LocalNoise, fit_profiles, weight_power
+from nonparam.inference.noise import LocalNoise, NoiseShape, fit_profiles, weight_power
+from nonparam.inference.outline import Within, band_points, outline
 
 VARIANCES = ("local", "constant", "bayesian")
 
@@ -63,6 +63,25 @@ class FittedModel:
         """The pilot's responses and prior weights, which fits must share to be compared."""
         pilot = self.frame.rows.pilot
         return pilot.y, pilot.weights
+
+    @property
+    def shown_rows(self) -> Sample:
+        """The rows that pictures show, of which a model that was saved without them has none."""
+        return self.frame.rows.pilot
+
+    def outline(self, label: str, within: Within | None = None) -> FloatArray:
+        """Give a few values that stand for a predictor's, perhaps `within` some of the rows."""
+        if (label, within) not in self._outlines:
+            self._outlines[label, within] = outline(self.frame.rows.pilot, label, within)
+        return self._outlines[label, within]
+
+    @cached_property
+    def _outlines(self) -> dict[tuple[str, Within | None], FloatArray]:
+        return {}
+
+    def band_points(self, label: str) -> FloatArray:
+        """Give the values of a predictor that stand for its range in a simultaneous band."""
+        return band_points(self.frame.rows.pilot.x[label])
 
     def mean_at(self, sample: Sample) -> FloatArray:
         """Predict the response at any rows."""
@@ -389,16 +408,22 @@ class FittedModel:
         noise = errors.noise(single) / (self.copy_effect if is_local else 1)
         return w, noise / family.chance_dispersion(single)
 
+    @cached_property
+    def noise_shape(self) -> NoiseShape:
+        """The distribution of a new standardised residual."""
+        pilot = self.frame.rows.pilot
+        values = self.standardised / np.sqrt(np.maximum(1 - self.leverage(pilot), 1e-3))
+        return NoiseShape.of(values, pilot.counts)
+
     def noise_tails(self, level: float, student: float) -> tuple[float, float]:
         """Give the quantiles of a new standardised residual, or `student`'s if rows are too few.
 
         The order statistics at (n + 1)p cover exactly, whatever the shape of the noise.
         """
-        pilot, tail = self.frame.rows.pilot, (1 - level) / 2
-        values = self.standardised / np.sqrt(np.maximum(1 - self.leverage(pilot), 1e-3))
-        rank = (pilot.count + 1) * tail
-        share = max(rank - 1, 0) / max(pilot.count - 1, 1)
-        low, high = quantiles(values, [share, 1 - share], pilot.counts).tolist()
+        shape = self.noise_shape
+        tail = (1 - level) / 2
+        rank = (shape.count + 1) * tail
+        low, high = shape.at(np.array([rank, shape.count + 1 - rank])).tolist()
         # The variance function was fitted to these residuals, and a new one lacks that favour.
         low, high = (end * student / special.ndtri(1 - tail) for end in (low, high))
         if rank < 1:

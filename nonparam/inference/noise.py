@@ -9,17 +9,20 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+from scipy import special
 from scipy.linalg.lapack import dpbsv
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.brent import zeroin
 from nonparam.bases.cells import QuantileCells
+from nonparam.data.ordering import quantiles
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
 
 RowValues = Callable[[Sample], FloatArray]
 _SWEEPS = 3
 _KEPT_PLACES = 2**21
+_MOST_RANKS = 1000  # between which a line errs by less than an order statistic does by chance
 _PRIOR_ROWS = 4  # a level's variance is drawn toward the overall one by this many rows
 
 
@@ -55,6 +58,35 @@ class LocalNoise:
         if self.power:
             logs += self.power * np.log(sample.each(sample.weights))
         return np.asarray(self.dispersion * np.exp(logs))
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseShape:
+    """Order statistics of the standardised residuals: their `ranks` from 1, and their `values`.
+
+    Of many rows only some are kept, evenly by normal score, so the far tails are all there.
+    """
+
+    ranks: FloatArray
+    values: FloatArray
+
+    @classmethod
+    def of(cls, residuals: FloatArray, counts: FloatArray | None) -> "NoiseShape":
+        count = len(residuals) if counts is None else round(counts.sum())
+        ranks = np.arange(1.0, min(count, _MOST_RANKS) + 1)
+        if count > _MOST_RANKS:
+            scores = special.ndtri(1 / (count + 1)) * np.linspace(1, -1, _MOST_RANKS)
+            ranks = np.unique(np.rint((count + 1) * special.ndtr(scores)))
+        return cls(ranks, quantiles(residuals, (ranks - 1) / max(count - 1, 1), counts))
+
+    @property
+    def count(self) -> float:
+        """The number of rows."""
+        return float(self.ranks[-1])
+
+    def at(self, ranks: FloatArray) -> FloatArray:
+        """Interpolate, and beyond the ends give the extremes."""
+        return np.asarray(np.interp(ranks, self.ranks, self.values))
 
 
 def weight_power(w: FloatArray, squares: FloatArray, rows: FloatArray) -> float:

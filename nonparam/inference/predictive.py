@@ -13,7 +13,6 @@ from scipy import special
 from nonparam._numerics.arrays import FloatArray
 from nonparam.core.estimate import Errors
 from nonparam.data import checks
-from nonparam.data.ordering import quantiles as sample_quantiles
 from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
 from nonparam.families.distributions import Distribution
@@ -93,11 +92,9 @@ def chances(model: FittedModel, sample: Sample) -> dict[Any, FloatArray]:
 
 def _noise_quantiles(model: FittedModel, p: FloatArray) -> FloatArray:
     """Give the standardised residuals' order statistics at (n + 1)p, with normal tails beyond."""
-    pilot = model.frame.rows.pilot
-    values = model.standardised / np.sqrt(np.maximum(1 - model.leverage(pilot), 1e-3))
-    ranks = np.clip((pilot.count + 1) * p, 1, pilot.count)
-    seen = sample_quantiles(values, (ranks - 1) / max(pilot.count - 1, 1), pilot.counts)
-    return np.asarray(seen + special.ndtri(p) - special.ndtri(ranks / (pilot.count + 1)))
+    shape = model.noise_shape
+    ranks = np.clip((shape.count + 1) * p, 1, shape.count)
+    return np.asarray(shape.at(ranks) + special.ndtri(p) - special.ndtri(ranks / (shape.count + 1)))
 
 
 def band(

@@ -30,6 +30,14 @@ class Covariance:
         self._noise_roots: dict[Noise, FloatArray] = {}
         self._bias_roots: dict[Errors, FloatArray] = {}
 
+    @property
+    def theta(self) -> FloatArray:
+        return self.fit.theta
+
+    @property
+    def is_collinear(self) -> bool:
+        return self.fit.coordinates.collinear
+
     def root(self, errors: Errors) -> FloatArray:
         """Give R, with the covariance in RRᵀ."""
         roots = [self.noise_root(errors), self.bias_root(errors)]

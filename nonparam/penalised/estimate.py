@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -11,24 +11,38 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.core.estimate import VALUE, Derivative, Errors, Estimate, count_of
 from nonparam.data.rows import Columns, Sample
 from nonparam.penalised.chunk import Chunk
-from nonparam.penalised.covariance import Covariance
 from nonparam.penalised.matrix import DesignMatrix
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
 
+class Estimated(Protocol):
+    """Coefficients and their covariance, from a fit or from a file."""
+
+    @property
+    def theta(self) -> FloatArray:
+        """The estimates."""
+
+    @property
+    def is_collinear(self) -> bool:
+        """Whether the covariance itself would lose digits that its root keeps."""
+
+    def root(self, errors: Errors) -> FloatArray:
+        """Give R, with the covariance in RRᵀ."""
+
+
 @dataclass(frozen=True)
 class BasisEstimate(Estimate):
     """f(x) = design(x) · transform · θ. `aliases` are as in `Coordinates`."""
 
-    covariance: Covariance
+    covariance: Estimated
     design: DesignMatrix
     transform: FloatArray
     aliases: FloatArray
 
     def predict(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
-        coefficients = self.transform @ self.covariance.fit.theta
+        coefficients = self.transform @ self.covariance.theta
         if x and not deriv.order:
             return self.design.dot(coefficients, Sample(x, np.empty(0)))
         return self._map(lambda chunk: chunk.dot(coefficients), x, deriv)
@@ -64,7 +78,7 @@ class BasisEstimate(Estimate):
     ) -> FloatArray:
         """Give the squared length of each row of `times`, without holding them all."""
         root = self.transform @ matrix
-        if self.covariance.fit.coordinates.collinear:
+        if self.covariance.is_collinear:
             return self._map(lambda chunk: np.sum(chunk.times(root) ** 2, axis=1), x, deriv)
         square = root @ root.T
         return np.maximum(self._map(partial(Chunk.quadratic, matrix=square), x, deriv), 0)

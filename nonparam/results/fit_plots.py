@@ -22,7 +22,7 @@ from nonparam.plotting import Curve, Guide, Panel, Points, Rug, Surface, draw_ea
 from nonparam.plotting.records import Layer
 from nonparam.results.basis_plots import basis_panels
 from nonparam.results.diagnostics import diagnostic_panels
-from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
+from nonparam.results.grids import grid_along, groups, is_discrete, model_surface
 from nonparam.results.random_plots import level_curves
 from nonparam.results.survival import survival_panels
 from nonparam.results.term_plots import derivative_name, heights, term_panels
@@ -67,9 +67,7 @@ def default_kind(model: FittedModel) -> str:
 def curve_axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
     """Find the variable to draw a curve along, and the one with a curve for each of its values."""
     frame = model.frame
-    discrete = [
-        v for v in frame.covariates if few_values(v, frame.rows.pilot.x[v.label]) is not None
-    ]
+    discrete = [v for v in frame.covariates if is_discrete(model, v)]
     variables = sorted(frame.covariates, key=lambda variable: variable in discrete)
     if frame.schema.offsets and model.family.link_name not in ("identity", "log"):
         return None, None
@@ -86,7 +84,7 @@ def curve_axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
 
 def _response(model: FittedModel) -> tuple[Variable | str, FloatArray]:
     """Give the vertical axis and the observations on it, less any offset."""
-    response, pilot = model.frame.response, model.frame.rows.pilot
+    response, pilot = model.frame.response, model.shown_rows
     assert response
     if isinstance(model, HazardModel):  # a status is no observation of a hazard
         return "Relative hazard", np.full(len(pilot), np.nan)
@@ -112,13 +110,14 @@ def fit_panels(
     if axis is None:
         raise NonparamError('This model is more than one curve. Use kind="terms" or "contour".')
     question = Question.of(model, None, deriv, wrt)
-    pilot, (vertical, y) = model.frame.rows.pilot, _response(model)
+    pilot, (vertical, y) = model.shown_rows, _response(model)
     points: list[Layer] = []
     curves: list[Layer] = []
-    discrete = few_values(axis, pilot.x[axis.label]) is not None
-    for number, (value, name, rows) in enumerate(groups(group, pilot)):
+    discrete = is_discrete(model, axis)
+    for number, (value, name, rows) in enumerate(groups(model, group, pilot)):
         x, series = pilot.x[axis.label][rows], number if group else None
-        grid = grid_along(axis, x, model.solution.edf)
+        outline = model.outline(axis.label, (group.label, value) if group else None)
+        grid = grid_along(axis, outline, model.solution.edf)
         if group or len(model.frame.covariates) == 1:
             levels = {group.label: np.full(len(grid), value)} if group else {}
             targets = Sample(model.frame.in_population({axis.label: grid, **levels}), np.empty(0))
@@ -130,9 +129,9 @@ def fit_panels(
             )
         ends = heights(question, targets, band, level, variance)
         curves.append(Curve(grid, *ends, label=name, series=series, discrete=discrete))
-        seen = Rug(x, series) if np.isnan(y).all() else Points(x, y[rows], series=series)
+        seen = Rug(x, series) if np.isnan(y).any() else Points(x, y[rows], series=series)
         points.append(Guide(y=0) if deriv else seen)
-        if random_effects(model):
+        if len(pilot) and random_effects(model):
             points += level_curves(question, axis, pilot.take(rows), series)
     if deriv:
         vertical = derivative_name(
@@ -144,7 +143,7 @@ def fit_panels(
 def _surface_panels(
     model: FittedModel, kind: str, se: bool = False, too_far: float | None = None
 ) -> list[Panel]:
-    variables, pilot = model.frame.covariates, model.frame.rows.pilot
+    variables, pilot = model.frame.covariates, model.shown_rows
     if len(variables) != 2 or any(variable.kind == "factor" for variable in variables):
         raise NonparamError(f'kind="{kind}" needs two numeric predictors. Use kind="terms".')
     vertical = _response(model)[0]
@@ -156,7 +155,7 @@ def _surface_panels(
             return intervals.interval(Question(model), targets)["se"]
         return Question(model).predict(targets)
 
-    surface = Surface(*surface_near_data(variables, pilot, surface_at, too_far), label, kind)
+    surface = Surface(*model_surface(model, variables, pilot, surface_at, too_far), label, kind)
     x, y = (pilot.x[variable.label] for variable in variables)
     return [Panel(*variables, [surface, Points(x, y)])]
 

@@ -10,6 +10,8 @@ from nonparam.data import checks
 from nonparam.data.ordering import sorted_quantiles
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable
+from nonparam.inference.model import FittedModel
+from nonparam.inference.outline import Within
 
 SURFACE_NODES = 101
 _TOO_FAR = 0.1  # the default of too.far in mgcv's plot.gam
@@ -84,12 +86,38 @@ def surface_near_data(
     return axes[0], axes[1], z
 
 
-def groups(variable: Variable | None, sample: Sample) -> list[tuple[float, str, Any]]:
+def model_surface(
+    model: FittedModel,
+    variables: Sequence[Variable],
+    sample: Sample,
+    heights: Callable[[dict[str, FloatArray]], FloatArray],
+    too_far: float | None,
+    within: Within | None = None,
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Give `surface_near_data` or, if the model has no rows to show, the whole rectangle."""
+    if not len(sample):
+        if too_far:
+            model.frame.rows.whole("too_far")
+        ends = {v.label: model.outline(v.label, within)[[0, -1]] for v in variables}
+        sample, too_far = Sample(ends, np.empty(0)), 0
+    return surface_near_data(variables, sample, heights, too_far)
+
+
+def is_discrete(model: FittedModel, variable: Variable) -> bool:
+    """Tell whether a predictor has `few_values`."""
+    if variable.kind != "number":
+        return variable.kind == "factor"
+    return few_values(variable, model.outline(variable.label)) is not None
+
+
+def groups(
+    model: FittedModel, variable: Variable | None, sample: Sample
+) -> list[tuple[float, str, Any]]:
     """Give the value, the name and the rows of each curve that a variable of few values makes."""
     if variable is None:
         return [(np.nan, "", slice(None))]
     column = sample.x[variable.label]
-    values = few_values(variable, column)
+    values = few_values(variable, model.outline(variable.label))
     assert values is not None
     names = variable.levels or [f"{value:g}" for value in values]
     return [(v, str(name), column == v) for v, name in zip(values, names, strict=True)]

@@ -23,12 +23,17 @@ def level_panel(
     question: Question, term: Effects, heights: Callable[[Question, Sample], Heights], name: str
 ) -> Panel:
     """Draw a term's curves along its predictor or, if it has none, its effects with bands."""
-    pilot, grouping = question.model.frame.rows.pilot, term.grouping
+    model, grouping = question.model, term.grouping
     axis, *others = term.variables
-    held = {v.label: np.sort(pilot.x[v.label])[len(pilot) // 2] for v in others if not v.is_group}
+    outlines = {v.label: model.outline(v.label) for v in others if not v.is_group}
+    held = {label: outline[len(outline) // 2] for label, outline in outlines.items()}
     if not axis.is_group:
-        x, y = _threads(question, grouping, axis, pilot, held)
-        return Panel(axis, name, [Guide(y=0), Threads(x, y)], _shown(grouping))
+        if not len(pilot := model.shown_rows):  # then each level is drawn over the whole range
+            ends = {label: codes.repeat(2) for label, codes in grouping.columns().items()}
+            ends[axis.label] = np.tile(model.outline(axis.label)[[0, -1]], grouping.count)
+            pilot = Sample(ends, np.empty(0))
+        threads = Threads(*_threads(question, grouping, axis, pilot, held))
+        return Panel(axis, name, [Guide(y=0), threads], _shown(grouping))
     levels = Sample(grouping.columns(), np.empty(0))
     ranks = _evenly(grouping.count)
     order = question.predict(levels).argsort(kind="stable")[ranks]

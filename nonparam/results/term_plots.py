@@ -10,15 +10,15 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.core.estimate import Component
 from nonparam.data import checks
 from nonparam.data.rows import Sample
-from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference import intervals
 from nonparam.inference.model import FittedModel
+from nonparam.inference.outline import own_rows
 from nonparam.inference.question import Question, each_term, find_terms
 from nonparam.inference.random import random_effects
 from nonparam.plotting import Curve, Guide, Panel, Points, Rug, Surface
 from nonparam.plotting.records import Layer
-from nonparam.results.grids import few_values, grid_along, groups, surface_near_data
+from nonparam.results.grids import grid_along, groups, is_discrete, model_surface
 from nonparam.results.random_plots import Heights, level_panel
 
 
@@ -94,26 +94,25 @@ def _panel(
     too_far: float | None,
 ) -> Panel:
     model, held, notes = question.model, dict(part.held), []
-    sample = model.frame.rows.pilot
+    sample, within = model.shown_rows, own_rows(part)
     for label, value in part.held.items():
         column = sample.x[label]
         rows = column == value if part.variables[-1].kind == "factor" else column != 0
         sample, on_curve = sample.take(rows), (column[rows] == value).all()
         residuals = residuals[rows] if residuals is not None and on_curve else None
 
-    def is_discrete(variable: Variable) -> bool:
-        return few_values(variable, model.frame.rows.pilot.x[variable.label]) is not None
-
-    axis, *others = sorted((v for v in part.variables if v.label not in held), key=is_discrete)
+    free = (variable for variable in part.variables if variable.label not in held)
+    axis, *others = sorted(free, key=partial(is_discrete, model))
     for variable in others[1:]:
-        middle = np.sort(sample.x[variable.label])[len(sample) // 2]
+        outline = model.outline(variable.label, within)
+        middle = outline[len(outline) // 2]
         held[variable.label], residuals = middle, None
         shown = variable.restore(np.array([middle]))[0]
         notes.append(f"{variable.label} = {shown:{'.4g' if variable.kind == 'number' else ''}}")
-    if others and not is_discrete(others[0]):
+    if others and not is_discrete(model, others[0]):
         plane = axis, others[0]
-        grid_x, grid_y, z = surface_near_data(
-            plane, sample, lambda nodes: question.predict(_targets(nodes, held)), too_far
+        grid_x, grid_y, z = model_surface(
+            model, plane, sample, lambda at: question.predict(_targets(at, held)), too_far, within
         )
         points = Points(sample.x[axis.label], sample.x[others[0].label])
         surface = Surface(grid_x, grid_y, z, derivative_name(question, part.label))
@@ -123,17 +122,18 @@ def _panel(
             title=", ".join([derivative_name(question, part.label), *notes]),
         )
 
-    group, discrete = others[0] if others else None, is_discrete(axis)
+    group, discrete = others[0] if others else None, is_discrete(model, axis)
     partial_residuals = None if residuals is None else question.predict(sample) + residuals
     layers: list[Layer] = [Guide(y=0)] if question.deriv.order else []
-    for number, (value, name, shown_rows) in enumerate(groups(group, sample)):
+    for number, (value, name, shown_rows) in enumerate(groups(model, group, sample)):
         x, series = sample.x[axis.label][shown_rows], number if group else None
-        grid = grid_along(axis, x, part.edf)
+        outline = model.outline(axis.label, (group.label, value) if group else within)
+        grid = grid_along(axis, outline, part.edf)
         at = _targets({axis.label: grid}, held | ({group.label: value} if group else {}))
         layers.append(Curve(grid, *curve(question, at), name, series, discrete))
         if partial_residuals is not None:
             layers.insert(0, Points(x, partial_residuals[shown_rows], "", series))
-        elif not discrete:
+        elif len(sample) and not discrete:
             layers.insert(0, Rug(x, series))
     is_named = part.label in model.solution.tuning or question.deriv.order
     effect = derivative_name(question, part.label) if is_named else f"Effect of {part.label}"

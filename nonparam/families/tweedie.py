@@ -1,10 +1,11 @@
 """The Tweedie family, for amounts with exact zeros and variance φμᵖ/w (Jørgensen 1987).
 
-A row's log likelihood is its value at μ = y, less its deviance over 2φ. Its parameters are p and
+A row's log likelihood is its value at μ = y, less its deviance over 2φ. Its parameters are
 log φm^(p−2), the log of the squared coefficient of variation at a typical amount m, which has no
-unit and hardly moves with p.
+unit and hardly moves with p, and the logit of p − 1.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -18,7 +19,7 @@ from nonparam.families.family import NamedParams
 from nonparam.families.parameters import ParameterFamily
 from nonparam.families.poisson_gamma import PoissonGamma, tabulated_log_peak
 
-POWERS = (1.01, 1.99)  # as in mgcv: toward 1 the density breaks up into spikes
+_LOGITS = (-math.log(99), math.log(99))  # 1.01 ≤ p ≤ 1.99, as in mgcv: toward 1 come spikes
 _LOG_SPREADS = (-25.0, 25.0)  # which only an exact fit reaches
 
 
@@ -40,7 +41,7 @@ class Tweedie(ExponentialFamily, ParameterFamily):
 
     @property
     def power(self) -> float:
-        return self.held or self.params[1]
+        return self.held or 1 + 1 / (1 + math.exp(-self.params[1]))
 
     @property
     def phi(self) -> float:
@@ -48,7 +49,7 @@ class Tweedie(ExponentialFamily, ParameterFamily):
 
     @property
     def bounds(self) -> tuple[FloatArray, FloatArray]:
-        low, high = np.transpose([_LOG_SPREADS, POWERS][: len(self.params)])
+        low, high = np.transpose([_LOG_SPREADS, _LOGITS][: len(self.params)])
         return low, high
 
     def starting(self, rows: Rows) -> Self:
@@ -57,7 +58,7 @@ class Tweedie(ExponentialFamily, ParameterFamily):
             raise NonparamError("Every response is zero, so the tweedie family has nothing to fit.")
         typical = float(np.average(y, weights=w))
         spread = np.log(np.average((y / typical - 1) ** 2, weights=w) + 1e-8)
-        params = (float(spread),) if self.held else (float(spread), 1.5)
+        params = (float(spread),) if self.held else (float(spread), 0.0)
         return replace(self, typical=typical, weight=w.sum() / rows.pilot.count, params=params)
 
     def named_params(self, dispersion: float) -> NamedParams:

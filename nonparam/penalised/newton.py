@@ -6,6 +6,10 @@ halved. The first steps use Fisher's information, which is safe far from the max
 ones the observed. For ``criterion="reml"`` they also carry the tilt, so that their fixed point is
 the maximum of the Laplace approximation (Wood 2011).
 
+Where the log likelihood is not concave, that approximation may have no maximum: it rises without
+bound as the observed information turns singular. A fit that does not settle goes on `by_scoring`,
+with Fisher's information and no tilt, which is the estimate of Wood, Goude and Shaw (2015).
+
 A family's own parameters move in the same step, as `nonparam.penalised.profiling` explains.
 
 A fit has converged only when its step in θ and its criterion's gradient both vanish.
@@ -36,12 +40,13 @@ from nonparam.penalised.matrix import DesignMatrix
 from nonparam.penalised.mixed.tuning import tune_variances
 from nonparam.penalised.model import Model
 from nonparam.penalised.monotone import constrain
-from nonparam.penalised.profiling import Move, joint_step, moved, without_intercept
+from nonparam.penalised.profiling import Move, Pace, joint_step, moved, without_intercept
 from nonparam.penalised.smoothness import Tuner
 from nonparam.penalised.working import Trial, WorkingModel
 
 MOST_STEPS = 400
 FREE_STEPS = 8  # most fits end within these; after them, a λ that swings to and fro is reined in
+LAPLACE_STEPS = 60  # several times what a hard fit takes, if Laplace's criterion has a maximum
 # Squared lengths of a step, in standard errors.
 NEAR = 1.0  # within which the likelihood is close to its expansion
 SETTLED = 1e-6  # smoothness is known to a few digits at best, so this is enough
@@ -68,6 +73,7 @@ class Step:
     root: FloatArray
     trouble: Mapping[str, str] = field(default_factory=dict)
     move: Move | None = None
+    by_scoring: bool = False
 
     @property
     def weights(self) -> Callable[[Sample], FloatArray]:
@@ -128,13 +134,17 @@ class Step:
             adjust = bool(self.model.smooths) or self.model.is_random
             move, theta = joint_step(family, self.expansion, trial, theta, adjust)
             if family.absorbs_intercept:
-                move, theta = without_intercept(move, theta, self.coordinates.naming[0])
+                rows = self.coordinates.naming[0], self.expansion.own.cross[0]
+                move, theta = without_intercept(move, theta, *rows)
         return replace(self, trial=trial, theta=theta, root=root, move=move)
 
     def retuned(self, model: Model) -> "Step":
         """Tune again, for a model with the same bases but other settings."""
-        tuner = Tuner(model, self.coordinates, self.trial.model, self.expansion.rows)
-        return replace(self, model=model, tuner=tuner).tuned(self.trial.log_lam)
+        at, working, fit = self.coordinates, self.trial.model, replace(self, model=model)
+        tuner = Tuner(model, at, working, self.expansion.rows, self.trial.log_lam)
+        if not (model.family.is_canonical or working.solve(tuner.start)):  # the observed information fails there
+            return _solve(fit, working.base, expand(model, at, working.base, Request()), Request())
+        return replace(fit, tuner=tuner).tuned(self.trial.log_lam)
 
     def tuned(self, previous: FloatArray | None) -> "Step":
         """Tune the tuner's working model, from any `previous` log λ, and any variances with it."""
@@ -185,13 +195,19 @@ def converge(fit: Step, roughly: bool = False) -> Step:
     tolerance = (EXACT if model.criterion == "reml" else SETTLED) if model.is_untuned else 0.0
     tolerance = max(tolerance, DIFFERENCED if family.params else 0.0)
     request, reins, escapes = Request(average=_average(model)), _Reins(fit.trial.log_lam), 0
+    pace = Pace()
     for count in track(range(MOST_STEPS), "Fitting"):
-        if count > FREE_STEPS or request.observed or _is_near(fit):
+        if count == LAPLACE_STEPS and is_laplace and not (request.barrier or model.is_random):
+            fit = replace(fit, by_scoring=True)
+        if fit.by_scoring and not request.barrier:
+            request, is_laplace = replace(request, observed=False, root=None), False
+            tolerance = SETTLED
+        elif count > FREE_STEPS or request.observed or _is_near(fit):
             request = _observed(fit, request)
-        fit, has_escaped = _descend(fit, request)
+        fit, has_escaped = _descend(fit, request, first_share=pace.share(fit.move))
         is_reined = count > FREE_STEPS and reins.check(fit.trial.log_lam, fit.tuner)
         if is_reined:
-            fit = fit.at(fit.tuner.at(reins.log_lam))
+            fit = fit.at(fit.tuner.model.solve(reins.log_lam) or fit.trial)
         reins.log_lam = fit.trial.log_lam
 
         escapes += has_escaped
@@ -210,7 +226,7 @@ def converge(fit: Step, roughly: bool = False) -> Step:
         elif (
             fit.length <= max(tolerance, request.barrier / 100)
             and (request.observed or not is_laplace)
-            and not is_reined
+            and (not is_reined or reins.is_tight)
             and fit.tuner.is_stationary(fit.trial)
         ):
             fit = _with_fisher_weights(fit, request)
@@ -264,12 +280,16 @@ def _is_near(fit: Step) -> bool:
     return fit.expansion.deviance < np.inf and fit.length < 10 * NEAR
 
 
-def _descend(fit: Step, request: Request, afresh: bool = False) -> tuple[Step, bool]:
+def _descend(
+    fit: Step, request: Request, afresh: bool = False, first_share: float = 1.0
+) -> tuple[Step, bool]:
     """Halve the step until it lowers the penalised deviance. Say if it left the family's range."""
     base, theta, before = fit.trial.model.base, fit.theta, fit.expansion.misfit
     adjustment = 2 * fit.move.adjustment @ fit.move.step if fit.move else 0.0
     has_escaped = False
-    for share in 0.5 ** np.arange(60):
+    if first_share < 1:
+        theta = base + first_share * (theta - base)
+    for share in first_share * 0.5 ** np.arange(60):
         if family := moved(fit.model.family, fit.move, share):
             model = replace(fit.model, family=family) if fit.move else fit.model
             rise = fit.trial.penalty @ (theta**2 - base**2)
@@ -297,12 +317,12 @@ def _solve(
     """Tune and solve the working model about θ."""
     at, previous = fit.coordinates, fit.trial.log_lam
     working = WorkingModel(expansion.products, theta, at.penalties, expansion.tilt)
-    is_indefinite = request.observed and not fit.model.family.is_canonical
-    if is_indefinite and not (working.gram.diagonal().min() > 0 and working.solve(previous)):
-        request = replace(request, observed=False, root=None)
-        return _solve(fit, theta, expand(fit.model, at, theta, request), request)
     is_first = afresh or fit.trial.model.gram is fit.opening
     tuner = Tuner(fit.model, at, working, expansion.rows, None if is_first else previous)
+    is_indefinite = request.observed and not fit.model.family.is_canonical
+    if is_indefinite and not (working.gram.diagonal().min() > 0 and working.solve(tuner.start)):
+        request = replace(request, observed=False, root=None)
+        return _solve(fit, theta, expand(fit.model, at, theta, request), request)
     return replace(fit, expansion=expansion, tuner=tuner).tuned(None if is_first else previous)
 
 
@@ -313,11 +333,16 @@ class _Reins:
         self.log_lam = log_lam
         self._last, self._limit = np.zeros(len(log_lam)), np.full(len(log_lam), np.inf)
 
+    @property
+    def is_tight(self) -> bool:
+        """Whether the last move was finer than the tuner's own."""
+        return bool(np.abs(self._last).max() < 1e-4)
+
     def check(self, wanted: FloatArray, tuner: Tuner) -> bool:
         """Move toward `wanted`, and tell whether that fell short of it."""
         move = wanted - self.log_lam
         has_turned = tuner.free & (move * self._last < 0)
-        self._limit = np.where(has_turned, np.abs(self._last) / 2, 1.5 * self._limit) + 1e-4
+        self._limit = np.where(has_turned, np.abs(self._last) / 2, 1.5 * self._limit) + 1e-7
         self._last = move.clip(-self._limit, self._limit)
         self.log_lam = self.log_lam + self._last
         return bool((self._last != move).any())

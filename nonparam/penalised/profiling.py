@@ -26,6 +26,7 @@ from nonparam.penalised.expansion import Expansion
 from nonparam.penalised.working import Trial
 
 LONGEST_MOVE = 2.0  # on scales where 1 is a large change
+SLOWEST_PACE = 0.1  # so that one wild step does not stall those after it
 
 
 class Move(NamedTuple):
@@ -39,6 +40,25 @@ class Move(NamedTuple):
     length: float
     root: FloatArray
     carried: FloatArray
+
+
+class Pace:
+    """Shortens steps in τ that overshoot, as they can because the slope of a is not known."""
+
+    def __init__(self) -> None:
+        self._last: FloatArray | None = None
+        self._share = 1.0
+
+    def share(self, move: Move | None) -> float:
+        """Give the share of a move to take: by the secant rule, from how the last one fared."""
+        if move is None:
+            return 1.0
+        if self._last is not None and self._last.any():
+            left = move.step @ self._last / (self._last @ self._last)
+            if left < -0.5 or self._share < 1:
+                self._share = float(np.clip(self._share / max(1 - left, 0.5), SLOWEST_PACE, 1))
+        self._last = move.step
+        return self._share
 
 
 def joint_step(
@@ -61,16 +81,29 @@ def joint_step(
     carried = -follow @ root
     if theta is not trial.theta:  # a shape holds θ, and following τ could break it
         follow, information = 0 * follow, own.information
+    elif (bends := trial.penalty * trial.theta).any():
+        # τ also scales the weights against λ. The next tuning undoes that, so it costs no curvature.
+        size = bends @ trial.inverse @ bends + 1e-300
+        information = information + np.outer(bends @ follow, bends @ follow) / size
     step = _bounded_step(family, gradient, information, free)
     move = Move(step, adjustment, float(abs(step @ gradient)), root, carried)
     return move, theta - follow @ step
 
 
-def without_intercept(move: Move, theta: FloatArray, naming: FloatArray) -> tuple[Move, FloatArray]:
-    """Take the intercept, which `naming` gives, from η and from every cut point alike."""
+def without_intercept(
+    move: Move, theta: FloatArray, naming: FloatArray, cross: FloatArray
+) -> tuple[Move, FloatArray]:
+    """Take the intercept, which `naming` gives, from η and from every cut point alike.
+
+    The error that the cut points share, weighted by their `cross` with the intercept, is left to
+    the intercept, so that bands have it.
+    """
     intercept, theta = naming @ theta[: len(naming)], theta.copy()
     theta[0] -= intercept / naming[0]
-    return move._replace(step=move.step - intercept), theta
+    shared, carried = cross @ move.root / cross.sum(), move.carried.copy()
+    carried[0] -= shared / naming[0]
+    root = move.root - shared
+    return move._replace(step=move.step - intercept, root=root, carried=carried), theta
 
 
 def moved(family: Family, move: Move | None, share: float) -> Family | None:

@@ -140,11 +140,10 @@ class AdditiveSolution(Solution):
     @property
     def details(self) -> Mapping[str, str]:
         rough = ", ".join(smooth.label for smooth in self.model.smooths if smooth.cross_validated)
-        return (
-            {"By GCV, which predicts better": rough, **self.fit.trouble}
-            if rough
-            else self.fit.trouble
-        )
+        facts = {"By GCV, which predicts better": rough} if rough else {}
+        if self.fit.by_scoring and self.model.criterion == "reml":
+            facts["REML"] = "of the working model, as Laplace's did not settle"
+        return {**facts, **self.fit.trouble}
 
     @property
     def chosen_by(self) -> str | None:

@@ -89,6 +89,11 @@ class Family(ABC):
         return not (self.fits_spread or self.is_binary)
 
     @property
+    def noise_gain(self) -> float:
+        """How much the log of the noise's variance changes with that of the `pearson_squares`."""
+        return 1.0
+
+    @property
     def can_separate(self) -> bool:
         """Whether a response can be certain, which η runs away to make it."""
         return self.is_discrete

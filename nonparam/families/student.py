@@ -83,6 +83,14 @@ class ScaledT(LocationFamily):
         rise = 2 * a / variance * residual * scaled * share * (4 * share - 1)
         return Curvature(scaled * (2 * share - 1), rise)
 
+    def pearson_squares(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
+        """Give the squares that estimate σ², which no outlier makes large."""
+        return w * (y - mu) * self.mean_scores(y, mu)[0]
+
+    @property
+    def noise_gain(self) -> float:
+        return 1 + 3 * self.tail  # the mean of the bounded squares grows as σ² to the ν/(ν + 3)
+
     def deviance(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
         a = self.tail
         return (1 + a) / a * w * np.log1p(a / self.sigma**2 * (y - mu) ** 2)

@@ -140,7 +140,7 @@ class FittedModel:
         return self.solution.leverage(self.frame.rows.pilot)
 
     def pearson_squares(self, sample: Sample) -> FloatArray:
-        """Give w (y − μ)² / V(μ)."""
+        """Give w (y − μ)² / V(μ), or what stands for it in the family."""
         if self.family.is_least_squares:
             return sample.weights * self.residuals(sample) ** 2
         return self.family.pearson_squares(sample.y, self.location(sample), sample.weights)
@@ -356,6 +356,7 @@ class FittedModel:
         if power:
             squares = squares * w**-power
         profiles, known = fit_profiles(pilot, self.frame.covariates, self.mean_at, squares, rows)
+        profiles = [replace(p, heights=family.noise_gain * p.heights) for p in profiles]
         return LocalNoise(dispersion, power, profiles), max(min(known, df), 1.0)
 
     @cached_property

@@ -142,7 +142,9 @@ class Step:
         """Tune again, for a model with the same bases but other settings."""
         at, working, fit = self.coordinates, self.trial.model, replace(self, model=model)
         tuner = Tuner(model, at, working, self.expansion.rows, self.trial.log_lam)
-        if not (model.family.is_canonical or working.solve(tuner.start)):  # the observed information fails there
+        if not (
+            model.family.is_canonical or working.solve(tuner.start)
+        ):  # the observed information fails there
             return _solve(fit, working.base, expand(model, at, working.base, Request()), Request())
         return replace(fit, tuner=tuner).tuned(self.trial.log_lam)
 

@@ -54,7 +54,7 @@ class Pace:
         if move is None:
             return 1.0
         if self._last is not None and self._last.any():
-            left = move.step @ self._last / (self._last @ self._last)
+            left = float(move.step @ self._last / (self._last @ self._last))
             if left < -0.5 or self._share < 1:
                 self._share = float(np.clip(self._share / max(1 - left, 0.5), SLOWEST_PACE, 1))
         self._last = move.step
@@ -82,7 +82,7 @@ def joint_step(
     if theta is not trial.theta:  # a shape holds θ, and following τ could break it
         follow, information = 0 * follow, own.information
     elif (bends := trial.penalty * trial.theta).any():
-        # τ also scales the weights against λ. The next tuning undoes that, so it costs no curvature.
+        # τ also scales the weights against λ. The next tuning undoes that part of C.
         size = bends @ trial.inverse @ bends + 1e-300
         information = information + np.outer(bends @ follow, bends @ follow) / size
     step = _bounded_step(family, gradient, information, free)

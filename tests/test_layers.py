@@ -14,6 +14,7 @@ LAYERS = [
     "plotting tables",
     "quantiles",
     "inference",
+    "dependent",
     "backfit",
     "penalised local densities",
     "formula",

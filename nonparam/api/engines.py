@@ -41,33 +41,40 @@ def additive_model(frame: ModelFrame, family: Family, criterion: str | None) -> 
     )
 
 
+def lone_smoother(frame: ModelFrame, family: Family) -> KernelTerm | Spline | None:
+    """Give the one term of a Gaussian model, if it is a kernel term or a plain spline."""
+    if (kernels := kernel_terms(frame)) and not frame.intercept:
+        raise NonparamError(f"{kernels[0].label} needs an intercept. Use s(), which does not.")
+    match frame.terms if family.is_least_squares and frame.intercept else ():
+        case ((KernelTerm() as term,),):
+            return term
+        case ((Spline(is_plain=True) as spline,),) if not frame.select:
+            return spline
+    return None
+
+
 def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
     """Fit a lone smoother by its own factorisation, and anything else as an additive model."""
     is_by_rows = not (isinstance(family, Cox) or family.has_kink)
     if is_by_rows and (mixed := solve_mixed(frame, family, criterion, additive_model)):
         return mixed
-    factors, kernels = [factor for term in frame.terms for factor in term], kernel_terms(frame)
-    if kernels and not frame.intercept:
-        raise NonparamError(f"{kernels[0].label} needs an intercept. Use s(), which does not.")
+    lone, kernels = lone_smoother(frame, family), kernel_terms(frame)
     if is_local_likelihood(kernels, family):
         return solve_locally(frame, kernels, family, criterion)
-    is_plain = family.is_least_squares and frame.intercept
-    lone = factors[0] if is_plain and len(factors) == 1 else None
     if isinstance(lone, KernelTerm):
         from nonparam.local.fitting import fit_local
 
         return fit_local(lone, without_offset(frame.rows), criterion)
-    spline = lone if isinstance(lone, Spline) and lone.is_plain and not frame.select else None
-    if spline and len(spline.variables) == 1:
+    if lone and len(lone.variables) == 1:
         rows = without_offset(frame.rows)
-        return fit_spline(spline.label, spline.variables[0], rows, spline.options, criterion)
+        return fit_spline(lone.label, lone.variables[0], rows, lone.options, criterion)
 
     if kernels:
         from nonparam.backfit.solution import backfit
 
         return backfit(additive_model(frame, family, None), kernels, criterion)
     model = additive_model(frame, family, criterion)
-    if spline and spline.options.all_knots:
+    if lone and lone.options.all_knots:
         from nonparam.penalised.thin_plate import ExactThinPlate
 
         return ExactThinPlate(replace(model, rows=without_offset(frame.rows)))

@@ -7,11 +7,13 @@ from typing import Any, overload
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import showing
 from nonparam.api import survival
+from nonparam.api.dependence import dependence_tags, fit_dependent
 from nonparam.api.design import selecting
 from nonparam.api.engines import kernel_terms, solve
 from nonparam.api.location_scale import location_scale_model, paired_frames
 from nonparam.api.quantiles import quantile_fit
 from nonparam.api.responses import suited
+from nonparam.api.time_series import fit_time_series, time_series
 from nonparam.core.criteria import CRITERIA
 from nonparam.data import checks
 from nonparam.errors import NonparamError
@@ -53,6 +55,8 @@ def fit(
     family: Any = "gaussian",
     link: str | None = None,
     criterion: str | None = None,
+    cluster: Any = None,
+    correlation: str | None = None,
     scale: str | None = None,
     quantile: Any = None,
     select: bool = False,
@@ -85,6 +89,13 @@ def fit(
         How to choose the smoothness that the formula leaves open: ``"gcv"``, ``"loocv"``,
         ``"aicc"``, ``"reml"`` or ``"plugin"``. By default a robust form of REML, and for a
         kernel term cross-validation that leaves out tied rows together.
+    cluster
+        The subject or group of each row, given as `weights` are. Rows of one cluster may depend
+        on each other in any way: smoothness, bands and tests all come from leaving clusters out.
+    correlation
+        ``"ar1(t)"`` for Gaussian errors that are correlated along the numbers or dates t, or
+        ``"ar1(t | id)"`` for a series in each id. By default the data decide, where a smooth's
+        predictor is a date or on a regular grid; ``"none"`` takes the errors to be independent.
     scale
         A formula such as ``"~ s(x)"`` for the log of the noise's scale, which is then fitted
         together with the mean. It is for the Gaussian, t and gamma families.
@@ -112,7 +123,13 @@ def fit(
         name = criterion.lower() if isinstance(criterion, str) else criterion
         criterion = checks.one_of("criterion", name, CRITERIA)
     with showing(checks.flag("progress", progress)):
-        by_row = {"weights": weights, "counts": counts, "subset": subset}
+        tags = dependence_tags(cluster, correlation)
+        by_row = {"weights": weights, "counts": counts, "subset": subset, **tags}
+        if tags and (is_cox or scale is not None or quantile is not None):
+            raise NonparamError(
+                "cluster= and correlation= are for a model of the mean. They do not go with "
+                "Surv(), scale= or quantile=."
+            )
         if is_cox and scale is not None:
             raise NonparamError("A Cox model has no scale. Drop scale=.")
         if is_cox and quantile is not None:
@@ -145,6 +162,10 @@ def fit(
             frame = frame.expanded("With counts, a kernel term or leave-one-out")
         if quantile is not None:
             return quantile_fit(frame, distribution, quantile, partial(solve, criterion=criterion))
+        if tags:
+            return Fit(fit_dependent(frame, distribution, criterion))
+        if not (criterion or correlation) and (series := time_series(frame, distribution)):
+            return Fit(fit_time_series(frame, distribution, series))
         return Fit(FittedModel(frame, distribution, solve(frame, distribution, criterion)))
 
 

@@ -69,13 +69,18 @@ class BackfitEstimate(Estimate):
     def aliased(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray | None:
         return self.basis.aliased(x, deriv)
 
-    def _coefficient_root(self, x: Columns, errors: Errors, deriv: Derivative) -> FloatArray:
-        """Carry the coefficients' errors, part of which the kernel terms take back."""
+    def coefficient_rows(self, x: Columns, deriv: Derivative) -> FloatArray:
+        """Give each coefficient's effect at the targets, less what the kernel terms take back."""
         equations = self.equations
         rows = self.basis.times(x, equations.lift, deriv)
         for column, curves in zip(rows.T[1:], equations.column_curves, strict=True):
             for j in self.places:
                 column -= curves[j].predict(x, deriv)
+        return rows
+
+    def _coefficient_root(self, x: Columns, errors: Errors, deriv: Derivative) -> FloatArray:
+        """Carry the coefficients' errors."""
+        equations, rows = self.equations, self.coefficient_rows(x, deriv)
         bias = equations.bases.covariance.bias_root(errors)
         allowance = self.basis.times(x, bias, deriv) if bias.size else np.empty((count_of(x), 0))
         return np.hstack((rows @ equations.root(errors.noise), allowance))
@@ -94,8 +99,12 @@ class BackfitCoefficients(Coefficients):
         theta = self._equations.lift @ self._equations.coefficients
         return self._named.named(theta)[: self.parametric]
 
+    def noise_root(self, errors: Errors) -> FloatArray:
+        """Give a root of the covariance that the noise gives the equations' own coefficients."""
+        return self._equations.root(errors.noise)
+
     def root(self, errors: Errors) -> FloatArray:
         equations = self._equations
-        noise = equations.lift @ equations.root(errors.noise)
+        noise = equations.lift @ self.noise_root(errors)
         root = np.hstack((noise, equations.bases.covariance.bias_root(errors)))
         return self._named.named(root)[: self.parametric]

@@ -22,6 +22,7 @@ from nonparam.formula.syntax import Node, deparse, parse_expression
 from nonparam.terms import TERMS
 
 _OWN_FIELDS = ("weights", "counts", "subset")  # any other value a row is a tag
+_NAMING_TAGS = ("cluster", "series")  # whose text may well look like numbers
 
 
 class Reading:
@@ -128,9 +129,8 @@ class Reading:
             del self._values[source]
         return label
 
-    def _source(self, node: Node, numeric: bool = False, text: str | None = None) -> Source:
-        evaluator = self._evaluator if text is None else replace(self._evaluator, text=text)
-        column, frozen = evaluator.column(node)
+    def _source(self, node: Node, numeric: bool = False) -> Source:
+        column, frozen = self._evaluator.column(node)
         return self._keep(column, frozen, numeric)
 
     def _keep(self, column: Column, node: Node, numeric: bool) -> Source:
@@ -160,10 +160,13 @@ class Reading:
         numeric = name in ("weights", "counts")
         if isinstance(given, str):
             node = Node("name", given, 0) if given in self.data.keys else parse_expression(given)
-            source = self._source(node, numeric, text=given)
+            column, node = replace(self._evaluator, text=given).column(node)
         else:
+            node = Node("constant", None, 0)
             column = read_column(name, self._aligned(name, as_vector(name, given)))
-            source = self._keep(column, Node("constant", None, 0), numeric)
+        if name in _NAMING_TAGS:
+            column = Column(column.values, column.variable)
+        source = self._keep(column, node, numeric)
         if name == "subset" and not is_logical(source.variable):
             raise NonparamError('subset must be true or false for each row, such as "x > 0".')
         return source

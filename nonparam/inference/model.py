@@ -1,6 +1,6 @@
 """A solution beside its data: residuals, fit statistics, and what its covariances assume."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from nonparam.core.protocols import SmoothTerm
 from nonparam.core.search import DOUBT
 from nonparam.data import checks
 from nonparam.data.rows import Sample
+from nonparam.dependent.dependence import Dependence
 from nonparam.errors import NonparamError
 from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
@@ -53,6 +54,12 @@ class FittedModel:
     frame: ModelFrame
     family: Family
     solution: Solution
+    remarks: tuple[str, ...] = field(default=(), kw_only=True)  # on how the data were read
+
+    @property
+    def dependence(self) -> Dependence | None:
+        """How the rows depend on each other, if they are not taken to be independent."""
+        return None
 
     def __post_init__(self) -> None:
         if params := self.solution.family_params:
@@ -267,6 +274,10 @@ class FittedModel:
         """The `variance` of a table or a test: R's unless smoothed."""
         return "local" if self.is_smoothed else "constant"
 
+    def gain_over(self, smaller: "FittedModel", errors: Errors) -> float:
+        """Give the fall in `misfit` from a nested fit, for a test under some `errors`."""
+        return smaller.misfit - self.misfit
+
     def errors(self, variance: str | None = None) -> Errors:
         """Give what a `variance` assumes. By default, that of a table."""
         if variance is None:
@@ -379,6 +390,9 @@ class FittedModel:
     @cached_property
     def local_errors(self) -> Errors:
         """The estimated variance function, with an allowance for any smoothing bias."""
+        return self._estimate_errors()
+
+    def _estimate_errors(self) -> Errors:
         (noise, df), effect = self._independent_noise, self.copy_effect
         noise = replace(noise, dispersion=noise.dispersion * effect)
         is_constant = not (noise.power or noise.profiles)

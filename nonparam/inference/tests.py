@@ -16,7 +16,7 @@ from nonparam.core.estimate import Errors, Solution, Wald
 from nonparam.core.protocols import SmoothTerm
 from nonparam.data.rows import MemoryRows
 from nonparam.inference.model import FittedModel
-from nonparam.inference.trend import trend_tests
+from nonparam.inference.trend import dependent_trend_tests, trend_tests
 from nonparam.penalised.fitting import fit_additive
 from nonparam.penalised.model import Model
 from nonparam.penalised.solution import AdditiveSolution
@@ -54,7 +54,10 @@ def lone_tests(model: FittedModel) -> tuple[Test, Test]:
     """Test a lone smoother's mean against a constant, and against a line or plane."""
     labels = [variable.label for variable in model.frame.variables]
     rows, family, effect = model.frame.rows, model.family, model.copy_effect
-    if family.is_least_squares:
+    if model.dependence:
+        noise = model.local_errors.noise
+        flat, straight = dependent_trend_tests(rows, labels, model.dependence, noise)
+    elif family.is_least_squares:
         flat, straight = trend_tests(rows, labels, effect)
     else:
         from nonparam.local.likelihood.null import working_rows
@@ -120,6 +123,6 @@ def _deviance_test(small: FittedModel, large: FittedModel, errors: Errors) -> Wa
     pilot = large.frame.rows.pilot
     growth = np.abs(large.leverage(pilot) - small.leverage(pilot)) * pilot.frequencies + 1e-300
     dispersion = np.average(errors.noise(pilot), weights=growth)
-    gain = max(small.misfit - large.misfit, 0)
+    gain = max(large.gain_over(small, errors), 0)
     df = large.df_model - small.df_model
     return Wald(gain / dispersion, whole_df(df)) if abs(df) > 1e-7 else Wald(np.nan, np.nan)

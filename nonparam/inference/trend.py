@@ -9,27 +9,25 @@ Cramér-von Mises statistic (Eubank and LaRiccia 1993), and Satterthwaite's χ²
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
+from math import prod
 
 import numpy as np
 
-from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.bases.cells import QuantileCells
-from nonparam.core.estimate import Wald
+from nonparam.core.estimate import Noise, Wald
 from nonparam.data.rows import Rows, Sample, without_offset
+from nonparam.dependent.dependence import Dependence
 
 _MOST_CELLS = 256
+_DEPENDENT_WAVES = 32  # each is held at every row, and the faster ones have a thirtieth of a say
 
 
 def trend_tests(rows: Rows, labels: Sequence[str], copy_effect: float = 1.0) -> tuple[Wald, Wald]:
     """Test that the mean response is constant, and that it is linear in the predictors."""
     rows = without_offset(rows)
     pilot = rows.pilot
-    per_axis = max(round(min(_MOST_CELLS * len(labels), rows.count / 3) ** (1 / len(labels))), 2)
-    cells = {
-        label: c
-        for label in labels
-        if (c := QuantileCells.of(pilot.x[label], per_axis - 1, pilot.counts))
-    }
+    cells = _cells(rows, labels)
     design = partial(_design, cells, float(pilot.y[0]))
     gram = rows.total(partial(_cross_products, design))
     line = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-14)[0]
@@ -56,6 +54,44 @@ def trend_tests(rows: Rows, labels: Sequence[str], copy_effect: float = 1.0) -> 
     return tests[0], tests[1]
 
 
+def dependent_trend_tests(
+    rows: Rows, labels: Sequence[str], dependence: Dependence, noise: Noise
+) -> tuple[Wald, Wald]:
+    """Make the same tests, with the variance of the scores that some `dependence` gives."""
+    sample, cells = without_offset(rows).pilot, _cells(rows, labels)
+    cell, root = _cell_of(cells, sample), np.sqrt(sample.weights)
+    most = min(_DEPENDENT_WAVES, len(np.unique(cell)) // 2 + 1)
+    waves, importance = _waves([c.size for c in cells.values()], most)
+    design = _design(cells, float(sample.y[0]), sample) * root
+    columns = np.vstack(((waves * np.sqrt(importance))[cell].T * root, design[-1]))
+    tests = []
+    for terms in (1, len(design) - 1):
+        null = design[:terms]
+        left = columns - np.linalg.lstsq(null @ null.T, null @ columns.T)[0].T @ null
+        if (left[[0, -1]].var(axis=1) <= 1e-22 * columns[[0, -1]].var(axis=1)).any():
+            tests.append(Wald(np.nan, np.nan))
+        else:
+            tests.append(dependence.score_test(left[:-1] * root, left[-1] / root, noise))
+    return tests[0], tests[1]
+
+
+def _cells(rows: Rows, labels: Sequence[str]) -> dict[str, QuantileCells]:
+    pilot = rows.pilot
+    per_axis = max(round(min(_MOST_CELLS * len(labels), rows.count / 3) ** (1 / len(labels))), 2)
+    return {
+        label: c
+        for label in labels
+        if (c := QuantileCells.of(pilot.x[label], per_axis - 1, pilot.counts))
+    }
+
+
+def _cell_of(cells: dict[str, QuantileCells], sample: Sample) -> IntArray:
+    cell = np.zeros(len(sample), np.intp)
+    for label, c in cells.items():
+        c.add_nearest(sample.x[label], cell)
+    return cell
+
+
 def _design(cells: dict[str, QuantileCells], level: float, sample: Sample) -> FloatArray:
     """Stack 1, the standardised predictors and the response, a column a row of the data."""
     design = np.ones((len(cells) + 2, len(sample)))
@@ -74,10 +110,7 @@ def _cell_sums(
     cells: dict[str, QuantileCells], design: partial[FloatArray], nulls: FloatArray, sample: Sample
 ) -> tuple[FloatArray, FloatArray]:
     """Sum, by cell, the weighted design, and the powers 1, 2 and 4 of each null's residuals."""
-    cell, size = np.zeros(len(sample), np.intp), 1
-    for label, c in cells.items():
-        c.add_nearest(sample.x[label], cell)
-        size *= c.size
+    cell, size = _cell_of(cells, sample), prod(c.size for c in cells.values())
     columns = design(sample) if sample.w is None else design(sample) * sample.w
     moments = [np.bincount(cell, column, size) for column in columns[:-1]]
     scores = []

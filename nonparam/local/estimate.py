@@ -67,6 +67,13 @@ class LocalEstimate(Estimate):
                 blocks = [sum(blocks)]
         return np.vstack(blocks)
 
+    def weights(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
+        """Give the weight of each row's response: a row a target."""
+        if self._vanishes(deriv):
+            return np.zeros((count_of(x), len(self.smoother.design.sample)))
+        smoother, unit = self._along(deriv)
+        return smoother.kernel(x, deriv.order) * unit
+
     def _vanishes(self, deriv: Derivative) -> bool:
         return bool(deriv.order) and deriv.wrt not in self._labels
 

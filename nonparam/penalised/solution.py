@@ -28,6 +28,8 @@ from nonparam.terms.bound import Linear
 class AdditiveSolution(Solution):
     """The solution of every model that is made of basis functions."""
 
+    most_tested = np.inf  # the directions in which a smooth's covariance is known well enough
+
     def __init__(self, fit: Step) -> None:
         self.fit = fit
 
@@ -116,7 +118,7 @@ class AdditiveSolution(Solution):
         return kind.capitalize() if model.family.is_least_squares else f"Generalised {kind}"
 
     @property
-    def _lambdas(self) -> list[tuple[float, ...]]:
+    def lambdas(self) -> list[tuple[float, ...]]:
         """Each smooth's λ, with the weights scaled to a mean of 1."""
         coordinates = self.fit.coordinates
         lam = np.exp(self.fit.trial.log_lam) * self.model.rows.count / coordinates.total_weight
@@ -126,7 +128,7 @@ class AdditiveSolution(Solution):
     def tuning(self) -> Tuning:
         tuning = {}
         for smooth, lam, span in zip(
-            self.model.smooths, self._lambdas, self.fit.coordinates.spans, strict=True
+            self.model.smooths, self.lambdas, self.fit.coordinates.spans, strict=True
         ):
             k = smooth.basis.modes.vectors.shape[1]
             df = float(self.influence.diagonal()[span].sum()) + k - (span.stop - span.start)
@@ -210,7 +212,7 @@ class AdditiveSolution(Solution):
         linear = tuple(term for term in self.model.linear if term.label != without)
         smooths = tuple(
             replace(smooth, df=None, lam=lam, cross_validated=False)
-            for smooth, lam in zip(self.model.smooths, self._lambdas, strict=True)
+            for smooth, lam in zip(self.model.smooths, self.lambdas, strict=True)
             if smooth.label != without
         )
         return replace(self.model, linear=linear, smooths=smooths)
@@ -230,6 +232,7 @@ class AdditiveSolution(Solution):
         tested = np.r_[tuple(self._spans[label] for label in terms)].astype(np.intp)
         f = self.influence
         df = float(np.sum(2 * f.diagonal()[tested] - np.sum(f[tested] * f.T[tested], axis=1)))
+        df = min(df, self.most_tested)
         if errors.under_null:
             root = self.covariance.null_root(errors, terms, 0 if replaced else CHOICE_ALLOWANCE)
         else:

@@ -11,6 +11,7 @@ from nonparam.core.estimate import ConstantNoise, Errors
 from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.inference import tests
+from nonparam.inference.dependent import SerialModel
 from nonparam.inference.location_scale import LocationScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.random import random_effects
@@ -129,7 +130,7 @@ def _drop_each(models: Sequence[FittedModel], by_f: bool, variance: str) -> Summ
 
 def _without(full: FittedModel, label: str) -> Misfit:
     """Measure the fit without one term. In a linear model of full rank that needs no new fit."""
-    rss, solution = full.totals.deviance, full.solution
+    rss, solution = full.misfit, full.solution
     if full.family.is_least_squares and not full.is_smoothed and full.explained < 1 - 1e-12:
         is_full_rank = solution.coefficients and not np.isnan(solution.coefficients.values).any()
         if is_full_rank and (rise := solution.wald([label], Errors(ConstantNoise(), np.inf))):
@@ -143,7 +144,7 @@ def _without(full: FittedModel, label: str) -> Misfit:
 def _in_sequence(models: Sequence[FittedModel], by_f: bool, variance: str) -> Summary:
     largest = min(models, key=lambda model: model.df_residual)
     misfits = [Misfit(model.misfit, model.df_residual) for model in models]
-    if variance == "constant":
+    if variance == "constant" and not any(isinstance(model, SerialModel) for model in models):
         is_tuned = any(model.is_smoothed for model in models)
         found = [_classical(*pair, largest, is_tuned) for pair in pairwise(misfits)]
         found = found if by_f else [test._replace(df_residual=np.inf) for test in found]
@@ -202,6 +203,7 @@ def _degrees(values: Any) -> list[Any]:
 def _notes(largest: FittedModel, variance: str) -> list[str]:
     notes = cautions(largest, variance)
     if variance != "constant":
-        return ["The tests are the summary's, and allow for uneven noise.", *notes]
+        trouble = "dependent rows" if largest.dependence else "uneven noise"
+        return [f"The tests are the summary's, and allow for {trouble}.", *notes]
     rounded = "The tests round Df up, to allow for the choice of smoothness."
     return [rounded] * largest.is_smoothed + notes

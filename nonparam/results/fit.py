@@ -86,8 +86,10 @@ class Fit:
 
     @property
     def sigma(self) -> float:
-        """The residual standard error, √(`rss` / `df_residual`)."""
-        return float(np.sqrt(self._model.per_residual_df(self.rss)))
+        """The residual standard error, √(`rss` / `df_residual`); with AR(1) errors, that of gls."""
+        model = self._model
+        squares = model.totals.pearson if model.family.is_least_squares else self.rss
+        return float(np.sqrt(model.per_residual_df(squares)))
 
     @property
     def r_squared(self) -> float:
@@ -126,7 +128,7 @@ class Fit:
 
     @property
     def variances(self) -> pd.DataFrame:
-        """The `variance`, `sd` and any `corr` of each random effect, and then of the noise."""
+        """The `variance`, `sd` and any `corr` or `rho`: of each random effect, and of the noise."""
         return random_tables.variances(self._model)
 
     @property

@@ -52,7 +52,9 @@ def summarise(model: FittedModel, variance: str | None) -> Summary:
         _statistics(model),
         *([_tests(model)] if is_lone else []),
     ]
-    return Summary(model.solution.method, tables, model.family.remarks + cautions(model, variance))
+    notes = [*model.family.remarks, *model.remarks, *cautions(model, variance)]
+    notes += model.dependence.cautions if model.dependence else []
+    return Summary(model.solution.method, tables, notes)
 
 
 def cautions(model: FittedModel, variance: str | None) -> list[str]:
@@ -63,7 +65,7 @@ def cautions(model: FittedModel, variance: str | None) -> list[str]:
     if ratio < 1.2 or excess < 3:
         return []
     found = f"The residuals vary {ratio:.3g} times as much as the {name} family allows"
-    if variance == "local" or (variance is None and model.is_smoothed):
+    if (variance or model.default_variance) == "local":
         return [f"{found}. Bands and tests allow for that, but AIC does not."]
     return [f"{found}, so its tests are too hopeful. Use {_LOOSER[name]}."]
 
@@ -86,6 +88,8 @@ def _description(model: FittedModel, variance: str | None) -> Table:
         facts["Rows left out (subset or weight 0)"] = unused
     if criterion := model.solution.chosen_by:
         facts["Smoothing chosen by" if model.is_smoothed else "Variances by"] = NAMES[criterion]
+    if model.dependence:
+        facts |= model.dependence.facts
     if variance is not None:
         facts["Standard errors"] = f'variance="{variance}"'
     if variance in (None, "local") and model.copy_effect > 1:
@@ -123,9 +127,8 @@ def _statistics(model: FittedModel) -> Table:
     null_df = model.frame.rows.count - model.frame.intercept
     if model.family.is_least_squares:
         facts |= {"Residual standard error": model.dispersion**0.5, "R-squared": model.explained}
-        facts |= (
-            {} if model.is_smoothed or random_effects(model) else _against_the_mean(model, null_df)
-        )
+        is_lm = not (model.is_smoothed or random_effects(model) or model.dependence)
+        facts |= _against_the_mean(model, null_df) if is_lm else {}
     else:
         if not model.is_smoothed:
             facts |= {"Null deviance": model.null_deviance, "Null df": null_df}
@@ -161,7 +164,7 @@ def _tests(model: FittedModel) -> Table:
     )
     return Table(
         "tests",
-        "Tests (valid with uneven noise)",
+        f"Tests (valid with {'dependent rows' if model.dependence else 'uneven noise'})",
         {"Chi.sq": statistics, "df": dfs, "p-value": [test.p for test in tests]},
         index=["against a constant", f"against a {shape}"],
         formats={"p-value": "p"},

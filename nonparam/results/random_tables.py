@@ -9,6 +9,7 @@ import pandas as pd
 
 from nonparam.errors import NonparamError
 from nonparam.inference import tests
+from nonparam.inference.dependent import SerialModel
 from nonparam.inference.model import FittedModel
 from nonparam.inference.random import Ratio, parameter_count, random_effects, variance_tests
 from nonparam.penalised.mixed.solution import MixedSolution
@@ -33,6 +34,9 @@ def variances(model: FittedModel) -> pd.DataFrame:
     if isinstance(model.solution, MixedSolution) and rows and not model.family.fixed_dispersion:
         noise = model.solution.residual_variance
         rows.append({"": "Residual", "variance": noise, "sd": noise**0.5})
+    if isinstance(model, SerialModel):
+        noise = model.dispersion
+        rows.append({"": "Residual", "variance": noise, "sd": noise**0.5, "rho": model.rho})
     table = pd.DataFrame(rows, columns=None if rows else ["", "variance", "sd"])
     return table.set_index("").rename_axis(None)
 

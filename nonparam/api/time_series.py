@@ -1,0 +1,141 @@
+"""Weigh serial correlation against a rough trend, where a smooth's predictor is a time.
+
+Both make neighbouring rows alike, and a fit that assumes independent errors takes all of it for
+trend (Opsomer, Wang and Yang 2001). So trend and AR(1) errors are fitted together, and that reading
+is taken if the restricted likelihood asks for it and no rough trend explains the data as well: one
+whose roughness varies along the series, or one that repeats.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nonparam._numerics.arrays import FloatArray
+from nonparam.api.dependence import as_bases, serial_model
+from nonparam.api.engines import kernel_terms, lone_smoother, solve
+from nonparam.api.local_likelihood import is_local_likelihood
+from nonparam.api.mixed import MANY_LEVELS
+from nonparam.core.protocols import Factor
+from nonparam.data.rows import MemoryRows
+from nonparam.data.variables import Variable
+from nonparam.dependent.local_trend import log_bayes_factor
+from nonparam.dependent.serial_fit import SerialFit, fit_serial, residuals
+from nonparam.dependent.series import Series, regular_series
+from nonparam.dependent.whiteness import LEVEL, autocorrelations, fisher_g
+from nonparam.families.family import Family
+from nonparam.formula.frame import ModelFrame
+from nonparam.inference.model import FittedModel
+from nonparam.penalised.newton import first_step
+from nonparam.terms.grouped import RandomTerm
+from nonparam.terms.kernel import KernelTerm
+from nonparam.terms.spline import Spline
+from nonparam.terms.tensor import Tensor
+
+FEWEST_ROWS = 20  # below which no correlation is known well enough to act on
+SUSPICIOUS = 1.5  # standard errors of correlation, below which the joint fit cannot win
+# In twice the log likelihood. Chance gives the first one time in 40. The others are what Kass and
+# Raftery (1995) call strong and very strong evidence.
+SIGNIFICANT, STRONG, VERY_STRONG = 3.84, 6.0, 10.0
+PLAIN_EDF = 5  # a curve with no more has room for a wave at most, and is not a rough trend
+LEFT_OVER = 0.2  # the correlation in a rough trend's residuals that refutes it
+
+
+def time_series(frame: ModelFrame, family: Family) -> Series | None:
+    """Find a series along the predictor of a smooth whose smoothness is left open."""
+    rows = frame.rows
+    if not (family.is_least_squares and isinstance(rows, MemoryRows)):
+        return None
+    if rows.pilot.counts is not None or len(rows.pilot) < FEWEST_ROWS:
+        return None
+    for term in frame.terms:
+        for variable in _open_predictors(term[0]):
+            if series := regular_series(variable, rows.pilot.x[variable.label]):
+                return None if _has_own_engine(frame, family) else series
+    return None
+
+
+def _has_own_engine(frame: ModelFrame, family: Family) -> bool:
+    return (
+        is_local_likelihood(kernel_terms(frame), family)
+        or any(isinstance(term[0], RandomTerm) for term in frame.terms)
+        or any(len(variable.levels) >= MANY_LEVELS for variable in frame.variables)
+    )
+
+
+def _open_predictors(factor: Factor) -> tuple[Variable, ...]:
+    match factor:
+        case Spline() if factor.options.is_untuned:
+            return factor.variables
+        case Tensor(df=None) | KernelTerm(value=None, default=None):
+            return factor.variables
+    return ()
+
+
+def fit_time_series(frame: ModelFrame, family: Family, series: Series) -> FittedModel:
+    """Fit under the reading that the data prefer, and say which it was."""
+
+    def independent(reason: str) -> FittedModel:
+        remark = (
+            f"The errors are taken to be independent along {series.time.label}{reason}. "
+            f'correlation="{series.spelling}" takes them to be serially correlated.'
+        )
+        return FittedModel(frame, family, solve(frame, family, None), remarks=(remark,))
+
+    found = _joint_fit(frame, family, series)
+    if not found or found.rho <= 0 or found.gain < SIGNIFICANT:
+        return independent(": beside this trend they show no correlation")
+    evidence = found.gain
+    if found.plain_edf > PLAIN_EDF:
+        errors = residuals(found.step) * np.sqrt(frame.rows.pilot.weights)
+        evidence = min(evidence, log_bayes_factor(errors[series.order]))
+        if evidence < -STRONG:
+            return independent(": a trend that is rough in places explains the waves better")
+        if evidence < STRONG:
+            return independent(", but the data cannot tell a rough trend from correlated errors")
+    reason = ", but the data cannot tell that from a rougher trend" * (evidence < VERY_STRONG)
+    if not found.is_white:
+        # Errors with a longer memory are still far closer to AR(1) than to independence.
+        if fisher_g(found.innovations) < LEVEL or evidence < 2 * VERY_STRONG:
+            rough = independent(": the waves are too regular for AR(1), and are read as trend")
+            if not _is_refuted(rough, found):
+                return rough
+        reason = ", though AR(1) does not describe them fully: see the diagnostics"
+    remark = (
+        f"The errors are taken to be serially correlated along {series.time.label}{reason}. "
+        'correlation="none" reads their waves as trend instead.'
+    )
+    return replace(serial_model(frame, family, None, found), remarks=(remark,))
+
+
+def _joint_fit(frame: ModelFrame, family: Family, series: Series) -> SerialFit | None:
+    """Fit with AR(1) errors, unless a quick look shows that they cannot win."""
+    sample = frame.rows.pilot
+    limit = SUSPICIOUS / np.sqrt(len(sample))
+    is_bare = lone_smoother(frame, family) and sample.w is None and sample.offset is None
+    if is_bare and _variogram_rise(sample.y[series.order]) < limit:
+        return None
+    model = as_bases(frame, family, None)
+    opening = first_step(model)
+    errors = (residuals(opening) * np.sqrt(sample.weights))[series.order]
+    # Each smooth degree of freedom that a fit takes lowers its residuals' correlation by 1 / n.
+    if autocorrelations(errors, 1)[0] + 2 * opening.trial.edf / len(sample) < limit:
+        return None
+    return fit_serial(model, series, opening)
+
+
+def _variogram_rise(y: FloatArray) -> float:
+    """Give by what share rows a few steps apart differ more than neighbours do: about ρ or more."""
+    near, far = y[1:] - y[:-1], y[3:] - y[:-3]
+    return float(np.einsum("i,i", far, far) / (np.einsum("i,i", near, near) + 1e-300) - 1)
+
+
+def _is_refuted(rough: FittedModel, found: SerialFit) -> bool:
+    """Tell whether even a rough trend leaves correlated errors, as it must on a long series.
+
+    Signs are used, which a few missed peaks cannot move. Without noise there is only misfit,
+    whose innovations are smooth too.
+    """
+    signs = np.sign(rough.residuals(rough.frame.rows.pilot)[found.series.order])
+    correlation = np.sin(np.pi / 2 * autocorrelations(signs, 1)[0])  # Sheppard's formula
+    is_noisy = autocorrelations(np.sign(found.innovations), 1)[0] < 0.5
+    return bool(is_noisy and correlation > LEFT_OVER + 3 / np.sqrt(len(signs)))

@@ -6,7 +6,7 @@ from harness import Case
 
 import nonparam
 
-SMOOTHS = 's(x, bs = "cr") + s(z, bs = "cr")'
+SMOOTHS = 's(x, bs = "cr", k = 20) + s(z, bs = "cr", k = 20)'
 
 
 def cohort(n):
@@ -41,7 +41,7 @@ def with_gamrs(frame):
     from gamrs import CrTerm, fit_gaulss
 
     columns, y = frame[["x", "z"]].to_numpy(), frame.y.to_numpy()
-    return fit_gaulss(columns, y, [CrTerm(0, k=10)], [CrTerm(1, k=10)])
+    return fit_gaulss(columns, y, [CrTerm(0, k=20)], [CrTerm(1, k=20)])
 
 
 def cases():
@@ -53,7 +53,7 @@ def cases():
     yield Case("Cox, linear", 20_000, cohort, ours, peers, r_setup="library(survival)")
     yield Case("Cox, two s()", 1_000_000, cohort, cox("Surv(time, status) ~ s(x) + s(z)"))
 
-    gaulss = 'gam(list(y ~ s(x, bs = "cr"), ~ s(z, bs = "cr")), gaulss(), d)'
+    gaulss = 'gam(list(y ~ s(x, bs = "cr", k = 20), ~ s(z, bs = "cr", k = 20)), gaulss(), d)'
     peers = {"mgcv": gaulss, "gamrs": with_gamrs}
     name = "location and scale, two s()"
     yield Case(name, 20_000, uneven, location_scale, peers, 4, r_setup="library(mgcv)")

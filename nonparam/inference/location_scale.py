@@ -19,7 +19,10 @@ from nonparam.families.spread import PRIOR, Spread, WeightedT
 from nonparam.formula.schema import Schema
 from nonparam.inference.functional import Reference
 from nonparam.inference.model import FittedModel, Totals
+from nonparam.inference.noise import LocalNoise
 from nonparam.inference.question import Question
+
+MOST_LEVERAGE = 0.5  # beyond which one Newton step says little of the fit without a row
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +33,17 @@ class ScaleModel(FittedModel):
 
     @cached_property
     def local_errors(self) -> Errors:
-        """Allow for tails that are heavier than the family's, as Koenker (1981) does."""
-        dispersion = max(self.per_residual_df(self.totals.pearson), 1.0) * self.copy_effect
+        """Allow for tails that are heavier than the family's, as Koenker (1981) does.
+
+        σ has moved toward each row, and most toward those in the tails. As in the HC2 sandwich
+        (MacKinnon and White 1985), half of that move is undone.
+        """
+        pilot = self.frame.rows.pilot
+        eta, leverage = self.solution.fitted(pilot), np.minimum(self.leverage(pilot), MOST_LEVERAGE)
+        _, score, information = self.family.scores(pilot.y, eta, pilot.weights)
+        sigma = np.exp(eta - leverage / (1 - leverage) * score / information / 2)
+        squares = self.family.pearson_squares(pilot.y, sigma, pilot.weights)
+        dispersion = max(squares.sum() / pilot.weights.sum(), 1.0) * self.copy_effect
         return Errors(ConstantNoise(dispersion), np.inf, "local" if self.is_smoothed else "none")
 
     @cached_property
@@ -86,6 +98,19 @@ class LocationScaleModel(FittedModel):
 
     def aic_counting(self, was_chosen: bool) -> float:
         return self.misfit + 2 * self.parameter_count(was_chosen)
+
+    @cached_property
+    def _independent_noise(self) -> tuple[LocalNoise, float]:
+        """Allow for the error in the weights, as Kenward and Roger (1997) do.
+
+        If their logs vary by τ², the mean varies 1 + τ² times as much as it would under the true
+        weights, and seems to vary that many times less.
+        """
+        (noise, df), scale = super()._independent_noise, self.scale
+        pilot = scale.frame.rows.pilot
+        information = scale.family.scores(pilot.y, scale.solution.fitted(pilot), pilot.weights)[2]
+        doubt = 4 * max(scale.solution.edf - 1, 0) / information.sum()
+        return replace(noise, dispersion=noise.dispersion * (1 + 2 * doubt)), df
 
     def working_residuals(self, sample: Sample) -> FloatArray:
         return self._unscaled.working_residuals(self._unscaled.frame.rows.pilot)

@@ -5,136 +5,177 @@ be a row's score in the mean's η, its observed information and the slope of tha
 proportional to 1/σ². With u = log σ, the mixed derivatives of −ℓ are
 
     ∂η∂u: 2s        ∂η²∂u: −2o        ∂η∂u²: −4s
+
+A rough mean can shrink σ without end, so θ is converged at each λ, and each step in λ must lower
+the criterion itself.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.progress import track
 from nonparam.data.rows import Sample
+from nonparam.families.family import Scores
 from nonparam.families.spread import Spread
-from nonparam.penalised.coordinates import Coordinates
-from nonparam.penalised.expansion import Expansion, Request
-from nonparam.penalised.matrix import DesignMatrix
-from nonparam.penalised.model import Likelihood, Model
-from nonparam.penalised.newton import Step, converge, first_step
+from nonparam.penalised.newton import Step
 from nonparam.penalised.smoothness import Tuner
-from nonparam.penalised.working import WorkingModel
+from nonparam.penalised.working import Trial, WorkingModel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+MOST_STEPS = 100
+EXACT = 1e-12  # the gain in deviance at which θ has converged
+LEAST_GAIN = 1e-9  # in the criterion, at which λ has
+
+
+class Point(NamedTuple):
+    """The rows at one θ: their η and log σ, the sizes of their residuals, and both scores."""
+
+    eta: FloatArray
+    log_scale: FloatArray
+    sizes: FloatArray
+    mean: Scores
+    scale: Scores
+    deviance: float
+
 
 @dataclass(frozen=True, eq=False)
-class JointLikelihood(Likelihood):
-    """The likelihood of a `sample`, under its prior weights, near the fits `mean` and `scale`.
+class JointLikelihood:
+    """The likelihood of a `sample`, under its prior weights. θ is the mean's, then the scale's.
 
-    Its θ is the mean's and then the scale's. `rows` has the design of each.
+    `rows` has the design of each, whose coefficients are ``transform @ θ``.
     """
 
     sample: Sample
     spread: Spread
-    mean: Step
-    scale: Step
     rows: "tuple[csr_array, csr_array]"
+    transform: FloatArray
+    penalties: FloatArray
 
-    def first_step(self, model: Model, guess: FloatArray | None) -> Step:
-        """Start from the two fits, with their coordinates side by side."""
-        one, other = self.mean.coordinates, self.scale.coordinates
-        size, count = len(self.mean.theta), len(one.penalties)
-        at = replace(
-            one,
-            design=DesignMatrix([smooth.block for smooth in model.smooths]),
-            transform=block_diag(one.transform, other.transform),
-            spans=one.spans + _shifted(other.spans, size),
-            modes=one.modes + other.modes,
-            penalties=block_diag(one.penalties, other.penalties),
-            penalty_spans=one.penalty_spans + _shifted(other.penalty_spans, count),
-            total_weight=len(self.sample),
-        )
-        theta = np.append(self.mean.theta, self.scale.theta)
-        expansion = self.expand(at, theta, Request())
-        working = WorkingModel(expansion.products, theta, at.penalties)
-        tuner = Tuner(model, at, working, expansion.rows, guess)
-        trial = tuner.at(tuner.start)
-        return Step(
-            model, at, working.gram.copy(), expansion, tuner, trial, trial.theta, trial.root
-        )
-
-    def expand(self, at: Coordinates, theta: FloatArray, request: Request) -> Expansion:
-        (first, second), y, spread = self.rows, self.sample.y, self.spread
-        family, cut, count = spread.centre, first.shape[1], len(y)
-        coefficients, offset = at.transform @ theta, self.sample.offset
-        eta = first @ coefficients[:cut] + (0 if offset is None else offset)
-        u = second @ coefficients[cut:]
+    def at(self, theta: FloatArray) -> Point:
+        """Evaluate every row."""
+        sample, spread, (eta, u) = self.sample, self.spread, self._predictors(theta)
+        eta += 0 if sample.offset is None else sample.offset
         with np.errstate(all="ignore"):  # a step too far shows as a deviance that isn't finite
-            w = self.sample.weights * np.exp(-2 * u)
-            mean = family.scores(y, eta, w)
-            sizes = spread.sizes(y, mean.mean, self.sample.weights)
-            scale = spread.scores(sizes, u, np.ones(count))
-            densities = spread.log_density(replace(self.sample, w=w), mean.mean)
-        # About the first fit, so that the deviance is of the size of n in any units.
-        deviance = count - 2 * float(densities.sum()) - self._level
-        products = np.zeros((len(theta) + 1,) * 2)
-        if not np.isfinite(deviance):
-            return Expansion(products, np.inf, count)
+            w = sample.weights * np.exp(-2 * u)
+            mean = spread.centre.scores(sample.y, eta, w)
+            sizes = spread.sizes(sample.y, mean.mean, sample.weights)
+            scale = spread.scores(sizes, u, np.ones(len(u)))
+            deviance = -2 * float(spread.log_density(replace(sample, w=w), mean.mean).sum())
+        return Point(eta, u, sizes, mean, scale, deviance)
 
-        own, other = family.curvature(y, eta, mean), spread.curvature(sizes, u, scale)
+    def _predictors(self, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
+        (first, second), coefficients = self.rows, self.transform @ theta
+        return first @ coefficients[: first.shape[1]], second @ coefficients[first.shape[1] :]
+
+    def _totals(self, for_mean: FloatArray, for_scale: FloatArray) -> FloatArray:
+        return np.append(for_mean @ self.rows[0], for_scale @ self.rows[1]) @ self.transform
+
+    def expand(self, theta: FloatArray, point: Point, observed: bool) -> WorkingModel:
+        """Expand the log likelihood about θ, with the `observed` information or the expected."""
+        (first, second), (eta, u, sizes, mean, scale, _) = self.rows, point
         weights = mean.information, 0 * u, scale.information
-        if request.observed:
-            weights = own.observed, 2 * mean.score, other.observed
+        if observed:
+            own = self.spread.centre.curvature(self.sample.y, eta, mean)
+            weights = own.observed, 2 * mean.score, self.spread.curvature(sizes, u, scale).observed
+        pairs = zip((first, first, second), (first, second, second), weights, strict=True)
         top, corner, bottom = (
-            (left.T @ right.multiply(values[:, None]).tocsr()).toarray()
-            for left, right, values in zip(
-                (first, first, second), (first, second, second), weights, strict=True
-            )
+            (a.T @ b.multiply(w[:, None]).tocsr()).toarray() for a, b, w in pairs
         )
         information = np.block([[top, corner], [corner.T, bottom]])
-        score = np.append(mean.score @ first, scale.score @ second) @ at.transform
-        products[:-1, :-1] = at.transform.T @ information @ at.transform
-        products[-1, :-1] = products[:-1, -1] = score
-        products[-1, -1] = abs(deviance) + count  # which need only exceed all that a step can gain
-        if request.root is None:
-            return Expansion(products, deviance, count)
+        # With the dispersion known, the corner need only exceed all that a step can gain.
+        products = block_diag(self.transform.T @ information @ self.transform, 10.0 * len(u))
+        products[-1, :-1] = products[:-1, -1] = self._totals(mean.score, scale.score)
+        return WorkingModel(products, theta, self.penalties)
 
-        aa, ab, bb = np.zeros((3, count))  # each row's covariance of η and u
-        for direction in request.root.T:
-            a, b = first @ direction[:cut], second @ direction[cut:]
+    def tilt(self, point: Point, root: FloatArray) -> FloatArray:
+        """Give the gradient in θ of tr KH, for a root of K."""
+        eta, u, sizes, mean, scale, _ = point
+        aa, ab, bb = np.zeros((3, len(u)))  # each row's covariance of η and u
+        for a, b in map(self._predictors, root.T):
             aa, ab, bb = aa + a * a, ab + a * b, bb + b * b
-        along_eta = own.slope * aa - 4 * own.observed * ab - 4 * mean.score * bb
-        along_u = other.slope * bb - 2 * own.observed * aa - 8 * mean.score * ab
-        tilt = np.append(along_eta @ first, along_u @ second) @ at.transform
-        return Expansion(products, deviance, count, tilt)
+        observed, slope = self.spread.centre.curvature(self.sample.y, eta, mean)
+        return self._totals(
+            slope * aa - 4 * observed * ab - 4 * mean.score * bb,
+            self.spread.curvature(sizes, u, scale).slope * bb
+            - 2 * observed * aa
+            - 8 * mean.score * ab,
+        )
 
-    @cached_property
-    def _level(self) -> float:
-        sample = self.mean.model.rows.pilot
-        mu = self.spread.centre.mean(self.mean.predictor)
-        return -2 * float(self.spread.log_density(sample, mu).sum())
+    def maximum(self, theta: FloatArray, log_lam: FloatArray) -> "Maximum | None":
+        """Climb from θ to a maximum of the penalised likelihood, if there is one."""
+        point = self.at(theta)
+        for _ in range(MOST_STEPS):
+            newton = self.expand(theta, point, True).solve(log_lam)
+            trial = newton or self.expand(theta, point, False).solve(log_lam)
+            if trial is None:
+                return None
+            step, before = trial.theta - theta, point.deviance + trial.penalty @ theta**2
+            if (trial.model.products[-1, :-1] - trial.penalty * theta) @ step < EXACT:
+                return newton and Maximum(newton, point, before + newton.log_determinant_ratio)
+            for share in 0.5 ** np.arange(30):
+                moved, rounding = theta + share * step, 1e-13 * (abs(before) + len(point.eta))
+                point = self.at(moved)
+                if point.deviance + trial.penalty @ moved**2 < before + rounding:
+                    break
+            else:
+                return None
+            theta = moved
+        return None
 
 
-def _shifted(spans: tuple[slice, ...], by: int) -> tuple[slice, ...]:
-    return tuple(slice(span.start + by, span.stop + by) for span in spans)
+class Maximum(NamedTuple):
+    """The penalised fit at one λ, and minus twice its log marginal likelihood."""
+
+    trial: Trial
+    point: Point
+    score: float
 
 
-def joint_reml(sample: Sample, mean: Step, scale: Step) -> Step:
-    """Converge from two fits that are near the maximum."""
-    fits, spread = (mean, scale), scale.model.family.given(scale.model.rows.pilot)
+def joint_reml(sample: Sample, mean: Step, scale: Step) -> Trial | None:
+    """Run Newton's method in log λ from two fits that are near the maximum, if there is one."""
+    one, other = mean.coordinates, scale.coordinates
+    spread = scale.model.family.given(scale.model.rows.pilot)
     assert isinstance(spread, Spread)
-    first, second = (
-        fit.coordinates.design.sparse(fit.model.rows.pilot.x, len(sample)) for fit in fits
+    rows = (
+        one.design.sparse(sample.x, len(sample)),
+        other.design.sparse(scale.model.rows.pilot.x, len(sample)),
     )
-    smooths = tuple(
-        replace(smooth, lam=smooth.lam and tuple(np.exp(fit.trial.log_lam[span])))
-        for fit in fits
-        for smooth, span in zip(fit.model.smooths, fit.coordinates.penalty_spans, strict=True)
+    penalties = block_diag(one.penalties, other.penalties)
+    joint = JointLikelihood(
+        sample, spread, rows, block_diag(one.transform, other.transform), penalties
     )
-    likelihood = JointLikelihood(sample, spread, mean, scale, (first, second))
-    model = replace(
-        scale.model, linear=(), smooths=smooths, criterion="reml", likelihood=likelihood
+    log_lam, free = (
+        np.append(mean.trial.log_lam, scale.trial.log_lam),
+        np.append(mean.tuner.free, scale.tuner.free),
     )
-    return converge(first_step(model, np.append(mean.trial.log_lam, scale.trial.log_lam)))
+    # The tuner sees a model of known dispersion, and which of its λ are free.
+    model = replace(scale.model, smooths=(), criterion="reml")
+    at = replace(one, penalties=penalties, spans=(), modes=(), penalty_spans=())
+
+    theta = np.append(mean.theta, scale.theta)
+    best = next(filter(None, (joint.maximum(theta, log_lam + free * up) for up in range(10))), None)
+    for _ in track(range(MOST_STEPS), "Fitting"):
+        if best is None:
+            break
+        trial, here = best.trial, best.trial.log_lam
+        working = replace(trial.model, tilt=joint.tilt(best.point, trial.root))
+        tuner = Tuner(model, at, working, len(sample))
+        tuner.free = free
+        step = tuner.newton_step(tuner.at(here), tuner.criterion)
+        while np.abs(step).max() > 1e-5:
+            moved = joint.maximum(trial.theta, here + step)
+            if moved and moved.score < best.score:
+                break
+            step /= 3
+        else:
+            return trial
+        if best.score - moved.score < LEAST_GAIN:
+            return moved.trial
+        best = moved
+    return None

@@ -22,14 +22,25 @@ from nonparam.families.spread import PRIOR, Spread, TSpread
 from nonparam.penalised.fitting import has_grown, threads_for
 from nonparam.penalised.joint_laplace import joint_reml
 from nonparam.penalised.model import Model
-from nonparam.penalised.newton import NEAR, Step, converge, first_step, follow, held
+from nonparam.penalised.newton import (
+    FREE_STEPS,
+    NEAR,
+    Reins,
+    Step,
+    converge,
+    first_step,
+    follow,
+    held,
+)
+from nonparam.penalised.profiling import moved
 from nonparam.penalised.review import review
 from nonparam.penalised.solution import AdditiveSolution
 from nonparam.penalised.spline.default import REVIEWS
 
 MOST_TURNS = 200
+DAMPING = 0.3  # the share of its step that the scale takes in late turns, which are swinging
 # Squared lengths of a turn, in standard errors.
-SETTLED, EXACT = 1e-3, 1e-13  # with smoothness to choose, and without
+SETTLED, EXACT = 1e-3, 1e-11  # with smoothness to choose, and without
 LEAST_SIZE = 1e-7  # of the mean size: weights that differ by more than its square lose their digits
 LEAST_LEFT = 1e-6  # of a row, for 1 − h
 
@@ -45,7 +56,7 @@ def fit_location_scale(mean: Model, scale: Model) -> Pair:
     """Fit both models, given with the prior weights, and review them as `fit_additive` does."""
     is_tuned = mean.is_untuned or scale.is_untuned
     is_laplace = "reml" in (mean.criterion, scale.criterion)
-    turns = _Turns(mean.rows.pilot, scale.rows.pilot, adjusted=is_tuned and not is_laplace)
+    turns = _Turns(mean.rows.pilot, scale.rows.pilot, adjusted=is_tuned)
     with threads_for(mean), threads_for(scale):
         pair, reviews = turns.settle(turns.start(mean, scale), NEAR), 0
         while reviews < REVIEWS:
@@ -56,10 +67,10 @@ def fit_location_scale(mean: Model, scale: Model) -> Pair:
                 break
             pair = turns.settle(pair, NEAR)
         pair = turns.settle(pair, SETTLED if is_tuned else EXACT)
-        if is_laplace and _suits_laplace(pair):
-            pair = turns.taken_apart(joint_reml(turns.mean, *pair), pair)
-        else:
+        if not (mean.smooths or scale.smooths):  # which took the observed information
             pair = Pair(*(held(fit, fit.model, fit.theta, fit.trial.log_lam) for fit in pair))
+        elif is_laplace and _suits_laplace(pair):
+            pair = replace(turns, adjusted=False).by_laplace(pair)
     for name, advice in {**pair.mean.trouble, **pair.scale.trouble}.items():
         warn(f"{name}. {advice}")
     return pair
@@ -87,14 +98,14 @@ class _Turns:
 
     def start(self, mean: Model, scale: Model) -> Pair:
         """Fit the mean as if the scale were constant, and then each part to the other."""
-        first = converge(first_step(mean), roughly=True)
-        spread = scale.family
+        first, spread = _rough(mean), scale.family
         assert isinstance(spread, Spread)
         if isinstance(spread, TSpread):
             spread = replace(spread, params=first.model.family.params[1:])
-        rows = self.sizes(first, spread)
-        second = converge(self._opened(replace(scale, rows=rows, family=spread)), roughly=True)
-        return Pair(follow(first, self.weighted(first.model, second), afresh=True), second)
+        second = self._opened(replace(scale, rows=self.sizes(first, spread), family=spread))
+        return Pair(
+            _checked(follow(first, self.weighted(first.model, second), afresh=True)), second
+        )
 
     def weighted(self, mean: Model, scale: Step) -> Model:
         """Give the mean's model its weights w/σ²."""
@@ -121,16 +132,21 @@ class _Turns:
     def settle(self, pair: Pair, tolerance: float) -> Pair:
         """Take turns until neither part moves by more than the `tolerance`."""
         mean, scale = pair
-        for _ in track(range(MOST_TURNS), "Fitting"):
-            if mean.trouble or scale.trouble:
+        mean_reins, scale_reins = (Reins(fit.trial.log_lam) for fit in pair)
+        # With no λ to depend on the weights, Newton's quicker steps have the same end as Fisher's.
+        observed = not (mean.model.smooths or scale.model.smooths)
+        for count in track(range(MOST_TURNS), "Fitting"):
+            sized = replace(scale.model, rows=self.sizes(mean, spread_in(scale)))
+            scale = _reined(follow(scale, sized, observed), scale_reins, count)
+            length, scale = (
+                _length(scale),
+                _checked(scale, DAMPING if count > 2 * FREE_STEPS else 1),
+            )
+            weighted = self.weighted(mean.model, scale)
+            mean = _reined(follow(mean, weighted, observed), mean_reins, count)
+            length, mean = max(length, _length(mean)), _checked(mean)
+            if length <= tolerance:
                 return Pair(mean, scale)
-            scale = follow(scale, replace(scale.model, rows=self.sizes(mean, spread_in(scale))))
-            moved = scale.length
-            scale = converge(scale, roughly=True) if moved > NEAR else scale
-            mean = follow(mean, self.weighted(mean.model, scale))
-            if max(moved, mean.length) <= tolerance:
-                return Pair(mean, scale)
-            mean = converge(mean, roughly=True) if mean.length > NEAR else mean
         advice = "The mean and the scale did not settle. Try fewer terms, or a fixed df for one."
         return Pair(replace(mean, trouble={"Not converged": advice}), scale)
 
@@ -138,27 +154,78 @@ class _Turns:
         """Review one part, and tell whether it is worth reviewing again."""
         model, again = review(fit)
         if has_grown(model, fit.model):
-            return converge(self._opened(model, fit.trial.log_lam), roughly=True), True
-        return fit if model is fit.model else fit.retuned(model), again
+            return self._opened(model, fit.trial.log_lam), True
+        return replace(fit, model=model), again
 
-    def taken_apart(self, joint: Step, pair: Pair) -> Pair:
-        """Put each part at its share of a joint fit."""
+    def by_laplace(self, pair: Pair) -> Pair:
+        """Move both parts to the maximum of their joint Laplace approximation."""
+        joint = joint_reml(self.mean, *pair)
+        if joint is None:
+            advice = "Each part's own REML was used. Try fewer terms, or the default criterion."
+            return Pair(replace(pair.mean, trouble={"No joint REML maximum": advice}), pair.scale)
         thetas = np.split(joint.theta, [len(pair.mean.theta)])
-        log_lams = np.split(joint.trial.log_lam, [len(pair.mean.trial.log_lam)])
+        log_lams = np.split(joint.log_lam, [len(pair.mean.trial.log_lam)])
         mean, scale = (replace(fit, theta=theta) for fit, theta in zip(pair, thetas, strict=True))
         sized = replace(scale.model, rows=self.sizes(mean, spread_in(scale)))
         mean = held(mean, self.weighted(mean.model, scale), mean.theta, log_lams[0])
-        return Pair(
-            replace(mean, trouble=joint.trouble), held(scale, sized, scale.theta, log_lams[1])
-        )
+        return Pair(mean, held(scale, sized, scale.theta, log_lams[1]))
 
     def _opened(self, model: Model, guess: FloatArray | None = None) -> Step:
         """Start a part. Its terms are centred by the prior weights, as in any other model."""
         sample = model.rows.pilot
         prior = np.ones(len(sample)) if isinstance(model.family, Spread) else self.mean.weights
         even = replace(sample, w=prior * (sample.weights.sum() / prior.sum()))
-        fit = first_step(replace(model, rows=MemoryRows(even)), guess)
-        return follow(fit, replace(fit.model, rows=model.rows), afresh=True)
+        evenly = replace(model, rows=MemoryRows(even))
+        fit = (
+            first_step(evenly, guess) if isinstance(model.family, Spread) else _rough(evenly, guess)
+        )
+        return _checked(follow(fit, replace(fit.model, rows=model.rows), afresh=True))
+
+
+def _rough(model: Model, guess: FloatArray | None = None) -> Step:
+    """Start a mean. Whatever goes wrong under a constant scale is no verdict on the final fit."""
+    fit = converge(first_step(model, guess), roughly=True)
+    if fit.model.family.is_least_squares:
+        return fit
+    return replace(fit, theta=fit.trial.model.base, move=None, trouble={})
+
+
+def _reined(fit: Step, reins: Reins, count: int) -> Step:
+    """After the first turns, rein in a λ that swings to and fro."""
+    if count > FREE_STEPS and reins.check(fit.trial.log_lam, fit.tuner):
+        fit = fit.at(fit.tuner.at(reins.log_lam))
+    reins.log_lam = fit.trial.log_lam
+    return fit
+
+
+def _length(fit: Step) -> float:
+    """Give the squared length of the step, in the standard errors that the rows alone give."""
+    step = fit.theta - fit.trial.model.base
+    return float(abs(step @ fit.trial.model.gram @ step)) + (fit.move.length if fit.move else 0)
+
+
+def _checked(fit: Step, longest: float = 1.0) -> Step:
+    """Halve a step until it gains a fair share of what it promised (Armijo 1966)."""
+    if fit.model.family.is_least_squares:
+        return fit
+    sample, base, penalty = fit.model.rows.pilot, fit.trial.model.base, fit.trial.penalty
+    step, before = fit.theta - base, fit.expansion.misfit
+    slope, promise = 0.0, (fit.expansion.products[-1, :-1] - penalty * base) @ step
+    if fit.move and fit.expansion.own:
+        slope = 2 * fit.move.adjustment @ fit.move.step
+        promise += fit.expansion.own.gradient @ fit.move.step - slope / 2
+    for share in longest * 0.5 ** np.arange(50):
+        family = moved(fit.model.family, fit.move, share)
+        assert family
+        model, family = replace(fit.model, family=family), family.given(sample)
+        trial = replace(fit, model=model, theta=base + share * step, move=None)
+        with np.errstate(all="ignore"):  # a step too far shows as a misfit that isn't finite
+            rows = sample.y, family.mean(trial.predictor), sample.weights
+            after = -2 * family.log_likelihood(*rows, 1.0) if fit.move else family.deviance(*rows)
+            rise = after.sum() - before + penalty @ (trial.theta**2 - base**2) + share * slope
+        if rise < 1e-13 * (abs(before) + len(sample)) - share * promise / 2:
+            break
+    return trial
 
 
 def _vanishing() -> NonparamError:

@@ -196,7 +196,7 @@ def converge(fit: Step, roughly: bool = False) -> Step:
     is_laplace = _is_laplace(fit)
     tolerance = (EXACT if model.criterion == "reml" else SETTLED) if model.is_untuned else 0.0
     tolerance = max(tolerance, DIFFERENCED if family.params else 0.0)
-    request, reins, escapes = Request(average=_average(model)), _Reins(fit.trial.log_lam), 0
+    request, reins, escapes = Request(average=_average(model)), Reins(fit.trial.log_lam), 0
     pace = Pace()
     for count in track(range(MOST_STEPS), "Fitting"):
         if count == LAPLACE_STEPS and is_laplace and not (request.barrier or model.is_random):
@@ -241,12 +241,12 @@ def converge(fit: Step, roughly: bool = False) -> Step:
     return replace(fit, trouble={"Not converged": advice})
 
 
-def follow(fit: Step, model: Model, afresh: bool = False) -> Step:
-    """Take the next step for a `model` of other weights or responses, perhaps tuning `afresh`."""
-    request = Request() if afresh or model.family.is_least_squares else _observed(fit, Request())
-    unknown = fit.expansion._replace(deviance=np.inf, own=None)
-    fit = replace(_moved_to(fit, model), expansion=unknown)
-    return _descend(fit, request, afresh)[0]
+def follow(fit: Step, model: Model, observed: bool = False, afresh: bool = False) -> Step:
+    """Expand about θ for a `model` of other weights or responses; solve, perhaps `afresh`."""
+    fit, request = _moved_to(fit, model), Request(observed)
+    return _solve(
+        fit, fit.theta, expand(model, fit.coordinates, fit.theta, request), request, afresh
+    )
 
 
 def held(fit: Step, model: Model, theta: FloatArray, log_lam: FloatArray) -> Step:
@@ -282,9 +282,7 @@ def _is_near(fit: Step) -> bool:
     return fit.expansion.deviance < np.inf and fit.length < 10 * NEAR
 
 
-def _descend(
-    fit: Step, request: Request, afresh: bool = False, first_share: float = 1.0
-) -> tuple[Step, bool]:
+def _descend(fit: Step, request: Request, first_share: float = 1.0) -> tuple[Step, bool]:
     """Halve the step until it lowers the penalised deviance. Say if it left the family's range."""
     base, theta, before = fit.trial.model.base, fit.theta, fit.expansion.misfit
     adjustment = 2 * fit.move.adjustment @ fit.move.step if fit.move else 0.0
@@ -303,7 +301,7 @@ def _descend(
             rounding = 1e-9 * abs(before) + 1e-14 * abs(theta @ fit.trial.model.gram @ theta)
             if rise + share * adjustment < rounding + 1e-300:
                 fit = replace(fit, model=model)
-                return _solve(fit, theta, expansion, request, afresh), has_escaped
+                return _solve(fit, theta, expansion, request), has_escaped
             has_escaped |= bool(np.isnan(expansion.deviance))
         theta = (theta + base) / 2
     family = fit.model.family
@@ -328,7 +326,7 @@ def _solve(
     return replace(fit, expansion=expansion, tuner=tuner).tuned(None if is_first else previous)
 
 
-class _Reins:
+class Reins:
     """Limits each log λ's move, halving the limit whenever the move turns back."""
 
     def __init__(self, log_lam: FloatArray) -> None:

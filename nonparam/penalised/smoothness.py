@@ -183,7 +183,7 @@ class Tuner:
         if not self.free.any():
             return trial
         for _ in range(100):
-            step = self._newton_step(trial, criterion)
+            step = self.newton_step(trial, criterion)
             while np.abs(step).max() > 1e-4:
                 moved = self._moved(trial, step)
                 if moved and rise(trial, moved, criterion, self.trust) < 1e-12 * criterion.count:
@@ -196,7 +196,7 @@ class Tuner:
                 break
         return trial
 
-    def _newton_step(self, trial: Trial, criterion: Criterion) -> FloatArray:
+    def newton_step(self, trial: Trial, criterion: Criterion) -> FloatArray:
         """Take Newton's step, with the Hessian's eigenvalues made positive."""
         gradient, hessian = derivatives(trial, criterion, self.trust)
         wiggle = trial.shares @ trial.mode_edf

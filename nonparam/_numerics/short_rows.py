@@ -133,6 +133,16 @@ def add_quadratic(
     out: FloatArray,
 ) -> None:
     """Add the diagonal of AMBᵀ to `out`."""
+    if len(offsets2) > 4 and _is_in_fours(offsets2):  # a tensor product
+        for run in range(len(offsets2) // 4):
+            for r in range(len(out)):
+                column, a, b, c, d = first2[r] + offsets2[4 * run], 0.0, 0.0, 0.0, 0.0
+                for i in range(len(offsets)):
+                    four = _four(matrix, first[r] + offsets[i], column, values[r, i])
+                    a, b, c, d = a + four[0], b + four[1], c + four[2], d + four[3]
+                four = _four(values2, r, 4 * run, 1.0)
+                out[r] += a * four[0] + b * four[1] + c * four[2] + d * four[3]
+        return
     for r in range(len(out)):
         total = 0.0
         for i in range(len(offsets)):

@@ -23,7 +23,6 @@ CHUNK_ROWS = 2**15
 CHUNK_ENTRIES = 2**20  # that a chunk holds
 SPREAD_ENTRIES = 2**23  # that it would hold with its zeros, as some products of it do
 THREAD_ROWS = 2**16
-KEPT_ENTRIES = 2**20
 
 Result = TypeVar("Result")
 Part = slice | IntArray
@@ -50,7 +49,7 @@ class DesignMatrix:
         self.parts = tuple(zip(joined, _spans(joined), strict=True))
         self.size = self.spans[-1].stop if blocks else 1
         self._kept: tuple[Columns, Chunk] | None = None
-        if fitted and fitted.x and len(fitted) <= min(THREAD_ROWS, KEPT_ENTRIES // self.size):
+        if fitted and fitted.x and self._is_one_chunk(fitted.x, len(fitted), THREAD_ROWS):
             self._kept = fitted.x, Chunk(self.parts, fitted.x, len(fitted))
 
     def __reduce__(self) -> tuple[type["DesignMatrix"], tuple[Sequence[Block]]]:
@@ -152,14 +151,20 @@ class DesignMatrix:
 
         return map_threads(lambda parts: work(map(chunk, parts)), tasks)
 
-    def _cut(self, x: Columns, count: int, task_rows: int) -> list[list[slice]]:
-        """Cut the rows into tasks, and each of those into chunks."""
-        most = min(CHUNK_ROWS, CHUNK_ENTRIES // self.size)
-        if count <= most:
-            return [[slice(0, count)]]
+    def _is_one_chunk(self, x: Columns, count: int, most: int) -> bool:
+        return count <= most and (count * self.size <= CHUNK_ENTRIES or count <= self._room(x))
+
+    def _room(self, x: Columns) -> int:
+        """Give the number of rows whose entries fill a chunk."""
         row = _take(x, slice(1))
         width = 1 + sum(len(block.rows(row).offsets) for block, _ in self.parts)
-        most = min(CHUNK_ROWS, CHUNK_ENTRIES // width, SPREAD_ENTRIES // self.size)
+        return min(CHUNK_ENTRIES // width, SPREAD_ENTRIES // self.size)
+
+    def _cut(self, x: Columns, count: int, task_rows: int) -> list[list[slice]]:
+        """Cut the rows into tasks, and each of those into chunks."""
+        if self._is_one_chunk(x, count, CHUNK_ROWS):
+            return [[slice(0, count)]]
+        most = min(CHUNK_ROWS, self._room(x))
         tasks = even_slices(slice(0, count), -(-count // task_rows))
         return [even_slices(task, -((task.start - task.stop) // most)) for task in tasks]
 

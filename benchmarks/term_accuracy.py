@@ -71,7 +71,7 @@ def score(design, n, runs):
         errors.append(np.mean((band.fit - frame.truth) ** 2))
         covered.append(frame.truth.between(band.lower, band.upper).mean())
         if design.idle:
-            table = nonparam.anova(fit).tables["anova"]
+            table = fit.summary().tables["smooth_terms"]
             rejected.append(table[table.index.str.startswith(design.idle)].iloc[0, -1] < 0.05)
     compared = min(runs, 12)  # mgcv takes most of the time
     theirs = mgcv_error(design, frames[:compared]) if RSCRIPT else np.nan

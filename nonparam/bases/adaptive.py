@@ -34,6 +34,7 @@ class AdaptiveSpline(CubicSpline):
     ) -> None:
         super().__init__(label, knots)
         self.first = knots if first is None else first
+        self.chooses_place = count > 1
         self.count, self.natural, self.name = count, False, "Adaptive cubic spline"
 
     @cached_property

@@ -38,6 +38,7 @@ class PenalisedBasis(Block):
 
     name: str  # what it is, for a title
     has_orthogonal_modes = True  # roughly, on the data
+    chooses_place = False  # whether tuning decides where it may bend, and not only how much
 
     @property
     @abstractmethod

@@ -21,7 +21,7 @@ from nonparam.penalised.matrix import DesignMatrix
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, first_step
 from nonparam.penalised.objective import profile
-from nonparam.penalised.wald import CHOICE_ALLOWANCE, wald_test
+from nonparam.penalised.wald import CHOICE_ALLOWANCE, wald_test, whole_df
 from nonparam.terms.bound import Linear
 
 
@@ -232,6 +232,9 @@ class AdditiveSolution(Solution):
         tested = np.r_[tuple(self._spans[label] for label in terms)].astype(np.intp)
         f = self.influence
         df = float(np.sum(2 * f.diagonal()[tested] - np.sum(f[tested] * f.T[tested], axis=1)))
+        for smooth in self.model.smooths:  # the place of a bend costs a degree of freedom too
+            if smooth.basis.chooses_place and smooth.label in terms:
+                df += whole_df(f.diagonal()[self._spans[smooth.label]].sum()) > 1
         df = min(df, self.most_tested)
         if errors.under_null:
             root = self.covariance.null_root(errors, terms, 0 if replaced else CHOICE_ALLOWANCE)

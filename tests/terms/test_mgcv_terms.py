@@ -198,3 +198,28 @@ def test_bad_options_are_named(terms, message):
 def test_selection_needs_a_smooth():
     with pytest.raises(NonparamError, match="select=True acts on"):
         nonparam.fit("y ~ x + z", DATA, select=True)
+
+
+def test_an_adaptive_term_pays_for_the_place_of_its_bend():
+    for m, extra in ((1, 0), (5, 1)):
+        fit = nonparam.fit("peak ~ s(x, bs='ad', k=20, m=m) + z", DATA)
+        smoother = fit.smoother_matrix()
+        df = 2 * smoother.trace() - np.sum(smoother**2) - 2
+        assert fit.summary().tables["smooth_terms"]["Ref.df"].item() == np.ceil(df - 0.05) + extra
+
+
+@pytest.mark.parametrize(
+    ("response", "options"),
+    [
+        ("count", {"family": "nb"}),
+        ("Surv(exp(-y), event)", {}),
+        ("y", {"quantile": 0.8}),
+        ("y", {"scale": "~ s(u)", "criterion": "reml"}),
+    ],
+)
+def test_shapes_and_selection_reach_other_likelihoods(response, options):
+    formula = f"{response} ~ s(x, shape='concave') + s(z) + s(v)"
+    plain, fit = (nonparam.fit(formula, DATA, select=on, **options) for on in (False, True))
+    grid = {"x": np.linspace(0, 1, 50), "z": 0.5, "u": 0.5, "v": 1.5}
+    assert np.diff(fit.predict(grid, type="link"), 2).max() < 1e-9
+    assert fit.tuning["s(v)"]["df"] < plain.tuning["s(v)"]["df"] - 0.1

@@ -31,6 +31,8 @@ nav:
       - splines.md
       - local-regression.md
       - additive-models.md
+      - location-scale.md
+      - survival.md
   - Densities:
       - densities.md
       - bandwidths.md

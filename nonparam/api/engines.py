@@ -11,10 +11,8 @@ from nonparam.core.protocols import Factor
 from nonparam.data import checks
 from nonparam.data.rows import without_offset
 from nonparam.errors import NonparamError
-from nonparam.families.cox import Cox
 from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
-from nonparam.penalised.cox_solution import fit_cox
 from nonparam.penalised.fitting import fit_additive
 from nonparam.penalised.model import Model
 from nonparam.penalised.solution import AdditiveSolution
@@ -55,8 +53,7 @@ def lone_smoother(frame: ModelFrame, family: Family) -> KernelTerm | Spline | No
 
 def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
     """Fit a lone smoother by its own factorisation, and anything else as an additive model."""
-    is_by_rows = not (isinstance(family, Cox) or family.has_kink)
-    if is_by_rows and (mixed := solve_mixed(frame, family, criterion, additive_model)):
+    if not family.has_kink and (mixed := solve_mixed(frame, family, criterion, additive_model)):
         return mixed
     lone, kernels = lone_smoother(frame, family), kernel_terms(frame)
     if is_local_likelihood(kernels, family):
@@ -78,8 +75,6 @@ def solve(frame: ModelFrame, family: Family, criterion: str | None) -> Solution:
         from nonparam.penalised.thin_plate import ExactThinPlate
 
         return ExactThinPlate(replace(model, rows=without_offset(frame.rows)))
-    if isinstance(family, Cox):
-        return fit_cox(model, family.sets)
     return AdditiveSolution(fit_additive(model))
 
 

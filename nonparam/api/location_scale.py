@@ -8,7 +8,8 @@ import numpy as np
 
 from nonparam.api.design import selecting
 from nonparam.api.engines import additive_model, kernel_terms
-from nonparam.core.criteria import nothing_to_choose
+from nonparam.api.mixed import require_repeats, split_random
+from nonparam.core.criteria import FROM_SUMS, nothing_to_choose
 from nonparam.data import checks
 from nonparam.data.rows import MemoryRows
 from nonparam.data.variables import Variable
@@ -19,6 +20,8 @@ from nonparam.formula.frame import ModelFrame
 from nonparam.formula.syntax import deparse
 from nonparam.inference.location_scale import LocationScaleModel, ScaleModel
 from nonparam.penalised.location_scale import fit_location_scale, spread_in
+from nonparam.penalised.mixed.solution import solution_of, with_effects
+from nonparam.penalised.model import Model
 from nonparam.penalised.scale_solution import ScaleSolution
 from nonparam.penalised.solution import AdditiveSolution
 
@@ -54,6 +57,14 @@ def _usable(frame: ModelFrame) -> Any:
     return np.ones(frame.length, bool) if kept is None else kept | (idle[1] if idle else False)
 
 
+def _model(frame: ModelFrame, family: Family) -> Model:
+    fixed, effects = split_random(frame)
+    require_repeats(effects, frame.rows, family)
+    model = with_effects(additive_model(fixed, family, None), effects)
+    is_rough = any(smooth.is_untuned for smooth in model.smooths)
+    return replace(model, criterion="reml") if effects and not is_rough else model
+
+
 def location_scale_model(
     mean: ModelFrame, scale: ModelFrame, family: Family, criterion: str | None, select: bool
 ) -> LocationScaleModel:
@@ -61,17 +72,18 @@ def location_scale_model(
     if checks.flag("select", select):  # of which at least one part must be able to make use
         selecting(replace(mean, terms=mean.terms + scale.terms), select)
         mean, scale = replace(mean, select=True), replace(scale, select=True)
-    parts = (mean, family), (scale, spread_of(family))
-    models = [additive_model(*part, None) for part in parts]
+    models = [_model(mean, family), _model(scale, spread_of(family))]
     if criterion is not None:
         if not any(model.is_untuned for model in models):
             raise nothing_to_choose()
-        models = [
-            additive_model(*part, criterion) if model.is_untuned else model
-            for part, model in zip(parts, models, strict=True)
-        ]
+        allowed = ("reml",) if any(model.is_random for model in models) else FROM_SUMS
+        criterion = checks.one_of("For this model, criterion", criterion, allowed)
+        models = [replace(model, criterion=criterion) for model in models]
     pair = fit_location_scale(*models)
 
+    solution: AdditiveSolution = ScaleSolution(pair.scale)
+    if pair.scale.model.marginal:
+        solution = solution_of(pair.scale, scale.term_labels)
     sizes, response = pair.scale.model.rows, scale.schema.response
     assert response
     label = f"Scale of {response.variable.label}"
@@ -81,7 +93,7 @@ def location_scale_model(
     scale = replace(
         scale, formula=scale.formula[scale.formula.rindex("~") :], rows=sizes, schema=schema
     )
-    spread = ScaleModel(scale, spread_in(pair.scale).given(sizes.pilot), ScaleSolution(pair.scale))
+    spread = ScaleModel(scale, spread_in(pair.scale).given(sizes.pilot), solution)
 
     sample, placement = pair.mean.model.rows.pilot, mean.placement
     assert placement
@@ -90,4 +102,6 @@ def location_scale_model(
         (idle, where), other = placement.idle, scale.placement.idle[0]
         placement = replace(placement, idle=(replace(idle, x={**other.x, **idle.x}), where))
     mean = replace(mean, rows=MemoryRows(replace(sample, x=x, tags=tags)), placement=placement)
-    return LocationScaleModel(mean, pair.mean.model.family, AdditiveSolution(pair.mean), spread)
+    return LocationScaleModel(
+        mean, pair.mean.model.family, solution_of(pair.mean, mean.term_labels), spread
+    )

@@ -61,7 +61,7 @@ def solve_mixed(
         return _fit(model, effects, criterion, frame.term_labels)
 
     effects = _random_effects(random, frame.rows)
-    _require_repeats(effects, frame.rows, family)
+    require_repeats(effects, frame.rows, family)
     others = [t for t in frame.terms if len(t) > 1 or not isinstance(t[0], RandomTerm)]
     if factor and len(factor.levels) > max((term.size for term in effects), default=0):
         fixed = _fixed_effects(factor, others, frame.intercept)
@@ -72,6 +72,13 @@ def solve_mixed(
             if sum(term.size for term in fixed) > MAX_COLUMNS:
                 raise
     return fit(others, effects) if effects else None
+
+
+def split_random(frame: ModelFrame) -> tuple[ModelFrame, list[Effects]]:
+    """Give a frame without its random terms, and their effects, for a model that fits its own."""
+    random = [t[0] for t in frame.terms if len(t) == 1 and isinstance(t[0], RandomTerm)]
+    others = tuple(t for t in frame.terms if len(t) > 1 or not isinstance(t[0], RandomTerm))
+    return replace(frame, terms=others), _random_effects(random, frame.rows)
 
 
 def _needs_own_engine(factor: Factor) -> bool:
@@ -177,7 +184,7 @@ def _grouping(term: RandomTerm, rows: Rows) -> Grouping:
     return grouping
 
 
-def _require_repeats(effects: list[Effects], rows: Rows, family: Family) -> None:
+def require_repeats(effects: list[Effects], rows: Rows, family: Family) -> None:
     """Refuse a group for every row, unless the family fixes the noise that it would mimic."""
     if family.can_overdisperse:
         return

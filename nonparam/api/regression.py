@@ -125,10 +125,12 @@ def fit(
     with showing(checks.flag("progress", progress)):
         tags = dependence_tags(cluster, correlation)
         by_row = {"weights": weights, "counts": counts, "subset": subset, **tags}
-        if tags and (is_cox or scale is not None or quantile is not None):
+        if is_cox and "time" in tags:
+            raise NonparamError("A Cox model takes cluster= or a random effect, not correlation=.")
+        if tags and (scale is not None or quantile is not None):
             raise NonparamError(
                 "cluster= and correlation= are for a model of the mean. They do not go with "
-                "Surv(), scale= or quantile=."
+                "scale= or quantile=."
             )
         if is_cox and scale is not None:
             raise NonparamError("A Cox model has no scale. Drop scale=.")

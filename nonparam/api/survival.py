@@ -1,18 +1,22 @@
 """Fit a formula whose response is ``Surv(...)``."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nonparam.api.design import selecting
-from nonparam.api.engines import kernel_terms, solve
+from nonparam.api.engines import additive_model, kernel_terms
+from nonparam.api.mixed import split_random
+from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.families.cox import Cox
 from nonparam.families.risk_sets import RiskSets
 from nonparam.formula.survival import is_survival, survival_frame
-from nonparam.inference.hazards import HazardModel
-from nonparam.penalised.cox_solution import CoxSolution
+from nonparam.inference.hazards import CLUSTER, HazardModel
+from nonparam.penalised.cox_solution import fit_cox
+from nonparam.penalised.frailty import frailty
 
 COX_NAMES = ("cox", "cox.ph")  # the second is mgcv's
 
@@ -38,6 +42,13 @@ def hazard_model(
         raise NonparamError(f"A Cox model takes no kernel term, as {kernels[0].label} is. Use s().")
     sample = frame.rows.pilot
     family = Cox("log", RiskSets(sample), sampled=bool(np.any(sample.weights % 1)))
-    solution = solve(selecting(frame, select), family, criterion)
-    assert isinstance(solution, CoxSolution)
-    return HazardModel(frame, family, solution, follow_up)
+    fixed, effects = split_random(selecting(frame, select))
+    model = additive_model(fixed, family, None if effects else criterion)
+    if effects:
+        if CLUSTER in sample.tags:
+            raise NonparamError("Give cluster= or a random effect, not both.")
+        criterion = checks.one_of("With random effects, criterion", criterion or "reml", ("reml",))
+        model = replace(
+            model, smooths=(*model.smooths, *map(frailty, effects)), criterion=criterion
+        )
+    return HazardModel(frame, family, fit_cox(model, family.sets), follow_up)

@@ -71,9 +71,19 @@ class HazardModel(FittedModel):
         """Whether the information misstates the variance of the score."""
         return self.is_clustered or self.family.sampled
 
+    @cached_property
+    def is_smoothed(self) -> bool:
+        return bool(self.solution.model.smooths)
+
+    @property
+    def default_variance(self) -> str:
+        """As R's ``coxph`` does, take the sandwich for clusters or sampling weights."""
+        return "local" if self.needs_sandwich else super().default_variance
+
     def errors(self, variance: str | None = None) -> Errors:
-        """As R's ``coxph`` does, take the sandwich by default for clusters or sampling weights."""
-        return super().errors("local" if variance is None and self.needs_sandwich else variance)
+        """Random effects vary as their prior says, whatever the `variance`."""
+        is_random = variance == "constant" and self.solution.random_effects
+        return super().errors("bayesian" if is_random else variance)
 
     @cached_property
     def local_errors(self) -> Errors:
@@ -105,7 +115,7 @@ class HazardModel(FittedModel):
         return float(right / pairs) if pairs > 0 else np.nan
 
     @cached_property
-    def drift_tests(self) -> list[Wald]:
+    def drift_tests(self) -> dict[str, Wald]:
         """Test proportional hazards along the Kaplan–Meier share that has failed, as R does."""
         sample, sets = self.frame.rows.pilot, self.family.sets
         tags = {name: values for name, values in sample.tags.items() if name != STRATUM}

@@ -14,6 +14,7 @@ from scipy import special
 
 from nonparam.errors import NonparamError
 from nonparam.inference.model import FittedModel
+from nonparam.penalised.cox_solution import CoxSolution
 from nonparam.penalised.fitting import iterate
 from nonparam.penalised.mixed.solution import MixedSolution, solution_of, with_effects
 from nonparam.penalised.mixed.tuning import variance_criterion
@@ -23,7 +24,8 @@ from nonparam.terms.grouped import Effects, RandomEffect
 
 def random_effects(model: FittedModel) -> tuple[RandomEffect, ...]:
     """Give the fitted random terms, if there are any."""
-    return model.solution.random_effects if isinstance(model.solution, MixedSolution) else ()
+    solution = model.solution
+    return solution.random_effects if isinstance(solution, MixedSolution | CoxSolution) else ()
 
 
 class Ratio(NamedTuple):
@@ -60,6 +62,8 @@ def parameter_count(terms: Sequence[Effects]) -> int:
 def _criterion(model: FittedModel, random: Sequence[Effects]) -> float:
     """Refit with some random terms, and give −2 log restricted likelihood, up to a constant."""
     solution = model.solution
+    if isinstance(solution, CoxSolution):
+        return solution.marginal_deviance(random)
     assert isinstance(solution, MixedSolution)
     smooths = tuple(replace(smooth, dispersion=None) for smooth in solution.model.smooths)
     terms = replace(solution.model, smooths=smooths, criterion="reml")

@@ -1,13 +1,13 @@
 """A fitted Cox model, whose coefficients may have the sandwich covariance of Lin and Wei (1989)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core.estimate import Noise, Wald
+from nonparam.core.estimate import Noise, Tuning, Wald
 from nonparam.data.rows import Columns, Sample
 from nonparam.errors import NonparamError
 from nonparam.families.risk_sets import Hazards, RiskSets
@@ -16,9 +16,11 @@ from nonparam.penalised.covariance import Covariance
 from nonparam.penalised.cox import UNSEEN, PartialLikelihood
 from nonparam.penalised.expansion import Expansion, Request
 from nonparam.penalised.fitting import fit_additive
+from nonparam.penalised.frailty import Frailty, frailty
 from nonparam.penalised.model import Model
-from nonparam.penalised.newton import Step
+from nonparam.penalised.newton import Step, converge, first_step
 from nonparam.penalised.solution import AdditiveSolution
+from nonparam.terms.grouped import Effects, RandomEffect
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,40 @@ class CoxSolution(AdditiveSolution):
 
     @property
     def method(self) -> str:
-        return "Additive Cox model" if self.model.smooths else "Cox proportional hazards model"
+        name = "Additive Cox model" if self.tuning else "Cox proportional hazards model"
+        return f"{name} with random effects" if self.random_effects else name
+
+    @cached_property
+    def random_effects(self) -> tuple[RandomEffect, ...]:
+        """The fitted frailties."""
+        fit, at = self.fit, self.fit.coordinates
+        places = zip(self.model.smooths, at.spans, at.penalty_spans, strict=True)
+        return tuple(
+            smooth.basis.fitted(fit.trial.log_lam[penalties], fit.theta[span])
+            for smooth, span, penalties in places
+            if isinstance(smooth.basis, Frailty)
+        )
+
+    @cached_property
+    def _random_labels(self) -> set[str]:
+        return {effect.term.label for effect in self.random_effects}
+
+    @property
+    def tuning(self) -> Tuning:
+        return {k: values for k, values in super().tuning.items() if k not in self._random_labels}
+
+    @property
+    def droppable(self) -> list[str]:
+        return [label for label in super().droppable if label not in self._random_labels]
+
+    def marginal_deviance(self, random: Sequence[Effects]) -> float:
+        """Refit with some `random` terms, and give −2 log of the Laplace approximation."""
+        smooths = [s for s in self.model.smooths if s.label not in self._random_labels]
+        model = replace(self.model, smooths=(*smooths, *map(frailty, random)))
+        fit = converge(first_step(model))
+        penalty = fit.trial.penalty
+        complexity = fit.trial.log_determinant - np.log(penalty[penalty > 0]).sum()
+        return float(fit.expansion.deviance + fit.trial.roughness + complexity)
 
     @property
     def has_constant(self) -> bool:
@@ -60,11 +95,11 @@ class CoxSolution(AdditiveSolution):
     def coefficients(self) -> NamedCoefficients:
         return _Centred(self.covariance)
 
-    def drift_tests(self, clock: FloatArray) -> list[Wald]:
+    def drift_tests(self, clock: FloatArray) -> dict[str, Wald]:
         """Test that no term's effect changes along a `clock`, which has a time for each event.
 
         They are Grambsch and Therneau's (1994) score tests of adding columns × clock: one for each
-        of `components`, and then one for all. A smooth is tested for a change in its size.
+        term that is not random, and one for all. A smooth is tested for a change in its size.
         """
         fit, at = self.fit, self.fit.coordinates
         plain, once, twice = (
@@ -86,11 +121,13 @@ class CoxSolution(AdditiveSolution):
 
         axes = np.eye(len(fit.theta))
         axes[: len(at.naming), : len(at.naming)] = np.linalg.inv(at.naming)
-        terms = [
-            axes[:, span] @ fit.theta[span, None] if label in self.tuning else axes[:, span]
+        terms = {
+            label: axes[:, span] @ fit.theta[span, None] if label in self.tuning else axes[:, span]
             for label, span in self._spans.items()
-        ]
-        return [test(directions) for directions in (*terms, np.hstack(terms))]
+            if label not in self._random_labels
+        }
+        terms |= {"All terms": np.hstack(list(terms.values()))} if terms else {}
+        return {label: test(directions) for label, directions in terms.items()}
 
     def risk_set_means(self, directions: FloatArray) -> Iterator[FloatArray]:
         """For each direction of θ, give the mean of its column over each event's risk set."""

@@ -117,7 +117,8 @@ class JointLikelihood:
                 return None
             step, before = trial.theta - theta, point.deviance + trial.penalty @ theta**2
             if (trial.model.products[-1, :-1] - trial.penalty * theta) @ step < EXACT:
-                return newton and Maximum(newton, point, before + newton.log_determinant_ratio)
+                score = float(before + trial.log_determinant_ratio)
+                return Maximum(trial, point, score) if newton else None
             for share in 0.5 ** np.arange(30):
                 moved, rounding = theta + share * step, 1e-13 * (abs(before) + len(point.eta))
                 point = self.at(moved)

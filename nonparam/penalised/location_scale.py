@@ -21,6 +21,7 @@ from nonparam.errors import NonparamError, warn
 from nonparam.families.spread import PRIOR, Spread, TSpread
 from nonparam.penalised.fitting import has_grown, threads_for
 from nonparam.penalised.joint_laplace import joint_reml
+from nonparam.penalised.mixed.solution import solution_of
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import (
     FREE_STEPS,
@@ -31,16 +32,16 @@ from nonparam.penalised.newton import (
     first_step,
     follow,
     held,
+    stepped,
 )
 from nonparam.penalised.profiling import moved
 from nonparam.penalised.review import review
-from nonparam.penalised.solution import AdditiveSolution
 from nonparam.penalised.spline.default import REVIEWS
 
 MOST_TURNS = 200
 DAMPING = 0.3  # the share of its step that the scale takes in late turns, which are swinging
 # Squared lengths of a turn, in standard errors.
-SETTLED, EXACT = 1e-3, 1e-11  # with smoothness to choose, and without
+SETTLED, VARIANCES, EXACT = 1e-3, 1e-8, 1e-11  # with smoothness to choose, variances, or neither
 LEAST_SIZE = 1e-7  # of the mean size: weights that differ by more than its square lose their digits
 LEAST_LEFT = 1e-6  # of a row, for 1 − h
 
@@ -55,6 +56,7 @@ class Pair(NamedTuple):
 def fit_location_scale(mean: Model, scale: Model) -> Pair:
     """Fit both models, given with the prior weights, and review them as `fit_additive` does."""
     is_tuned = mean.is_untuned or scale.is_untuned
+    is_rough = any(smooth.is_untuned for smooth in mean.smooths + scale.smooths)
     is_laplace = "reml" in (mean.criterion, scale.criterion)
     turns = _Turns(mean.rows.pilot, scale.rows.pilot, adjusted=is_tuned)
     with threads_for(mean), threads_for(scale):
@@ -66,8 +68,8 @@ def fit_location_scale(mean: Model, scale: Model) -> Pair:
             if not (again or too):
                 break
             pair = turns.settle(pair, NEAR)
-        pair = turns.settle(pair, SETTLED if is_tuned else EXACT)
-        if not (mean.smooths or scale.smooths):  # which took the observed information
+        pair = turns.settle(pair, SETTLED if is_rough else VARIANCES if is_tuned else EXACT)
+        if _is_plain(pair):  # and so took the observed information
             pair = Pair(*(held(fit, fit.model, fit.theta, fit.trial.log_lam) for fit in pair))
         elif is_laplace and _suits_laplace(pair):
             pair = replace(turns, adjusted=False).by_laplace(pair)
@@ -76,10 +78,15 @@ def fit_location_scale(mean: Model, scale: Model) -> Pair:
     return pair
 
 
+def _is_plain(pair: Pair) -> bool:
+    return not any(fit.model.smooths or fit.model.marginal for fit in pair)
+
+
 def _suits_laplace(pair: Pair) -> bool:
     """Tell whether the two parts' θ are all there is to fit, and are free to move."""
     has_shape = any(smooth.is_shaped for fit in pair for smooth in fit.model.smooths)
-    return not (has_shape or pair.scale.model.family.params or pair.mean.trouble)
+    has_effects = any(fit.model.marginal for fit in pair)
+    return not (has_shape or has_effects or pair.scale.model.family.params or pair.mean.trouble)
 
 
 def spread_in(fit: Step) -> Spread:
@@ -122,7 +129,7 @@ class _Turns:
         if not sizes.max() > 1e-13 * spread.sizes(y, 2 * y, prior).max():
             raise _vanishing()
         if self.adjusted:
-            leverage = AdditiveSolution(mean).leverage(mean.model.rows.pilot)
+            leverage = solution_of(mean, ()).leverage(mean.model.rows.pilot)
             left = np.maximum(1 - leverage, LEAST_LEFT)
             sizes /= np.sqrt(left)
         sizes = np.maximum(sizes, LEAST_SIZE * sizes.mean())
@@ -134,7 +141,7 @@ class _Turns:
         mean, scale = pair
         mean_reins, scale_reins = (Reins(fit.trial.log_lam) for fit in pair)
         # With no λ to depend on the weights, Newton's quicker steps have the same end as Fisher's.
-        observed = not (mean.model.smooths or scale.model.smooths)
+        observed = _is_plain(pair)
         for count in track(range(MOST_TURNS), "Fitting"):
             sized = replace(scale.model, rows=self.sizes(mean, spread_in(scale)))
             scale = _reined(follow(scale, sized, observed), scale_reins, count)
@@ -185,8 +192,8 @@ class _Turns:
 def _rough(model: Model, guess: FloatArray | None = None) -> Step:
     """Start a mean. Whatever goes wrong under a constant scale is no verdict on the final fit."""
     fit = converge(first_step(model, guess), roughly=True)
-    if fit.model.family.is_least_squares:
-        return fit
+    if fit.model.family.is_least_squares or fit.model.marginal:
+        return replace(fit, trouble={})
     return replace(fit, theta=fit.trial.model.base, move=None, trouble={})
 
 
@@ -200,19 +207,20 @@ def _reined(fit: Step, reins: Reins, count: int) -> Step:
 
 def _length(fit: Step) -> float:
     """Give the squared length of the step, in the standard errors that the rows alone give."""
-    step = fit.theta - fit.trial.model.base
-    return float(abs(step @ fit.trial.model.gram @ step)) + (fit.move.length if fit.move else 0)
+    return fit.gain + (fit.move.length if fit.move else 0)
 
 
 def _checked(fit: Step, longest: float = 1.0) -> Step:
     """Halve a step until it gains a fair share of what it promised (Armijo 1966)."""
     if fit.model.family.is_least_squares:
         return fit
+    if fit.model.marginal:  # whose effects must move along with θ
+        return stepped(fit)
     sample, base, penalty = fit.model.rows.pilot, fit.trial.model.base, fit.trial.penalty
     step, before = fit.theta - base, fit.expansion.misfit
     slope, promise = 0.0, (fit.expansion.products[-1, :-1] - penalty * base) @ step
     if fit.move and fit.expansion.own:
-        slope = 2 * fit.move.adjustment @ fit.move.step
+        slope = 2 * float(fit.move.adjustment @ fit.move.step)
         promise += fit.expansion.own.gradient @ fit.move.step - slope / 2
     for share in longest * 0.5 ** np.arange(50):
         family = moved(fit.model.family, fit.move, share)

@@ -243,10 +243,17 @@ def converge(fit: Step, roughly: bool = False) -> Step:
 
 def follow(fit: Step, model: Model, observed: bool = False, afresh: bool = False) -> Step:
     """Expand about θ for a `model` of other weights or responses; solve, perhaps `afresh`."""
+    if fit.model.marginal:
+        model = replace(model, marginal=fit.model.marginal.toward(fit, 1.0))
     fit, request = _moved_to(fit, model), Request(observed)
     return _solve(
         fit, fit.theta, expand(model, fit.coordinates, fit.theta, request), request, afresh
     )
+
+
+def stepped(fit: Step) -> Step:
+    """Take one step of Fisher's scoring, halved until it gains."""
+    return _descend(fit, Request())[0]
 
 
 def held(fit: Step, model: Model, theta: FloatArray, log_lam: FloatArray) -> Step:

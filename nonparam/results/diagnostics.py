@@ -8,6 +8,8 @@ from nonparam.data import checks
 from nonparam.data.rows import MemoryRows, Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
+from nonparam.families.risk_sets import STOP
+from nonparam.inference.hazards import HazardModel
 from nonparam.inference.model import FittedModel
 from nonparam.inference.predictive import quantile_residuals
 from nonparam.penalised.spline.fitting import fit_spline
@@ -24,6 +26,8 @@ def diagnostic_panels(model: FittedModel, predictors: bool = True) -> list[Panel
     """Draw residuals against the fit, scale-location, normal Q-Q, leverage and each predictor."""
     if isinstance(model, QuantileModel):
         return share_panels(model, predictors)
+    if isinstance(model, HazardModel):
+        return _hazard_panels(model, checks.flag("predictors", predictors))
     pilot = model.frame.rows.pilot
     fitted, leverage = model.mean(pilot), model.leverage(pilot)
     residuals, dispersion = model.deviance_residuals(pilot), model.dispersion
@@ -48,6 +52,23 @@ def diagnostic_panels(model: FittedModel, predictors: bool = True) -> list[Panel
     for variable in model.frame.covariates if checks.flag("predictors", predictors) else ():
         layers = _with_spread(variable, pilot.x[variable.label], standardised)
         panels.append(Panel(variable, scaled, [*layers, Guide(y=0)], "Mean ± 2 SD"))
+    return panels
+
+
+def _hazard_panels(model: HazardModel, predictors: bool) -> list[Panel]:
+    """Draw what shows a wrong curve, and for each term what shows an effect that drifts."""
+    pilot, hazards, zero = model.frame.rows.pilot, model.solution.hazards, Guide(y=0)
+    residuals, name = model.residuals(pilot), "Martingale residual"
+    panels = [Panel("Log relative hazard", name, [*_with_trend(hazards.eta, residuals), zero])]
+    times = pilot.tags[STOP][hazards.sets.failed]
+    for label in model.solution.droppable:
+        term = model.solution.estimate([label]).predict(pilot.x)
+        layers = [*_with_trend(times, hazards.schoenfeld_residuals(term)), zero]
+        panels.append(Panel(model.follow_up.time, "Schoenfeld residual", layers, label))
+    for variable in model.frame.variables if predictors else ():
+        x = pilot.x[variable.label]
+        seen = _with_trend(x, residuals) if variable.kind != "factor" else [Points(x, residuals)]
+        panels.append(Panel(variable, name, [*seen, zero]))
     return panels
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nonparam.inference.hazards import HazardModel
+from nonparam.inference.hazards import CLUSTER, HazardModel
 from nonparam.inference.tests import Test
 from nonparam.results.model_tables import model_tables
+from nonparam.results.random_tables import variance_tables
 from nonparam.tables import Table
 from nonparam.tables.limits import hazard_ratios
 from nonparam.tables.model import Format
@@ -17,14 +18,16 @@ def hazard_tables(model: HazardModel, variance: str | None) -> list[Table]:
     tables = model_tables(model, variance)
     if model.solution.coefficients.parametric:
         tables.insert(1, hazard_ratios(tables[0]))
-    tables.append(_statistics(model))
+    tables += [*variance_tables(model), _statistics(model)]
     if model.solution.edf and not model.is_smoothed:
         tables.append(_tests(model, variance))
-    return [*tables, _drift(model)] if model.solution.edf else tables
+    return [*tables, _drift(model)] if model.solution.edf and model.drift_tests else tables
 
 
 def _statistics(model: HazardModel) -> Table:
     facts: dict[str, Any] = {"Events": len(model.family.sets.failed)}
+    if model.is_clustered:
+        facts["Clusters"] = len(np.unique(model.frame.rows.pilot.tags[CLUSTER]))
     if model.follow_up.strata:
         facts["Strata"] = len(model.follow_up.codes)
     facts |= {
@@ -50,8 +53,7 @@ def _tests(model: HazardModel, variance: str | None) -> Table:
 
 
 def _drift(model: HazardModel) -> Table:
-    labels = [*(part.label for part in model.solution.components), "All terms"]
-    tests = {label: Test(*test) for label, test in zip(labels, model.drift_tests, strict=True)}
+    tests = {label: Test(*test) for label, test in model.drift_tests.items()}
     notes = ["A small p-value means that the effect changes with time."]
     notes += ["These tests do not allow for clusters or sampling weights."] * model.needs_sandwich
     return _test_table("proportional_hazards", "Tests of proportional hazards", tests, notes)

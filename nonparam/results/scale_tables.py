@@ -11,8 +11,10 @@ from nonparam.errors import NonparamError
 from nonparam.inference import tests
 from nonparam.inference.location_scale import LocationScaleModel
 from nonparam.inference.model import FittedModel
+from nonparam.inference.random import random_effects
 from nonparam.inference.tests import UNTESTED, Test
 from nonparam.results.model_tables import model_tables
+from nonparam.results.random_tables import variance_tables
 from nonparam.tables import Summary, Table
 from nonparam.tables.model import Format
 
@@ -22,8 +24,11 @@ _FORMATS: dict[str, Format] = {"Ref.df": "integer", "Chi.sq": "statistic", "Pr(>
 def scale_tables(model: LocationScaleModel, variance: str | None) -> list[Table]:
     """Give the mean's tables, the scale's, and the statistics of both."""
     scale = model.scale
-    tables = [_renamed(table, "", "Mean") for table in model_tables(model, variance)]
-    tables += [_renamed(table, "scale_", "Log scale") for table in model_tables(scale, variance)]
+    tables = [
+        replace(table, key=prefix + table.key, title=f"{name}: {table.title.lower()}")
+        for part, prefix, name in ((model, "", "Mean"), (scale, "scale_", "Log scale"))
+        for table in (*variance_tables(part), *model_tables(part, variance))
+    ]
     fitted = scale.mean(scale.frame.rows.pilot)
     facts: dict[str, Any] = {
         "Effective df of the mean": model.solution.edf,
@@ -38,10 +43,6 @@ def scale_tables(model: LocationScaleModel, variance: str | None) -> list[Table]
     return [*tables, Table.facts("statistics", "Fit", facts)]
 
 
-def _renamed(table: Table, prefix: str, part: str) -> Table:
-    return replace(table, key=prefix + table.key, title=f"{part}: {table.title.lower()}")
-
-
 def scale_anova(models: Sequence[FittedModel], test: str | None, variance: str | None) -> Summary:
     """Test each term of the mean and the scale, or compare fits of which some have a scale."""
     if test not in (None, "Chisq", "LRT"):
@@ -51,8 +52,12 @@ def scale_anova(models: Sequence[FittedModel], test: str | None, variance: str |
     notes = [f"Model {number}: {_formulas(model)}" for number, model in enumerate(models, 1)]
     if len(models) == 1:
         return Summary("Tests of each term", [_each_term(models[0], variance)], notes)
-    is_smoothed = any(part.is_smoothed for model in models for part in _parts(model))
-    variance = variance or ("local" if is_smoothed else "constant")
+    parts = [part for model in models for part in _parts(model)]
+    if any(map(random_effects, parts)):
+        raise NonparamError(
+            "With scale= and random effects, anova() takes one fit. Test the larger one's terms."
+        )
+    variance = variance or ("local" if any(part.is_smoothed for part in parts) else "constant")
     found = [_nested(*pair, variance) for pair in pairwise(models)]
     columns: dict[str, list[Any]] = {
         "Df": [_count(model) for model in models],

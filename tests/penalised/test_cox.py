@@ -61,6 +61,34 @@ def test_anova_gives_likelihood_ratios():
         nonparam.compare(small, nonparam.fit("Surv(time, status) ~ x", DATA))
 
 
+def test_clusters_get_coxphs_sandwich():
+    fit = nonparam.fit("Surv(week, status) ~ x + g", DATA, cluster="id")
+    assert_close(fit.summary().tables["coefficients"]["Std. Error"], R["clustered_se"], 1e-8)
+    # A second copy of each row adds nothing to what its cluster tells.
+    once, twice = (
+        nonparam.fit("Surv(time, status) ~ s(x, df=4)", data, cluster="id").interval(NEW).se
+        for data in (DATA, pd.concat([DATA, DATA]))
+    )
+    assert_close(twice, once, 0.1)
+
+
+def test_random_effects_are_mgcvs():
+    fit, case = nonparam.fit("Surv(time, status) ~ u + (1 | ward)", DATA), R["frailty"]
+    effects = fit.random_effects["ward"].rename(int).sort_index()["(Intercept)"]
+    assert_close([fit.params["u"], *effects], case["coef"], 1e-4)
+    assert fit.variances["sd"].item() == pytest.approx(case["sd"], 1e-3)
+    assert fit.summary().tables["coefficients"]["Std. Error"]["u"] == pytest.approx(
+        case["se"], 1e-3
+    )
+    assert f"{case['ratio']:.3f}"[:-1] in str(nonparam.anova(fit))
+    assert np.size(fit.plot("terms")) == 2
+    curves = fit.survival(5, {"u": 0, "ward": ["3", "10", "new"]}, level=0.9)["fit"][5]
+    assert curves[0] < curves[2] < curves[1]
+    both = nonparam.fit("Surv(week, status) ~ s(x) + (u || g)", DATA)
+    assert list(both.summary().tables["smooth_terms"].index) == ["s(x)"]
+    assert len(both.variances) == 2
+
+
 def test_without_terms_it_is_the_nelson_aalen_curve():
     fit = nonparam.fit("Surv(week, status) ~ 1", DATA)
     assert_close(fit.survival(R["times"]).iloc[0], R["null_survival"], 1e-10)
@@ -107,6 +135,8 @@ def test_it_answers_as_other_fits_do(curved):
         "s(x, df=5) + poly(u, 2)",
         "s(u, shape='increasing') + s(x)",
         "cut(x, 5) + u",
+        "s(x) + s(u) + ti(x, u)",
+        "s(x, bs='ad') + s(u, shape='convex')",
     ],
 )
 def test_every_term_finds_the_curve(terms):
@@ -170,6 +200,9 @@ def test_what_cannot_be_known():
         ("Surv(week, status) ~ s(week)", {}, "also a predictor"),
         ("Surv(week, status) ~ lo(x)", {}, "no kernel term"),
         ("Surv(week, status) ~ x", {"family": "poisson"}, "drop family"),
+        ("Surv(week, status) ~ (x | g)", {}, "cannot be correlated"),
+        ("Surv(week, status) ~ (1 | g)", {"cluster": "id"}, "not both"),
+        ("Surv(week, status) ~ x", {"correlation": "ar1(u)"}, "not correlation"),
         ("week ~ x", {"family": "cox.ph"}, "Surv"),
     ],
 )

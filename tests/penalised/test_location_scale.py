@@ -60,6 +60,27 @@ def test_equals_gls():
     assert table["Chi.sq"][2] == pytest.approx(R["gls"]["ratio"], 1e-6)
 
 
+def test_with_random_effects_it_equals_lme():
+    fit = fitted("normal ~ u + (1 | id)", "~ x", data=DATA.assign(id=np.ceil(5 * DATA.x)))
+    table = fit.summary().tables["coefficients"]
+    assert_close(table["Estimate"], R["lme"]["coef"], 1e-4)
+    assert_close(table["Std. Error"], R["lme"]["se"], 1e-3)
+    assert_close(fit.scale.params, R["lme"]["scale"], 1e-4)
+    assert fit.variances["sd"].iloc[0] == pytest.approx(R["lme"]["sd"], 1e-4)
+
+
+@pytest.mark.parametrize("family", RESPONSES)
+def test_random_effects_in_both_parts(family):
+    data = DATA.assign(id=np.ceil(5 * DATA.x))
+    fit = fitted(f"{RESPONSES[family]} ~ s(u) + (1 | id)", "~ u + (1 | id)", family, data)
+    assert np.corrcoef(fit.predict(type="link"), np.sin(3 * DATA.x) + 0.3 * DATA.u**2)[0, 1] > 0.8
+    assert np.corrcoef(fit.scale.predict(type="link"), np.log(SIGMA))[0, 1] > 0.5
+    assert {"variances", "scale_variances"} <= set(fit.summary().tables)
+    assert list(nonparam.anova(fit).tables["anova"].index) == ["s(u)", "scale: u"]
+    seen, new = fit.interval({"u": 0, "id": [13, 99]}, kind="prediction").eval("upper - lower")
+    assert 0 < seen < new
+
+
 @pytest.mark.parametrize("family", RESPONSES)
 def test_a_constant_scale_changes_nothing(family):
     formula = f"{RESPONSES[family]} ~ ns(x, 5) + g"
@@ -150,7 +171,15 @@ def test_anova_and_compare_take_a_plain_fit():
 
 @pytest.mark.parametrize(
     "terms",
-    ["te(x, u)", "s(x, u)", "s(x, by=g)", "ns(x, 4) + u", "s(x) + s(u, shape='increasing')"],
+    [
+        "te(x, u)",
+        "s(x, u)",
+        "s(x) + s(u) + ti(x, u)",
+        "s(x, bs='ad') + u",
+        "s(x, by=g)",
+        "ns(x, 4) + u",
+        "s(x) + s(u, shape='increasing')",
+    ],
 )
 def test_every_term_finds_the_scale(terms):
     fit = fitted("normal ~ s(x) + s(u)", f"~ {terms}")

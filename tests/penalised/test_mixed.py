@@ -254,8 +254,6 @@ def test_a_missing_group_drops_its_row_and_a_fit_pickles():
         ("y ~ loess(x) + (1 | g)", {}, "kernel term"),
         ("y ~ s(x) + (1 | g)", {"criterion": "gcv"}, "With random effects"),
         ("y ~ x + (1 | g)", {"quantile": 0.5}, "random effect"),
-        ("Surv(size, event) ~ x + (1 | g)", {}, "random effect"),
-        ("y ~ x + (1 | g)", {"scale": "~ x"}, "random effect"),
     ],
 )
 def test_refusals(formula, options, message):

@@ -41,7 +41,13 @@ gls_fit <- function(weights) {
   gls(normal ~ x + u, d, weights = weights, method = "ML", control = glsControl(msTol = 1e-14))
 }
 by_level <- gls_fit(varComb(varIdent(form = ~ 1 | g), varFixed(~ I(1 / w))))
+d$id <- factor(pmin(ceiling(d$x * 5), 15))
+mixed <- lme(normal ~ u, d, ~ 1 | id, weights = varExp(form = ~ x),
+             control = lmeControl(msTol = 1e-14, tolerance = 1e-12, niterEM = 200))
 save_json(list(
+  lme = list(coef = unname(fixef(mixed)), se = unname(sqrt(diag(vcov(mixed)))),
+             sd = sqrt(getVarCov(mixed)[1]),
+             scale = unname(c(log(mixed$sigma), coef(mixed$modelStruct$varStruct)))),
   data = as.list(noisy), rows = rows - 1,
   smooth = list(smooth("normal ~ X", "~ X", "gaussian"),
                 smooth("normal ~ X + U + g", "~ X + u", "gaussian"),

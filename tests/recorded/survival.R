@@ -43,6 +43,11 @@ smooth <- function(terms) {
        se = unname(parts$se.fit[rows, "s(x)"]))
 }
 
+d$ward <- factor(pmin(ceiling(d$x * 4), 12))
+frail <- gam(time ~ u + s(ward, bs = "re"), cox.ph, d, weights = status,
+             control = list(epsilon = 1e-12, newton = list(conv.tol = 1e-10)))
+gain <- 2 * (gam(time ~ u, cox.ph, d, weights = status)$gcv.ubre - frail$gcv.ubre)
+deviation <- unname(sqrt(frail$smooth[[1]]$S.scale / frail$sp))
 clustered <- coxph(Surv(week, status) ~ x + g, d, cluster = id)
 save_json(list(
   data = as.list(d), new = as.list(new), times = times, rows = rows - 1,
@@ -57,6 +62,8 @@ save_json(list(
     plain("Surv(week, status) ~ x + g", "w")
   ),
   smooth = list(smooth("X"), smooth("X + U + g")),
+  frailty = list(coef = unname(coef(frail)), se = sqrt(frail$Vp[1, 1]), sd = deviation,
+                 ratio = unname(gain)),
   clustered_se = sqrt(diag(clustered$var)),
   dropped = drop1(coxph(Surv(week, status) ~ x + g, d), test = "Chisq")$LRT[-1],
   null_survival = summary(survfit(coxph(Surv(week, status) ~ 1, d)), times = times)$surv

@@ -20,8 +20,8 @@ from nonparam._numerics.stirling import stirling_error
 
 _REACH = 8.0  # standard deviations to each side, beyond which terms are under 1e-14
 _TAIL_TERMS = 6  # more, for the long tail of a Poisson count with a small mean
-_TERMS_A_DEVIATION = 1.3  # the error of skipping is exp(−2π² × 1.3²), or 3e-15
-_NODE_SPACING = 0.5  # in log λ, times 10 + α: a cubic is then within about 1e-8
+_TERMS_A_DEVIATION = 2.0  # skipping then errs by exp(−32) at most, for a Poisson mean of 16
+_NODE_SPACING = 0.15  # in log λ, times 3 + α: a cubic is within 1e-6 even between spikes
 
 
 def _stride(rate: FloatArray, shape: float) -> FloatArray:
@@ -48,7 +48,7 @@ def log_peak(log_rate: FloatArray, shape: float) -> FloatArray:
 
 def tabulated_log_peak(log_rate: FloatArray, shape: float) -> FloatArray:
     """Give `log_peak` from a table with cubics between its nodes, if that is less work."""
-    spacing = _NODE_SPACING / (10 + shape)
+    spacing = _NODE_SPACING / (3 + shape)
     place = log_rate / spacing
     node = np.floor(place)
     if not len(node) or (size := np.ptp(node) + 4) > len(node):

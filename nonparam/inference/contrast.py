@@ -142,7 +142,9 @@ class Difference:
         parts = [Part(moved, x, VALUE, _sparse(weights, place))]
         if not self.is_linear:
             staying = np.sum(slopes, axis=0, keepdims=True)
-            every = np.broadcast_to(np.arange(len(self.shares)), staying.shape)
+            # Rows that differ in their offset alone share the one point of a constant.
+            points = np.arange(len(self.shares)) * bool(self._others[0].x)
+            every = np.broadcast_to(points, staying.shape)
             parts.append(Part(self._staying, self._others[0].x, VALUE, _sparse(staying, every)))
         return Functional((values[0] - values[1]) @ self.shares, parts)
 

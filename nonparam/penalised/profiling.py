@@ -71,6 +71,7 @@ def joint_step(
     if expansion.tilt is not None:
         adjustment = (own.weight_slopes - expansion.tilt @ follow) / 2
     else:
+        adjust &= not family.absorbs_intercept  # cut points are places, not a spread to make up for
         adjustment = adjust * trial.edf * own.weight_slopes / 2
     gradient = own.gradient - (theta - trial.model.base) @ own.cross - adjustment
     information = own.information - own.cross.T @ follow

@@ -33,6 +33,7 @@ nav:
       - additive-models.md
       - location-scale.md
       - survival.md
+      - quantiles.md
   - Densities:
       - densities.md
       - bandwidths.md

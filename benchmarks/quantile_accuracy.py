@@ -3,11 +3,12 @@
 Five-fold cross-validation gives our pinball loss over qgam's, and the share of held-out rows under
 each curve. qgam takes minutes, so its predictions can be kept in a folder outside the project.
 
-    python benchmarks/quantile_accuracy.py [--cache FOLDER] [--runs 40] [--no-r]
+    python benchmarks/quantile_accuracy.py [--cache FOLDER] [--runs 100] [--no-r]
 """
 
 import argparse
 import io
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,12 @@ DATA = {
     "faraway::fortune": "wealth ~ s(age)",
     "faraway::fat": "brozek ~ s(abdom) + s(wrist)",
     "faraway::diabetes": "glyhb ~ s(stab.glu) + s(age)",
+    "faraway::ozone": "O3 ~ s(temp) + s(ibh)",
+    "faraway::prostate": "lpsa ~ s(lcavol)",
+    "MASS::cats": "Hwt ~ s(Bwt)",
+    "MASS::birthwt": "bwt ~ s(lwt)",
+    "MASS::Melanoma": "thickness ~ s(age)",
+    "datasets::quakes": "stations ~ s(mag)",
 }
 NOISES = {  # each gives the noise's quantile at x and a level
     "normal": lambda x, p: 0.4 * stats.norm.ppf(p),
@@ -90,9 +97,9 @@ def real_data(cache):
     print(f"worst {ratios.max():.2f}. Largest miss of a level: {misses.max():.1f} standard errors.")
 
 
-def simulated(noise, n, level, run):
+def simulated(noise, n, level, rng):
     """Give what the 95% bands cover, whether a 5% test rejects an idle predictor, and the error."""
-    x, idle, p = np.random.default_rng([n, run]).uniform(size=(3, n))
+    x, idle, p = rng.uniform(size=(3, n))
     frame = {"x": x, "idle": idle, "y": np.sin(6 * x) + noise(x, p)}
     fit = nonparam.fit("y ~ s(x) + s(idle)", frame, quantile=level)
     truth = np.sin(6 * x) + noise(x, level)
@@ -111,8 +118,9 @@ def simulated(noise, n, level, run):
 
 
 def bands(runs):
+    rng = np.random.default_rng(0)
     rows = {
-        (name, n, level): pd.DataFrame(simulated(noise, n, level, k) for k in range(runs)).mean()
+        (name, n, level): pd.DataFrame(simulated(noise, n, level, rng) for _ in range(runs)).mean()
         for name, noise in NOISES.items()
         for n in (200, 1000)
         for level in (0.5, 0.9)
@@ -121,13 +129,37 @@ def bands(runs):
     print(table.round(3).to_string(), table.mean().round(3).to_string(), sep="\n")
 
 
+def hard_cases(runs):
+    """Count the fits that fail, on skewed or tied predictors with wild, uneven or tied noise."""
+    failures = 0
+    for run in range(runs):
+        rng = np.random.default_rng(run)
+        n, level = int(30 * 20 ** rng.uniform()), rng.choice([0.04, 0.1, 0.5, 0.75, 0.95])
+        u, z = rng.uniform(size=(2, n))
+        x = [u, np.exp(6 * u), u.round(1), u + 5 * (u > 0.7)][rng.integers(4)]
+        mean = [0 * u, np.sin(9 * u), 3.0 * (u > 0.5), np.exp(5 * u)][rng.integers(4)]
+        noise = [rng.normal, rng.standard_cauchy, rng.lognormal, rng.poisson][rng.integers(4)]
+        y = mean + 10 ** rng.uniform(-2, 1) * np.exp(rng.choice([0, 4]) * u) * noise(size=n)
+        frame = {"x": x, "z": z, "g": rng.choice(list("abc"), n), "y": y}
+        formula = rng.choice(["y ~ s(x)", "y ~ s(x) + s(z) + g", "y ~ x * g"])
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Not converged")
+            try:
+                nonparam.fit(str(formula), frame, quantile=level)
+            except (nonparam.NonparamError, nonparam.NonparamWarning) as error:
+                failures += 1
+                print(f"Case {run}: {error}")
+    print(f"{failures} of {runs} hard cases fail.")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path)
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--no-r", action="store_true")
     arguments = parser.parse_args()
     if not arguments.no_r:
         real_data(arguments.cache)
     if arguments.runs:
         bands(arguments.runs)
+        hard_cases(10 * arguments.runs)

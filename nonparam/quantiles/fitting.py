@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from nonparam._numerics.progress import track
 from nonparam.core.estimate import Solution
 from nonparam.data.rows import Sample, map_rows
 from nonparam.families.exponential import GAUSSIAN
@@ -44,7 +45,7 @@ def fit_quantiles(
         before, calibration = calibration, Calibration(curve(0.5), pilot.y)
         if calibration.size > SHRUNK * before.size:
             break
-    return [_finished(curve(level)) for level in levels]
+    return [_finished(curve(level)) for level in track(levels, "Quantiles")]
 
 
 def _fenced(low: float, high: float, sample: Sample) -> Sample:

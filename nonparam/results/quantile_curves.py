@@ -155,12 +155,12 @@ class QuantileCurves:
         names = found[self.levels[0]].columns
         return pd.DataFrame({(name, k): own[name] for name in names for k, own in found.items()})
 
-    def summary(self, *, variance: str | None = None) -> Summary:
+    def summary(self, **options: Any) -> Summary:
         """Summarise each level in turn. A table's key ends with its level.
 
         Parameters
         ----------
-        variance
+        **options
             As for `Fit.summary`.
 
         Examples
@@ -171,9 +171,7 @@ class QuantileCurves:
         >>> curves.summary().tables["coefficients 0.9"].shape
         (2, 4)
         """
-        return summarise_levels(
-            {k: fit.summary(variance=variance) for k, fit in self._fits.items()}
-        )
+        return summarise_levels({k: fit.summary(**options) for k, fit in self._fits.items()})
 
     def plot(
         self,

@@ -45,7 +45,7 @@ def table(*parts: Any, title: str = "") -> Summary:
     frames = [part.to_frame() if isinstance(part, pd.Series) else part for part in parts]
     if not frames or not all(isinstance(part, pd.DataFrame | Mapping) for part in frames):
         raise NonparamError("table() takes pandas frames or series, or dicts of columns.")
-    pairs = [(str(name), values) for part in frames for name, values in part.items()]
+    pairs = [(str(_joined(name)), values) for part in frames for name, values in part.items()]
     lengths = {len(values) for _, values in pairs if np.ndim(values)} or {1}
     if len(lengths) > 1:
         raise NonparamError(f"The parts of a table need equally many rows, not {sorted(lengths)}.")
@@ -57,14 +57,19 @@ def table(*parts: Any, title: str = "") -> Summary:
     }
     if len(columns) < len(pairs):
         raise NonparamError("Two columns of the table have one name. Rename one of them.")
-    formats: dict[str, Format] = {"p-value": "p"} if "p-value" in columns else {}
+    formats: dict[str, Format] = {name: "p" for name in columns if name.startswith("p-value")}
     indexes = (part.index for part in frames if isinstance(part, pd.DataFrame))
     index = next((found for found in indexes if not found.equals(pd.RangeIndex(count))), None)
     if index is None:
         return Summary(title, [Table("table", "", columns, None, formats)])
-    labels = [" ".join(map(str, key)) if isinstance(key, tuple) else key for key in _cells(index)]
+    labels = [_joined(key) for key in _cells(index)]
     heading = " ".join(str(name) for name in index.names if name is not None)
     return Summary(title, [Table("table", "", columns, labels, formats, index_name=heading)])
+
+
+def _joined(key: object) -> object:
+    """Write a label of several levels as one."""
+    return " ".join(map(str, key)) if isinstance(key, tuple) else key
 
 
 def _cells(values: pd.Series | pd.Index) -> list[Any]:

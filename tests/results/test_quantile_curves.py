@@ -57,6 +57,8 @@ def test_summary_and_exports(curves, tmp_path):
     assert summary.tables["smooth_terms 0.9"].equals(curves[0.9].summary().tables["smooth_terms"])
     for text in (summary.to_text(), summary.to_html(), summary.to_latex()):
         assert "at level 0.45" in text
+    assert "Lower 90%" in curves.summary(level=0.9).to_text()
+    assert "upper 0.9" in nonparam.table(curves.interval([0.5])).to_text()
     summary.to_docx(tmp_path / "curves.docx")
     assert (tmp_path / "curves.docx").stat().st_size
 

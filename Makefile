@@ -57,6 +57,7 @@ accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/rejection_rates.py
 	$(BIN)/python benchmarks/additive_accuracy.py
 	$(BIN)/python benchmarks/quantile_accuracy.py
+	$(BIN)/python benchmarks/mixed_accuracy.py
 	$(BIN)/python benchmarks/term_accuracy.py
 	$(BIN)/python benchmarks/survival_accuracy.py
 	$(BIN)/python benchmarks/family_coverage.py

@@ -108,12 +108,12 @@ def _either(left: Any, right: Any, decisive: int) -> Any:
 
 
 def _factor(x: Column, levels: Any = None, *, ordered: bool | None = None) -> Column:
-    if x.variable.kind != "factor":
-        values = pd.Categorical(x.variable.restore(x.values))
-        if x.variable.kind == "number":  # the level 2, not 2.0
-            whole = [int(level) if level.is_integer() else level for level in values.categories]
-            values = values.rename_categories(pd.Index(whole, dtype=object))
-        x = read_column(x.variable.label, values)
+    if x.variable.kind == "number":
+        codes, found = pd.factorize(x.values, sort=True)
+        whole = tuple(int(v) if v.is_integer() else v for v in found.tolist())  # 2, not 2.0
+        x = Column(np.where(codes < 0, np.nan, codes), Variable(x.variable.label, "factor", whole))
+    elif x.variable.kind != "factor":
+        x = read_column(x.variable.label, pd.Categorical(x.variable.restore(x.values)))
     if levels is not None:
         levels = tuple(dict.fromkeys(np.atleast_1d(levels).tolist()))
         x = recode(x, replace(x.variable, levels=levels))

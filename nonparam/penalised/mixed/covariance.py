@@ -20,7 +20,7 @@ from nonparam.penalised.algebra import square_root, unit_diagonal
 from nonparam.penalised.covariance import Covariance
 from nonparam.penalised.matrix import NOTHING, Weigh
 from nonparam.penalised.mixed.degrees import Degrees
-from nonparam.penalised.mixed.sums import arrow_sums, by_level, flat
+from nonparam.penalised.mixed.sums import arrow_sums, by_level, flat, slabs
 from nonparam.penalised.mixed.tuning import variance_criterion
 from nonparam.penalised.mixed.variances import Variances
 from nonparam.penalised.newton import Step
@@ -115,23 +115,18 @@ class MixedCovariance(Covariance):
             sd = noise.dispersion**0.5
             theta = fit.trial.inverse @ _root(fit.trial.model.gram) * sd
             return Roots(theta, found.minor_root * sd, found.roots * sd)
-        weigher = partial(_excess_weights, fit.weights, noise, even)
-        excess, _ = arrow_sums(fit.model.rows, fit.coordinates, found.layout, weigher)
-        count, size = len(fit.theta), found.layout.minor_size
-        corner = found.corner_root(np.eye(count))
-        major = -found.major_effects(corner)
-        to_corner, to_major = excess.times(corner, major)
-        form = corner.T @ to_corner[: len(corner)] + major.T @ to_major
+        form, of_major, own = self._excess(noise)
+        count, size, roots = len(fit.theta), found.layout.minor_size, found.roots
         middle = _root(even * fit.trial.model.gram + form[:count, :count])
         lengths = np.linalg.norm(middle, axis=1) + 1e-300
         standard = (np.linalg.pinv(middle / lengths[:, None], 1e-7) / lengths).T
-        of_minor, roots = form[count:, :count] @ standard, found.roots
-        of_major = (to_major[:, :count] @ standard).reshape(*roots.shape[:2], -1)
-        of_major = by_level(roots.swapaxes(1, 2), of_major)
-        shared = found.effects_root(corner[:, count:] @ of_minor)
-        shared[size:] += flat(by_level(roots, of_major))
-        own = by_level(roots.swapaxes(1, 2), by_level(excess.blocks, roots))
-        own -= np.einsum("lik,ljk->lij", of_major, of_major)
+        of_minor = form[count:, :count] @ standard
+        shared = found.effects_root(np.pad(found.minor_root @ of_minor, ((0, count), (0, 0))))
+        for some in slabs(len(roots)):
+            part = by_level(roots[some].swapaxes(1, 2), of_major[some, :, :count])
+            part = (flat(part) @ standard).reshape(part.shape)
+            shared[size:].reshape(len(roots), -1, count)[some] += by_level(roots[some], part)
+            own[some] -= np.einsum("lik,ljk->lij", part, part)
         minor = form[count:, count:] - of_minor @ of_minor.T
         return Roots(
             fit.trial.inverse @ middle,
@@ -139,6 +134,22 @@ class MixedCovariance(Covariance):
             _widened(roots, own, even),
             shared,
         )
+
+    def _excess(self, noise: Noise) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Give what Φ − φ adds to the covariances of the scores.
+
+        These are θ's and the minor effects' among themselves, the major effects' with those, and
+        the major effects' own. The effects' own scores are standardised by the roots of N.
+        """
+        fit, found = self.fit, self.elimination
+        weigher = partial(_excess_weights, fit.weights, noise, self.dispersion)
+        excess, _ = arrow_sums(fit.model.rows, fit.coordinates, found.layout, weigher)
+        corner, roots = found.corner_root(np.eye(len(fit.theta))), found.roots
+        major = found.effects_root(corner)[found.layout.minor_size :]
+        to_corner, to_major = excess.times(corner, major)
+        form = corner.T @ to_corner[: len(corner)] + major.T @ to_major
+        own = by_level(roots.swapaxes(1, 2), by_level(excess.blocks, roots))
+        return form, to_major.reshape(*roots.shape[:2], -1), own
 
 
 def _root(square: FloatArray) -> FloatArray:

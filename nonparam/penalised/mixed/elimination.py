@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from nonparam._numerics.arrays import FloatArray
 from nonparam.penalised.algebra import invert_triangle
 from nonparam.penalised.mixed.layout import Layout
-from nonparam.penalised.mixed.sums import Arrow, Inverse, by_level, flat
+from nonparam.penalised.mixed.sums import Arrow, Inverse, by_level, flat, slabs
 
 
 class Elimination:
@@ -83,15 +83,9 @@ class Elimination:
         """Extend combinations of the columns of `products` by minus their minor effects."""
         return np.concatenate((-self.follow[:, : len(weights)] @ weights, weights))
 
-    def major_effects(self, weights: FloatArray) -> FloatArray:
-        """Give the major effects that fit combinations of the corner's first columns."""
-        sums = flat(self.arrow.border)[:, : len(weights)] @ weights
-        return flat(by_level(self.conditional, sums.reshape(*self.roots.shape[:2], -1)))
-
     def effects(self, weights: FloatArray) -> FloatArray:
         """Give all the effects that fit combinations of the first columns of `products`."""
-        extended = self.with_minor(weights)
-        return np.vstack((-extended[: self.layout.minor_size], self.major_effects(extended)))
+        return -self.effects_root(self.with_minor(weights))
 
     def corner_root(self, root: FloatArray, minor: FloatArray | None = None) -> FloatArray:
         """Extend a root of θ's covariance to one for the minor effects and θ."""
@@ -100,7 +94,13 @@ class Elimination:
 
     def effects_root(self, corner: FloatArray) -> FloatArray:
         """Give Z's rows of a `corner_root`, as the major effects make up for the others' errors."""
-        return np.vstack((corner[: self.layout.minor_size], -self.major_effects(corner)))
+        minor, border, width = self.layout.minor_size, self.arrow.border, corner.shape[1]
+        root = np.empty((self.layout.size, width))
+        root[:minor], major = corner[:minor], root[minor:].reshape(*border.shape[:2], width)
+        for some in slabs(len(border)):
+            sums = (flat(border[some])[:, : len(corner)] @ corner).reshape(major[some].shape)
+            major[some] = by_level(-self.conditional[some], sums)
+        return root
 
     def inverse(self, root: FloatArray, transform: FloatArray) -> Inverse:
         """Give what rows meet of the joint inverse, from a root of its part in θ."""

@@ -17,7 +17,7 @@ from nonparam.penalised.coordinates import Coordinates, Weigher
 from nonparam.penalised.matrix import DesignMatrix
 from nonparam.penalised.mixed.layout import Layout
 
-_TURNED_ROWS = 2**11  # at a time, so that the largest array is never copied whole
+_SLAB = 2**11  # levels at a time, so that the largest array is never copied whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +66,11 @@ class Arrow:
 
     def times(self, first: FloatArray, major: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Multiply a matrix, given as rows for the corner's `first` columns and for the blocks."""
-        count, border = len(first), flat(self.border)
-        own = by_level(self.blocks, major.reshape(*self.blocks.shape[:2], -1))
-        to_corner = self.corner[:, :count] @ first + border.T @ major
-        return to_corner, flat(own) + border[:, :count] @ first
+        count, border, shape = len(first), flat(self.border), (*self.blocks.shape[:2], -1)
+        to_major = border[:, :count] @ first
+        for some in slabs(len(self.blocks)):
+            to_major.reshape(shape)[some] += by_level(self.blocks[some], major.reshape(shape)[some])
+        return self.corner[:, :count] @ first + border.T @ major, to_major
 
     def form(self, first: FloatArray, major: FloatArray) -> FloatArray:
         """Multiply such a matrix from both sides."""
@@ -80,6 +81,11 @@ class Arrow:
 def by_level(left: FloatArray, right: FloatArray) -> FloatArray:
     """Multiply each level's two matrices."""
     return left * right if left.shape[-1] == 1 else left @ right
+
+
+def slabs(count: int) -> list[slice]:
+    """Cut the levels into runs."""
+    return [slice(start, start + _SLAB) for start in range(0, count, _SLAB)]
 
 
 def flat(blocks: FloatArray) -> FloatArray:
@@ -174,8 +180,7 @@ def arrow_sums(
         bordered = np.zeros((len(half), count + 1))
         bordered[:-1, :-1], bordered[-1, -1] = at.transform, 1
         products = bordered.T @ products @ bordered
-        for start in range(0, len(cross), _TURNED_ROWS):
-            some = cross[start : start + _TURNED_ROWS, minor:]
+        for some in (cross[slab, minor:] for slab in slabs(len(cross))):
             some[:, : count + 1] = some[:, : len(half)] @ bordered
     size = minor + count + 1
     corner = np.empty((size, size))

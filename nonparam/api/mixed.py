@@ -19,12 +19,13 @@ from nonparam.data import checks
 from nonparam.data.ordering import distinct_values
 from nonparam.data.rows import Rows, Sample
 from nonparam.data.variables import Variable
-from nonparam.errors import NonparamError
+from nonparam.errors import NonparamError, warn
 from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
 from nonparam.penalised.fitting import fit_additive
 from nonparam.penalised.mixed.marginal import Confounded
 from nonparam.penalised.mixed.solution import MixedSolution, with_effects
+from nonparam.penalised.mixed.tuning import Unsteady
 from nonparam.penalised.model import Model
 from nonparam.terms.grouped import Effects, Grouping, RandomTerm
 from nonparam.terms.kernel import KernelTerm
@@ -36,6 +37,10 @@ CURVE_SIZE = 10  # mgcv's default
 MAX_WIDTH = 100  # coefficients of one level
 MAX_CORRELATED = 20  # which have 210 variances and correlations
 MAX_CROSS_PRODUCTS = 250_000_000  # 2 GB
+_AT_JOINT_MODE = (
+    "The groups differ greatly and each says little, so Laplace's approximation is poor. The "
+    'coefficients are those of criterion="reml", which with the variances are biased toward zero.'
+)
 Product = tuple[Factor, ...]
 Builder = Callable[[ModelFrame, Family, None], Model]  # of the model without these effects
 
@@ -90,7 +95,7 @@ def _needs_own_engine(factor: Factor) -> bool:
 def _fit(
     model: Model, effects: list[Effects], criterion: str | None, written: list[str]
 ) -> Solution:
-    model = with_effects(model, effects)
+    model = with_effects(model, effects, at_joint_mode=criterion is not None)
     assert model.marginal
     if criterion is not None and not model.is_untuned:
         raise nothing_to_choose()
@@ -105,7 +110,14 @@ def _fit(
     check_columns(dense)
     what = f"coefficients of {layout.grouping.name} × other columns"
     checks.within_limit(what, layout.size * dense, MAX_CROSS_PRODUCTS, "Use smaller bases.")
-    fit = fit_additive(replace(model, criterion=criterion or ROBUST_REML))
+    model = replace(model, criterion=criterion or ROBUST_REML)
+    try:
+        fit = fit_additive(model)
+    except Unsteady:
+        fit = fit_additive(with_effects(model, effects, at_joint_mode=True))
+        if not fit.trouble:
+            warn(f"Large effects. {_AT_JOINT_MODE}")
+            fit = replace(fit, trouble={"Large effects": _AT_JOINT_MODE})
     return MixedSolution(fit, written)
 
 
@@ -208,6 +220,11 @@ def _coefficients(term: RandomTerm, grouping: Grouping, pilot: Sample) -> Effect
     """Code intercepts and slopes, as orthonormal columns if their structure allows."""
     from scipy.linalg import block_diag
 
+    if any(isinstance(factor, SmoothTerm) for product in term.products for factor in product):
+        raise NonparamError(
+            f'{term.label} has a smooth before |. For a curve a level write s(x, g, bs="fs"), or '
+            "use a basis such as ns(x, 3)."
+        )
     linear = [t.plain or t for t in linear_terms(list(term.products), term.intercept, pilot)]
     blocks = tuple(part.block for part in linear)
     coding = block_diag(np.eye(1)[:, : term.intercept], *(part.coding for part in linear))

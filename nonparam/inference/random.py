@@ -67,7 +67,9 @@ def _criterion(model: FittedModel, random: Sequence[Effects]) -> float:
     assert isinstance(solution, MixedSolution)
     smooths = tuple(replace(smooth, dispersion=None) for smooth in solution.model.smooths)
     terms = replace(solution.model, smooths=smooths, criterion="reml")
-    fit = iterate(first_step(with_effects(terms, [*solution.layout.fixed, *random])))
+    fit = iterate(
+        first_step(with_effects(terms, [*solution.layout.fixed, *random], at_joint_mode=True))
+    )
     trial, refitted = fit.trial, replace(model, solution=solution_of(fit, solution.written))
     misfit = refitted.misfit + trial.roughness
     complexity = trial.log_determinant - np.log(trial.penalty[trial.penalty > 0]).sum()

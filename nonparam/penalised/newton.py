@@ -293,6 +293,8 @@ def _descend(fit: Step, request: Request, first_share: float = 1.0) -> tuple[Ste
     """Halve the step until it lowers the penalised deviance. Say if it left the family's range."""
     base, theta, before = fit.trial.model.base, fit.theta, fit.expansion.misfit
     adjustment = 2 * fit.move.adjustment @ fit.move.step if fit.move else 0.0
+    if joint := fit.expansion.joint:
+        adjustment += joint.pull @ (theta - base)
     has_escaped = False
     if first_share < 1:
         theta = base + first_share * (theta - base)

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import assert_close, recorded, shared
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import nonparam
-from nonparam import NonparamError
+from nonparam import NonparamError, NonparamWarning
 
 R = recorded("mixed")
 DATA, ROWS = pd.DataFrame(R["data"]), R["rows"]
@@ -59,6 +59,32 @@ def test_penalised_models_equal_mgcv(case):
     ratio = band.se / case["se"]
     assert_close(ratio / ratio.mean(), np.ones(len(ROWS)), 2e-2 if family == "nb" else 1e-3)
     assert ratio.mean() == pytest.approx(1, abs=0.02)
+
+
+def test_default_coefficients_maximise_laplaces_marginal_likelihood():
+    fit = nonparam.fit("event ~ x + u + (1 | g)", DATA, family="binomial")
+    design, y, g = fit.design_matrix().to_numpy(), DATA.event.to_numpy(), DATA.g.to_numpy() - 1
+    variance = fit.variances["variance"].item()
+
+    def deviance(beta):
+        b = np.zeros(24)
+        for _ in range(30):
+            p = special.expit(design @ beta + b[g])
+            information = np.bincount(g, p * (1 - p)) + 1 / variance
+            b += (np.bincount(g, y - p) - b / variance) / information
+        return b @ b / variance + np.log(information).sum() - 2 * np.log(abs(1 - y - p)).sum()
+
+    assert_close(fit.params, optimize.minimize(deviance, np.zeros(3)).x, 1e-4)
+    joint = nonparam.fit("event ~ x + u + (1 | g)", DATA, family="binomial", criterion="reml")
+    assert abs(joint.params["x"]) < 0.98 * abs(fit.params["x"])
+
+
+def test_effects_too_large_for_laplace_fall_back_on_the_joint_mode():
+    data = balanced(300, 3, between=8).assign(event=lambda frame: frame.y > 6)
+    with pytest.warns(NonparamWarning, match="Large effects"):
+        fit = nonparam.fit("event ~ t + (1 | g)", data, family="binomial")
+    joint = nonparam.fit("event ~ t + (1 | g)", data, family="binomial", criterion="reml")
+    assert_close(fit.params, joint.params, 1e-9)
 
 
 def test_likelihood_ratios_equal_lmer():
@@ -243,6 +269,8 @@ def test_a_missing_group_drops_its_row_and_a_fit_pickles():
         ("y ~ x + (1 | row)", {}, "a group for every row"),
         ("event ~ x + (1 | row)", {"family": "binomial"}, "a group for every row"),
         ("y ~ x + (one | g)", {}, "constant or repeat"),
+        ("sqrt(g) ~ x + (1 | g)", {}, "hardly varies within"),
+        ("y ~ x + (s(x) | g)", {}, "a smooth before"),
         ("y ~ x + (0 | g)", {}, "Before"),
         ("y ~ x + (v | g)", {}, "no column 'v'"),
         ("y ~ x + (1 | v)", {}, "no column 'v'"),

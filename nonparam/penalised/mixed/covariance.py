@@ -67,7 +67,8 @@ class MixedCovariance(Covariance):
     @cached_property
     def degrees(self) -> Degrees | None:
         """How well the variances are known, if there are any."""
-        is_random = self.fit.model.is_random
+        trial = self.fit.trial
+        is_random = self.fit.model.is_random and trial.rss > 1e3 * trial.model.rounding
         return Degrees.of(self.variances, variance_criterion(self.fit)) if is_random else None
 
     @cached_property

@@ -108,5 +108,5 @@ class Elimination:
         effects = self.effects_root(corner)
         major = effects[minor:].reshape(*self.roots.shape[:2], -1)
         blocks = self.conditional + np.einsum("lik,ljk->lij", major, major)
-        with_x = effects[:, : root.shape[1]] @ (transform @ root).T
+        with_x = effects[:, : root.shape[1]] @ (transform @ root).T if root.size else None
         return Inverse(with_x, effects @ corner[:minor].T, flat(blocks))

@@ -1,14 +1,18 @@
 """Newton's steps in a model with effects: expand in θ and b together, and integrate b out.
 
 The expansion is the family's own, on a design that Z has widened. The tilt, and the derivatives
-in a family's parameters, go through the elimination as further columns. So the fixed point is
-the maximum of Laplace's approximation to REML, with the coefficients at their joint mode, as in
-Wood (2011).
+in a family's parameters, go through the elimination as further columns.
+
+Given θ, b is always at its mode. For ``criterion="reml"`` θ is at their joint mode, and the fixed
+point is mgcv's (Wood 2011). But with little information in each group, as in binary data, that θ
+is biased however many groups there are (Breslow and Lin 1995). So by default θ maximises Laplace's
+approximation to its marginal likelihood, as in ``glmer``: half the gradient of log|ΛᵀZᵀWZΛ + I|,
+which is a tilt that leaves X out, is taken from its score.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -28,21 +32,45 @@ from nonparam.penalised.working import Trial
 if TYPE_CHECKING:
     from nonparam.penalised.newton import Step
 
+LEAST_SHARE = 0.05  # below which a tilt that is held back could pass for one that has settled
+
 
 class Confounded(NonparamError):
     """Some columns of a fixed factor are aliased, which its elimination cannot resolve."""
+
+
+class Relaxed(NamedTuple):
+    """A `tilt` that took a `share` of the `change` that its pass asked for.
+
+    A tilt is made from the pass before, and where effects are large that lag sets it swinging.
+    """
+
+    tilt: FloatArray
+    change: FloatArray
+    share: float = 1.0
+    count: int = 0  # of the passes before it
+
+    def toward(self, tilt: FloatArray) -> "Relaxed":
+        """Follow a new tilt, by half as much as before if it turns back."""
+        change = tilt - self.tilt
+        has_turned = change @ self.change < -0.25 * self.change @ self.change
+        share = max(self.share / 2, LEAST_SHARE) if has_turned else min(1.2 * self.share, 1)
+        return Relaxed(self.tilt + share * change, change, share, self.count + 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Joint:
     """An expansion in θ and b about the effects `base`, and its `elimination`.
 
-    The arrow's response includes Z × `base`, so that b is solved for whole.
+    The arrow's response includes Z × `base`, so that b is solved for whole. With a `dispersion`,
+    the tilt acts on θ itself.
     """
 
     whole: Expansion
     base: FloatArray
     elimination: Elimination
+    dispersion: float | None = None
+    relaxed: Relaxed | None = None
 
     def at(self, psi: FloatArray) -> "Joint":
         """Eliminate at other variances."""
@@ -53,6 +81,13 @@ class Joint:
     def count(self) -> int:
         """The length of θ."""
         return len(self.whole.products) - 1
+
+    @property
+    def pull(self) -> FloatArray:
+        """The gradient in θ of what is added to the penalised deviance."""
+        if self.dispersion is None or self.whole.tilt is None:
+            return np.zeros(self.count)
+        return self.dispersion * self.elimination.products[: self.count, self.count + 1]
 
     def expansion(self) -> Expansion:
         """Give the expansion in θ alone."""
@@ -68,6 +103,9 @@ class Joint:
             )
         rows = whole.rows - self.elimination.layout.fixed_count
         square = products[: z + 1, : z + 1]
+        if self.dispersion is not None and tilt is not None:
+            square, tilt = square.copy(), np.zeros(z)
+            square[z, :z] = square[:z, z] = square[z, :z] - self.pull / 2
         return whole._replace(products=square, rows=rows, tilt=tilt, own=own, joint=self)
 
     def score(self, trial: Trial, criterion: Criterion) -> float:
@@ -102,28 +140,27 @@ class Joint:
 class Marginal:
     """A model's effects, with their current `values` and variance parameters `psi`.
 
-    `origin` is the elimination and the root of K that led to them, from which a tilt is made.
+    `origin` is the expansion and the root of K that led to them, from which a tilt is made.
     """
 
     layout: Layout
     psi: FloatArray
     values: FloatArray
+    at_joint_mode: bool
     dispersion: float = 1.0  # the φ that goes with ψ
-    origin: tuple[Elimination, FloatArray] | None = None
+    origin: tuple[Joint, FloatArray] | None = None
     opening: FloatArray | None = None  # the blocks of fixed effects, under the prior weights
 
     @classmethod
-    def of(cls, layout: Layout) -> "Marginal":
+    def of(cls, layout: Layout, at_joint_mode: bool) -> "Marginal":
         """Start with no effects."""
-        return cls(layout, layout.start, np.zeros(layout.size))
+        return cls(layout, layout.start, np.zeros(layout.size), at_joint_mode)
 
     def toward(self, fit: "Step", share: float) -> "Marginal":
         """Take a share of a step."""
         assert fit.expansion.joint
         values = self.values + share * (fit.effects - self.values)
-        return replace(
-            self, values=values, origin=(fit.expansion.joint.elimination, fit.trial.root)
-        )
+        return replace(self, values=values, origin=(fit.expansion.joint, fit.trial.root))
 
     @cached_property
     def penalty(self) -> float:
@@ -151,7 +188,7 @@ class Marginal:
             _require_independent(arrow, self.layout, at, self.psi)
         whole = Expansion(products, np.inf, model.rows.count)
         opening = arrow.blocks if self.layout.fixed else None
-        start = Marginal(self.layout, self.psi, np.zeros(self.layout.size), opening=opening)
+        start = replace(self, values=np.zeros(self.layout.size), origin=None, opening=opening)
         joint = Joint(whole, start.values, Elimination(arrow, self.layout, self.psi))
         return replace(model, marginal=start), joint.expansion()
 
@@ -161,22 +198,32 @@ class Marginal:
         """Expand the log likelihood about θ and the current effects."""
         layout, minor, inverse = self.layout, self.layout.minor_size, None
         if request.root is not None and self.origin:
-            inverse = self.origin[0].inverse(self.origin[1], at.transform)
+            before, root = self.origin
+            if not self.at_joint_mode:
+                root, request = root[:, :0], replace(request, root=request.root[:, :0])
+            inverse = before.elimination.inverse(root, at.transform)
         coefficients = np.concatenate((at.transform @ theta, self.values))
         weigher = partial(family_weigher, model.family, coefficients, request, False)
         arrow, sums = arrow_sums(model.rows, at, layout, weigher, inverse)
         whole = read_sums(model, at, request, arrow.corner[minor:, minor:], sums)
+        relaxed = None
+        if whole.tilt is not None:
+            last = before.relaxed
+            relaxed = last.toward(whole.tilt) if last else Relaxed(whole.tilt, 0 * whole.tilt)
+            whole = whole._replace(tilt=relaxed.tilt)
         _add_to_response(arrow, self.values, minor)
         columns = [] if whole.tilt is None else [whole.tilt[:, None]]
         if columns := columns + ([whole.own.cross] if whole.own else []):
             of_x, of_minor, of_major = np.split(np.hstack(columns), np.cumsum([len(theta), minor]))
             arrow = arrow.bordered(np.vstack((of_minor, of_x, of_major)))
         try:
-            return Joint(whole, self.values, Elimination(arrow, layout, self.psi)).expansion()
+            found = Elimination(arrow, layout, self.psi)
         except np.linalg.LinAlgError:  # the observed information need not be positive
             if not request.observed:
                 raise NonparamError(_UNDETERMINED) from None
             return self.expand(model, at, theta, replace(request, observed=False, root=None))
+        dispersion = None if self.at_joint_mode else self.dispersion
+        return Joint(whole, self.values, found, dispersion, relaxed).expansion()
 
 
 _UNDETERMINED = (

@@ -147,7 +147,7 @@ class MixedSolution(AdditiveSolution):
 
     def without(self, label: str) -> AdditiveSolution:
         terms = [term for term in self.layout.terms if term.label != label]
-        model = with_effects(self.held(without=label), terms)
+        model = with_effects(self.held(without=label), terms, at_joint_mode=True)
         return solution_of(iterate(first_step(model)), self.written)
 
     def wald(
@@ -208,9 +208,11 @@ class MixedSolution(AdditiveSolution):
         return Wald(float(scores @ scores - taken), sum(self._effects_edf[t] for t in terms))
 
 
-def with_effects(model: Model, terms: Sequence[Effects]) -> Model:
+def with_effects(model: Model, terms: Sequence[Effects], at_joint_mode: bool) -> Model:
     """Give a model these effects, in place of any that it has."""
-    return replace(model, marginal=Marginal.of(Layout(tuple(terms))) if terms else None)
+    layout = Layout(tuple(terms))
+    marginal = Marginal.of(layout, at_joint_mode or not layout.parameters) if terms else None
+    return replace(model, marginal=marginal)
 
 
 def solution_of(fit: Step, written: Sequence[str]) -> AdditiveSolution:

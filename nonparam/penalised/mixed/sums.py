@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
 import numpy as np
@@ -105,10 +105,10 @@ class Inverse(NamedTuple):
     """The entries of the joint inverse of ([X Z]ᵀW[X Z] + penalties) that any one row meets.
 
     Beyond X's own part these are Z's rows `with_x`, in the design's columns, and `with_minor`
-    effects, and the major levels' `blocks`.
+    effects, and the major levels' `blocks`. Where θ is taken as known, X has no part.
     """
 
-    with_x: FloatArray
+    with_x: FloatArray | None
     with_minor: FloatArray
     blocks: FloatArray
 
@@ -134,10 +134,10 @@ class WideChunk(Chunk):
         return [ShortRows(np.zeros(len(dense), np.intp), inner.columns, dense), *inner.sparse]
 
     def times(self, matrix: FloatArray) -> FloatArray:
-        product = self.inner.times(matrix[: self.inner.size])
+        total = self.inner.times(matrix[: self.inner.size])
         for rows in self.effects:
-            short_rows.add_product(*rows, matrix[self.inner.size :], product)
-        return product
+            short_rows.add_product(*rows, matrix[self.inner.size :], total)
+        return total
 
     def transposed_dot(self, values: FloatArray) -> FloatArray:
         total = np.zeros((self.size, 1))
@@ -151,9 +151,10 @@ class WideChunk(Chunk):
         """Give each row's form in the joint inverse, whose part in X is `matrix`."""
         inverse, major = self._inverse, self.major
         assert inverse
-        square, cross = self.inner.quadratic(matrix), np.zeros(len(major.first))
-        for piece in self.design:
-            for rows in self.effects:
+        square, cross = np.zeros((2, len(major.first)))
+        if inverse.with_x is not None:
+            square += self.inner.quadratic(matrix)
+            for piece, rows in product(self.design, self.effects):
                 short_rows.add_quadratic(*rows, *piece, inverse.with_x, cross)
         for a, b in combinations_with_replacement(self.effects, 2):
             if a is not major:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.core.criteria import UNKNOWN, Criterion
+from nonparam.errors import NonparamError
 from nonparam.penalised.mixed.marginal import Joint
 from nonparam.penalised.mixed.variances import Variances
 from nonparam.penalised.smoothness import Tuner
@@ -19,6 +20,14 @@ MOST_ROUNDS = 200
 # Falls in the criterion, which are squared distances in standard errors.
 ROUGH = 1.0  # within which smoothness is worth tuning, and a working model worth renewing
 SETTLED, EXACT = 1e-3, 1e-11  # the step that promises this little is the last
+FAR, NEAR = 2.0, 0.5  # the longest steps in ψ, as multiples of its size
+# Laplace's correction to θ is the first term of a series. Once it multiplies odds or rates by e,
+# it overshoots, and can drive θ and the variances off together.
+LARGEST_CORRECTION, MOST_PASSES = 1.0, 150
+
+
+class Unsteady(Exception):
+    """Laplace's approximation is too poor for θ to maximise it."""
 
 
 def variance_criterion(fit: "Step") -> Criterion:
@@ -37,13 +46,17 @@ def tune_variances(fit: "Step", previous: FloatArray | None) -> "Step":
     )
     assert joint
     assert model.marginal
+    _require_steady(fit, joint)
     is_smoothed = bool(tuner.free.any() or tuner.targets)
     tolerance = SETTLED if is_smoothed and model.criterion != "reml" else EXACT
     if not model.family.is_least_squares:
         tolerance = ROUGH  # the next expansion will carry on
+    reach = FAR
+    if fit.expansion.tilt is not None:  # which holds only near the expansion
+        tolerance, reach = np.inf, NEAR
     trial = tuner.at(tuner.start) if previous is None else tuner.tune(previous)
     for count in range(MOST_ROUNDS):
-        joint, trial, fall = _descend(joint, trial, criterion)
+        joint, trial, fall = _descend(joint, trial, criterion, reach)
         has_ended = fall < tolerance and (previous is not None or not is_smoothed)
         if has_ended or fall < ROUGH or count > MOST_ROUNDS / 10:
             guess = None if previous is None else trial.log_lam
@@ -55,14 +68,23 @@ def tune_variances(fit: "Step", previous: FloatArray | None) -> "Step":
     dispersion = criterion.dispersion(trial.rss + trial.roughness)
     marginal = replace(model.marginal, psi=joint.elimination.psi, dispersion=dispersion)
     model = replace(model, marginal=marginal)
+    if model.family.is_least_squares and Variances(joint.elimination, trial).is_unbounded:
+        raise NonparamError(
+            "The response hardly varies within the groups, beyond what the terms explain, so there "
+            "is no noise to weigh their effects against. Keep one row a group, with no random effect."
+        )
     return replace(fit, model=model, expansion=joint.expansion(), tuner=tuner).at(trial)
 
 
-def _descend(joint: Joint, trial: Trial, criterion: Criterion) -> tuple[Joint, Trial, float]:
+def _descend(
+    joint: Joint, trial: Trial, criterion: Criterion, reach: float
+) -> tuple[Joint, Trial, float]:
     """Take one step in ψ, shortened until it lowers the criterion. Give what it promised, or 0."""
     variances, old = Variances(joint.elimination, trial), trial.model
-    step, fall = variances.step(criterion)
-    allowed = joint.score(trial, criterion) + 1e-12 * criterion.count
+    # An exact least-squares fit leaves nothing to the groups.
+    is_exact = joint.whole.deviance == np.inf and trial.rss < 1e3 * old.rounding
+    step, fall = (-joint.elimination.psi, 0.0) if is_exact else variances.step(criterion, reach)
+    allowed = np.inf if is_exact else joint.score(trial, criterion) + 1e-12 * criterion.count
     for share in 0.3 ** np.arange(8):
         try:
             moved = joint.at(variances.moved(share * step))
@@ -73,3 +95,14 @@ def _descend(joint: Joint, trial: Trial, criterion: Criterion) -> tuple[Joint, T
         if (solved := working.solve(trial.log_lam)) and moved.score(solved, criterion) < allowed:
             return moved, solved, fall
     return joint, trial, 0.0
+
+
+def _require_steady(fit: "Step", joint: Joint) -> None:
+    if joint.dispersion is None or joint.relaxed is None:
+        return
+    at, pilot = fit.coordinates, fit.model.rows.pilot
+    shift = at.design.dot(at.transform @ (fit.trial.inverse @ joint.pull) / 2, pilot)
+    moved = np.sqrt(np.mean(shift**2))
+    has_no_unit = fit.model.family.link_name in ("logit", "probit", "cloglog", "log")
+    if joint.relaxed.count > MOST_PASSES or (has_no_unit and moved > LARGEST_CORRECTION):
+        raise Unsteady

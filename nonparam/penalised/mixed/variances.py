@@ -91,6 +91,11 @@ class Variances:
             units.append((sizes + 1e-300) ** -0.5)
         return np.concatenate(units)
 
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether the noise has all but vanished beside some effect."""
+        return bool((np.abs(self.elimination.psi) > LARGEST / 4 * self.units).any())
+
     def _slopes(self, term: Effects) -> FloatArray:
         """Give ∂Σ/∂ψⱼ for each of a term's parameters."""
         half = term.patterns @ self.layout.factor(term, self.elimination.psi).T
@@ -150,7 +155,7 @@ class Variances:
         hessian += loss.slope * loss.bend * np.outer(of_misfit, of_misfit)
         return gradient, hessian, loss.bend * of_misfit
 
-    def step(self, criterion: Criterion) -> tuple[FloatArray, float]:
+    def step(self, criterion: Criterion, reach: float) -> tuple[FloatArray, float]:
         """Give Newton's step with the eigenvalues made positive, and the fall that it promises."""
         gradient, hessian, _ = self.derivatives(criterion)
         psi, units = self.elimination.psi, self.units
@@ -160,7 +165,7 @@ class Variances:
         along = -slopes / np.maximum(np.abs(values), 1e-6)
         is_stuck = (values < -1e-3) & (np.abs(along) < ESCAPE)
         along[is_stuck] = np.copysign(ESCAPE, along[is_stuck])
-        along = along.clip(-2, 2)
+        along = along.clip(-reach, reach)
         fall = -along @ slopes - np.minimum(values, 0) @ along**2
         return scale * (vectors @ along), float(fall)
 

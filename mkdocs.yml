@@ -34,6 +34,7 @@ nav:
       - location-scale.md
       - survival.md
       - quantiles.md
+      - random-effects.md
   - Densities:
       - densities.md
       - bandwidths.md

@@ -60,7 +60,7 @@ def _usable(frame: ModelFrame) -> Any:
 def _model(frame: ModelFrame, family: Family) -> Model:
     fixed, effects = split_random(frame)
     require_repeats(effects, frame.rows, family)
-    model = with_effects(additive_model(fixed, family, None), effects)
+    model = with_effects(additive_model(fixed, family, None), effects, at_joint_mode=True)
     is_rough = any(smooth.is_untuned for smooth in model.smooths)
     return replace(model, criterion="reml") if effects and not is_rough else model
 

@@ -68,7 +68,8 @@ def fit(
     ----------
     formula
         Such as ``"y ~ s(x, df=5)"`` or ``"y ~ s(age) + ns(year, 4) + group"``. Options may name
-        the caller's variables. A response ``Surv(time, status)`` gives a Cox model.
+        the caller's variables. A term ``(1 | g)`` is a random effect, and a response
+        ``Surv(time, status)`` gives a Cox model.
     data
         A pandas, polars or Dask frame, a pyarrow table, or a dict of arrays. Rows with missing
         values are dropped and counted. Without it, the formula names the caller's own vectors.

@@ -96,7 +96,7 @@ class SerialSolution(DependentAdditive):
 
     def kernel(self, x: Columns) -> FloatArray:
         sample, series = self.model.rows.pilot, self.found.series
-        targets, rows = (self.estimate().times(at, self.fit.root) for at in (x, sample.x))
+        targets, rows = (self.basis_estimate().times(at, self.fit.root) for at in (x, sample.x))
         root = np.sqrt(sample.weights)[:, None]
         pulls = series.unordered(self._times_precision((rows * root)[series.order].T).T)
         return np.asarray(targets @ (pulls * root).T)
@@ -126,7 +126,7 @@ class SerialSolution(DependentAdditive):
         for start in range(0, n, size := CHUNK_ENTRIES // len(root)):
             own = slice(start, min(start + size, n))
             near = ordered.take(np.arange(own.start - 1, own.stop + 1).clip(0, n - 1))
-            rows = self.estimate().times(near.x, root) * np.sqrt(near.weights)[:, None]
+            rows = self.basis_estimate().times(near.x, root) * np.sqrt(near.weights)[:, None]
             pulls = diagonal[own, None] * rows[1:-1]
             pulls += beside[own, None] * rows[:-2] + beside[1:][own, None] * rows[2:]
             leverage[own] = np.einsum("ij,ij->i", rows[1:-1], pulls)

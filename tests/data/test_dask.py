@@ -64,6 +64,7 @@ def client():
         ("count ~ s(x) + g", {"family": "poisson"}),
         ("on ~ s(x, k=8) + z", {"family": "binomial"}),
         ("size ~ ns(x, 4)", {"family": "gamma"}),
+        ("y ~ s(x) + g + (1 | round(4 * z))", {}),
     ],
 )
 def test_fits_equal_those_in_memory(formula, options):

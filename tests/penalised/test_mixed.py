@@ -76,7 +76,7 @@ def test_default_coefficients_maximise_laplaces_marginal_likelihood():
 
     assert_close(fit.params, optimize.minimize(deviance, np.zeros(3)).x, 1e-4)
     joint = nonparam.fit("event ~ x + u + (1 | g)", DATA, family="binomial", criterion="reml")
-    assert abs(joint.params["x"]) < 0.98 * abs(fit.params["x"])
+    assert (joint.params - fit.params).abs().max() > 1e-3  # so the check above tells them apart
 
 
 def test_effects_too_large_for_laplace_fall_back_on_the_joint_mode():

@@ -48,14 +48,14 @@ class Relaxed(NamedTuple):
     tilt: FloatArray
     change: FloatArray
     share: float = 1.0
-    count: int = 0  # of the passes before it
+    passes: int = 0  # before it
 
     def toward(self, tilt: FloatArray) -> "Relaxed":
         """Follow a new tilt, by half as much as before if it turns back."""
         change = tilt - self.tilt
         has_turned = change @ self.change < -0.25 * self.change @ self.change
         share = max(self.share / 2, LEAST_SHARE) if has_turned else min(1.2 * self.share, 1)
-        return Relaxed(self.tilt + share * change, change, share, self.count + 1)
+        return Relaxed(self.tilt + share * change, change, share, self.passes + 1)
 
 
 @dataclass(frozen=True, eq=False)

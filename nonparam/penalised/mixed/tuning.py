@@ -70,8 +70,8 @@ def tune_variances(fit: "Step", previous: FloatArray | None) -> "Step":
     model = replace(model, marginal=marginal)
     if model.family.is_least_squares and Variances(joint.elimination, trial).is_unbounded:
         raise NonparamError(
-            "The response hardly varies within the groups, beyond what the terms explain, so there "
-            "is no noise to weigh their effects against. Keep one row a group, with no random effect."
+            "The response hardly varies within the groups, beyond what the terms explain, so "
+            "there is no noise to weigh their effects against. Fit one row a group instead."
         )
     return replace(fit, model=model, expansion=joint.expansion(), tuner=tuner).at(trial)
 
@@ -104,5 +104,5 @@ def _require_steady(fit: "Step", joint: Joint) -> None:
     shift = at.design.dot(at.transform @ (fit.trial.inverse @ joint.pull) / 2, pilot)
     moved = np.sqrt(np.mean(shift**2))
     has_no_unit = fit.model.family.link_name in ("logit", "probit", "cloglog", "log")
-    if joint.relaxed.count > MOST_PASSES or (has_no_unit and moved > LARGEST_CORRECTION):
+    if joint.relaxed.passes > MOST_PASSES or (has_no_unit and moved > LARGEST_CORRECTION):
         raise Unsteady

@@ -31,6 +31,7 @@ nav:
       - splines.md
       - local-regression.md
       - additive-models.md
+      - families.md
       - location-scale.md
       - survival.md
       - quantiles.md

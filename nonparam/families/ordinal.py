@@ -19,12 +19,13 @@ from nonparam.data.rows import Rows, Sample
 from nonparam.data.variables import Variable, level_name
 from nonparam.errors import NonparamError, listing
 from nonparam.families.distributions import Levels
+from nonparam.families.exponential import EPS
 from nonparam.families.family import Curvature, NamedParams, Scores
 from nonparam.families.parameters import ParameterFamily, ParameterScores
 
 MOST_LEVELS = 100  # each costs a pass over a chunk's columns at every step
 _BEYOND = 1e4  # stands for the infinite cut points at each end
-_LEAST = 1e-100  # chance or information, so that a row far from its level stays finite
+_LEAST = 1e-100  # chance, so that a row far from its level stays finite
 
 
 class _Ends(NamedTuple):
@@ -154,11 +155,11 @@ class Ordinal(ParameterFamily):
 
     def scores(self, y: FloatArray, eta: FloatArray, w: FloatArray) -> Scores:
         first, second, _ = (both.sum(axis=0) for both in self._ends(self._places(y), eta))
-        return Scores(eta, -w * first, w * np.maximum(first**2 - second, _LEAST))
+        return Scores(eta, -w * first, w * np.maximum(first**2 - second, EPS))
 
     def curvature(self, y: FloatArray, eta: FloatArray, scores: Scores) -> Curvature:
         first, second, third = (both.sum(axis=0) for both in self._ends(self._places(y), eta))
-        w = scores.information / np.maximum(first**2 - second, _LEAST)
+        w = scores.information / np.maximum(first**2 - second, EPS)
         return Curvature(scores.information, w * (third - 3 * first * second + 2 * first**3))
 
     def parameter_scores(
@@ -179,7 +180,9 @@ class Ordinal(ParameterFamily):
         slopes, rows = np.zeros((2, size, len(eta))), np.arange(len(eta))
         slopes[0, cuts, rows] = -w * pull_slopes
         slopes[1, cuts, rows] = w * (2 * pull * pull_slopes - third + bend * first)
-        value = float(self.log_likelihood(sample.y, eta, w, 1.0).sum())
+        chance = self._chance(places, eta)[1]
+        # A row on the floor would feel no pull back, so no step may put it there.
+        value = float(w @ np.log(chance)) if chance.min() > _LEAST else -np.inf
         return ParameterScores(value, by_cut(first), information, *slopes[:, 1:-1])
 
     def pearson_squares(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:

@@ -104,7 +104,10 @@ class Step:
         step, joint = self.theta - self.trial.model.base, self.expansion.joint
         if joint:
             return joint.gain(step, self.effects)
-        return float(abs(step @ self.trial.model.gram @ step))
+        gain, own = step @ self.trial.model.gram @ step, self.expansion.own
+        if own and self.move and self.model.family.absorbs_intercept:  # η and cuts move together
+            gain += (2 * step @ own.cross + self.move.step @ own.information) @ self.move.step
+        return float(abs(gain))
 
     @property
     def predictor(self) -> FloatArray:

@@ -25,7 +25,7 @@ from nonparam.families.parameters import ParameterFamily
 from nonparam.penalised.expansion import Expansion
 from nonparam.penalised.working import Trial
 
-LONGEST_MOVE = 2.0  # on scales where 1 is a large change
+LONGEST_MOVE = 1.0  # a longer one can leap to a lesser maximum, as rounded Tweedie amounts have
 SLOWEST_PACE = 0.1  # so that one wild step does not stall those after it
 
 
@@ -139,5 +139,5 @@ def _inverse_root(information: FloatArray, free: BoolArray) -> FloatArray:
     """Give a root of the inverse in the `free` parameters, with the eigenvalues made positive."""
     values, vectors = np.linalg.eigh(information[free][:, free])
     root = np.zeros((len(free), len(values)))
-    root[free] = vectors / np.sqrt(np.maximum(np.abs(values), 1e-8))
+    root[free] = vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))
     return root

@@ -23,6 +23,12 @@ from nonparam.formula.schema import Schema, Source
 from nonparam.formula.syntax import Node, Parser, deparse, names_in, point_at
 
 _ARGUMENTS = {2: ("time", "event"), 3: ("time", "time2", "event")}
+_INSTEAD = {  # for the special terms of R's coxph
+    "cluster": 'Give the argument cluster="id" in place of cluster(id).',
+    "frailty": "Write (1 | g) in place of frailty(g), for a normal random effect.",
+    "pspline": "Write s(x) in place of pspline(x).",
+    "tt": "In place of tt(), split the follow-up into rows and use Surv(start, stop, status).",
+}
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,9 @@ class _Parts:
     def parse(self, text: str, columns: Sequence[str]) -> Formula:
         parsed = parse(text, columns)
         assert parsed.response
+        for node in parsed.nodes.values():
+            if node.kind == "call" and node.value in _INSTEAD:
+                raise point_at(text, node.start, _INSTEAD[node.value])
         self.label = deparse(parsed.response)
         *ends, status = _arguments(text, parsed.response)
         self.times = dict(zip((START, STOP)[-len(ends) :], map(deparse, ends), strict=True))

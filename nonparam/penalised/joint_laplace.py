@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 MOST_STEPS = 100
 EXACT = 1e-12  # the gain in deviance at which θ has converged
+COLLAPSE = np.log(1e3)  # a fall in a row's log σ that only a mean running through it explains
 LEAST_GAIN = 1e-9  # in the criterion, at which λ has
 
 
@@ -56,6 +57,7 @@ class JointLikelihood:
     rows: "tuple[csr_array, csr_array]"
     transform: FloatArray
     penalties: FloatArray
+    first_log_scale: FloatArray
 
     def at(self, theta: FloatArray) -> Point:
         """Evaluate every row."""
@@ -67,7 +69,8 @@ class JointLikelihood:
             sizes = spread.sizes(sample.y, mean.mean, sample.weights)
             scale = spread.scores(sizes, u, np.ones(len(u)))
             deviance = -2 * float(spread.log_density(replace(sample, w=w), mean.mean).sum())
-        return Point(eta, u, sizes, mean, scale, deviance)
+        is_possible = (u > self.first_log_scale - 2 * COLLAPSE).all()
+        return Point(eta, u, sizes, mean, scale, deviance if is_possible else np.inf)
 
     def _predictors(self, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
         (first, second), coefficients = self.rows, self.transform @ theta
@@ -149,7 +152,7 @@ def joint_reml(sample: Sample, mean: Step, scale: Step) -> Trial | None:
     )
     penalties = block_diag(one.penalties, other.penalties)
     joint = JointLikelihood(
-        sample, spread, rows, block_diag(one.transform, other.transform), penalties
+        sample, spread, rows, block_diag(one.transform, other.transform), penalties, scale.predictor
     )
     log_lam, free = (
         np.append(mean.trial.log_lam, scale.trial.log_lam),
@@ -162,7 +165,7 @@ def joint_reml(sample: Sample, mean: Step, scale: Step) -> Trial | None:
     theta = np.append(mean.theta, scale.theta)
     best = next(filter(None, (joint.maximum(theta, log_lam + free * up) for up in range(10))), None)
     for _ in track(range(MOST_STEPS), "Fitting"):
-        if best is None:
+        if best is None or (best.point.log_scale < joint.first_log_scale - COLLAPSE).any():
             break
         trial, here = best.trial, best.trial.log_lam
         working = replace(trial.model, tilt=joint.tilt(best.point, trial.root))

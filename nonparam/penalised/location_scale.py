@@ -39,7 +39,7 @@ from nonparam.penalised.review import review
 from nonparam.penalised.spline.default import REVIEWS
 
 MOST_TURNS = 200
-DAMPING = 0.3  # the share of its step that the scale takes in late turns, which are swinging
+DAMPING = 0.3  # the share of a step that is taken in late turns, which are swinging
 # Squared lengths of a turn, in standard errors.
 SETTLED, VARIANCES, EXACT = 1e-3, 1e-8, 1e-11  # with smoothness to choose, variances, or neither
 LEAST_SIZE = 1e-7  # of the mean size: weights that differ by more than its square lose their digits
@@ -145,13 +145,11 @@ class _Turns:
         for count in track(range(MOST_TURNS), "Fitting"):
             sized = replace(scale.model, rows=self.sizes(mean, spread_in(scale)))
             scale = _reined(follow(scale, sized, observed), scale_reins, count)
-            length, scale = (
-                _length(scale),
-                _checked(scale, DAMPING if count > 2 * FREE_STEPS else 1),
-            )
+            longest = DAMPING if count > 2 * FREE_STEPS else 1.0
+            length, scale = _length(scale), _checked(scale, longest)
             weighted = self.weighted(mean.model, scale)
             mean = _reined(follow(mean, weighted, observed), mean_reins, count)
-            length, mean = max(length, _length(mean)), _checked(mean)
+            length, mean = max(length, _length(mean)), _checked(mean, longest)
             if length <= tolerance:
                 return Pair(mean, scale)
         advice = "The mean and the scale did not settle. Try fewer terms, or a fixed df for one."

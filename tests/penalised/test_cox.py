@@ -203,6 +203,8 @@ def test_what_cannot_be_known():
         ("Surv(week, status) ~ (x | g)", {}, "cannot be correlated"),
         ("Surv(week, status) ~ (1 | g)", {"cluster": "id"}, "not both"),
         ("Surv(week, status) ~ x", {"correlation": "ar1(u)"}, "not correlation"),
+        ("Surv(week, status) ~ x + cluster(id)", {}, "argument cluster="),
+        ("Surv(week, status) ~ pspline(x)", {}, r"Write s\(x\)"),
         ("week ~ x", {"family": "cox.ph"}, "Surv"),
     ],
 )

@@ -196,6 +196,18 @@ def test_units_change_nothing(power, shift):
     assert_close(fit.fitted / unit - shift, expected.fitted, 1e-3)
 
 
+@pytest.mark.parametrize("family", RESPONSES)
+@pytest.mark.parametrize("seed", range(6))
+def test_few_rows_and_very_uneven_noise_converge(seed, family):
+    rng = np.random.default_rng(seed)
+    x, z = rng.uniform(size=(2, 40))
+    noise = np.exp(2 * np.sin(5 * x) - 3) * rng.standard_t(3, 40)
+    y = np.exp(np.sin(6 * x) + noise) if family == "gamma" else np.sin(6 * x) + noise
+    fit = fitted("y ~ s(x) + s(z)", "~ s(x)", family, {"x": np.exp(4 * x), "z": z, "y": y})
+    assert "Not converged" not in str(fit.summary())
+    assert np.corrcoef(fit.scale.predict(type="link"), np.sin(5 * x))[0, 1] > 0.5
+
+
 def test_rows_are_dropped_from_both_parts():
     holed = DATA.assign(x=DATA.x.mask(DATA.index < 2), u=DATA.u.mask(DATA.index == 5))
     holed = holed.assign(w=DATA.w.mask(DATA.index == 7, 0))

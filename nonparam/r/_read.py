@@ -102,12 +102,14 @@ def read_table(
         contents = _blank_lines(contents, checks.whole("skip", skip, 0, 2**62))
     dialects = _dialects(sep, dec, quote, comment_char, strip_white)
     missing = _words("na_strings", na_strings)
-    layout = find_layout(contents, dialects, header, find_titles=skip is None)
+    names = None if col_names is None else _words("col_names", col_names)
+    layout = find_layout(
+        contents, dialects, header, find_titles=skip is None, names=len(names or ())
+    )
     if skip is None:
         layout.refuse_second_header(missing)
-    names = layout.header.fields if layout.header else None
-    if col_names is not None:
-        names = _words("col_names", col_names)
+    if names is None and layout.header:
+        names = layout.header.fields
     body = _body(contents, layout, names, fill, limit if limit > 0 else None)
     if names is None:
         names = [f"V{number}" for number in range(1, body.width + 1)]

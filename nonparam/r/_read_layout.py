@@ -191,9 +191,12 @@ class Layout:
 
 
 def find_layout(
-    text: str, dialects: Sequence[Dialect], header: bool | None, find_titles: bool
+    text: str, dialects: Sequence[Dialect], header: bool | None, find_titles: bool, names: int = 0
 ) -> Layout:
-    """Choose the best reading of the text; of equal ones, that of the earliest dialect."""
+    """Choose the best reading of the text; of equal ones, that of the earliest dialect.
+
+    If the caller gave several column `names`, a rival dialect must split some row.
+    """
     sample = next(_SAMPLE.finditer(text))[0]
     layouts = []
     for dialect in dialects:
@@ -205,6 +208,8 @@ def find_layout(
         raise NonparamError("There is no table to read: every line is empty, skipped or a comment.")
     # Any text has spaces: it takes numbers to show that they separate fields after all.
     rivals = [layout for layout in layouts[1:] if layout.dialect.sep or layout.numeric]
+    if names > 1:
+        rivals = [rival for rival in rivals if any(row.fields[1:] for row in rival.rows)]
     # Where tabs do as well as spaces they win, since a later field may be empty or hold a space;
     # but only between spaces does # start a comment within a line, or a backslash protect a quote.
     tabs = "\t" in sample and "#" not in text and "\\" not in text

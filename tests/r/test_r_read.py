@@ -336,3 +336,9 @@ OPTIONS = {
 def test_any_input_gives_a_frame_or_a_clear_error(contents, options, read):
     with contextlib.suppress(NonparamError):
         assert isinstance(read(io.BytesIO(contents), **options), pd.DataFrame)
+
+
+def test_several_names_show_that_late_commas_separate_fields():
+    text, names = "1\n2\n3\n4\n5\n6,7\n8,9,10\n", ["V1", "V2", "V3"]
+    frame = r.read_csv(text=text, header=False, col_names=names)
+    assert frame.fillna(0).to_numpy()[4:].tolist() == [[5, 0, 0], [6, 7, 0], [8, 9, 10]]

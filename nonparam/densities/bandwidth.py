@@ -36,11 +36,16 @@ def default_rule(dimensions: int) -> str:
 
 
 def select_bandwidth(
-    rule: str, rows: Rows, labels: Sequence[str], periods: Mapping[str, float] | None = None
+    rule: str,
+    rows: Rows,
+    labels: Sequence[str],
+    periods: Mapping[str, float] | None = None,
+    spreads: Sequence[Spread] = (),
 ) -> FloatArray:
     """Give the kernel's standard deviation along each of the columns `labels`.
 
-    Every rule but "mlcv" works from sums over the partitions of `rows`.
+    Every rule but "mlcv" works from sums over the partitions of `rows`. A caller that has
+    the columns' `spreads` already can pass them.
     """
     checks.one_of("bw", rule, RULES)
     periods = periods or {}
@@ -51,7 +56,7 @@ def select_bandwidth(
         base = select_bandwidth(default_rule(len(labels)), rows, labels)
         return base * likelihood_factor(sample, labels, base)
     rows = wrap_rows(rows, {k: _around_mean(rows, k, period) for k, period in periods.items()})
-    widths = _apply(rule, rows, labels, periods)
+    widths = _apply(rule, rows, labels, periods, spreads)
     if rule not in ("sj", "dpi"):
         return widths
     # A pole has no best width. Like an atom it is left out of the choice, with all the rows that
@@ -82,9 +87,13 @@ def _resultant(label: str, period: float, sample: Sample) -> complex:
 
 
 def _apply(
-    rule: str, rows: Rows, labels: Sequence[str], periods: Mapping[str, float]
+    rule: str,
+    rows: Rows,
+    labels: Sequence[str],
+    periods: Mapping[str, float],
+    spreads: Sequence[Spread] = (),
 ) -> FloatArray:
-    spreads = [describe(rows, label) for label in labels]
+    spreads = spreads or [describe(rows, label) for label in labels]
     if rule in _REFERENCE_FACTORS:
         return np.array([normal_reference(rule, spread, len(labels)) for spread in spreads])
     ties = {label: find_ties(rows, label, s) for label, s in zip(labels, spreads, strict=True)}

@@ -23,7 +23,7 @@ from nonparam.densities.bandwidth_pairs import (
     peak_derivative,
 )
 from nonparam.densities.binned import MAX_GRID_NODES
-from nonparam.densities.spread import NORMAL_IQR, is_point, require_varying, spread_of
+from nonparam.densities.spread import NORMAL_IQR, Spread, is_point, require_varying, spread_of
 from nonparam.errors import NonparamError, warn
 from nonparam.kernel_sums import kernels
 from nonparam.r._arguments import KERNSMOOTH_KERNELS, data_range, matched, read_grid, vector
@@ -155,7 +155,7 @@ def bw_SJ(
     rule = SheatherJones(pairs)
     h = rule.solve(*bracket) if solving else rule.direct()
     doubtful = h < pairs.spacing or is_point(*spread.quartiles)
-    return _checked(h * scale, "sj" if solving else "dpi", x) if doubtful else h * scale
+    return _checked(h * scale, "sj" if solving else "dpi", x, spread) if doubtful else h * scale
 
 
 def dpik(
@@ -193,7 +193,7 @@ def dpik(
     pairs, scale, is_stand_in = _standard_pairs(x, scalest, gridsize, range_x, truncate)
     h = direct_plug_in(pairs, level)
     doubtful = level > 0 and (h < pairs.spacing or is_stand_in)
-    return factor * (_checked(h * scale, "dpi", x) if doubtful else h * scale)
+    return factor * (_checked(h * scale, "dpi", x, spread_of(x)) if doubtful else h * scale)
 
 
 def dpih(
@@ -317,16 +317,22 @@ def _cross_validate(rule: str, values: Any, nb: Any, lower: Any, upper: Any, tol
     h = found * spread.sd
     # An outlier stretches the bins, and lifts the whole range of the search with the sd.
     stretched = found < pairs.spacing or start * spread.sd > normal_reference("scott", spread)
-    if stretched and lower is None and upper is None and (sound := _checked(h, rule, x)) != h:
+    if (
+        stretched
+        and lower is None
+        and upper is None
+        and (sound := _checked(h, rule, x, spread)) != h
+    ):
         return sound
     if not start + tolerance <= found <= end - tolerance:
         warn(f"The minimum of {rule} is at one end of the range searched. Widen it, or use bw_SJ.")
     return h
 
 
-def _checked(h: float, rule: str, x: FloatArray) -> float:
+def _checked(h: float, rule: str, x: FloatArray, spread: Spread) -> float:
     """Keep R's bandwidth unless the same rule, on bins that are fine enough, is far from it."""
-    sound = float(select_bandwidth(rule, MemoryRows(Sample({"x": x}, x[:0])), ["x"])[0])
+    rows = MemoryRows(Sample({"x": x}, x[:0]))
+    sound = float(select_bandwidth(rule, rows, ["x"], spreads=[spread])[0])
     return _unless_far(h, sound)
 
 

@@ -63,18 +63,23 @@ def _pad(work: FloatArray, count: int, axes: int) -> int:
 
 
 @jit
+def vector_exp(z: float) -> float:
+    """Give exp(z), or e⁻³⁰⁰ if that is more, as 2ⁿ exp(r): the library's does not vectorise."""
+    z = max(z, -300.0)
+    rounded = np.float64(z * (1 / _LOG_2) + _ROUNDER)
+    r = z - (rounded - _ROUNDER) * _LOG_2
+    even = odd = 0.0
+    for k in range(0, len(_EXP_SERIES), 2):
+        even, odd = even * (r * r) + _EXP_SERIES[k + 1], odd * (r * r) + _EXP_SERIES[k]
+    return (even + r * odd) * np.int64((rounded.view(np.int64) + 1023) << 52).view(np.float64)
+
+
+@jit
 def _weigh(work: FloatArray, row: int, count: int, target: float, base: int, power: int) -> None:
     """Multiply the kernel row by the shape at u - target; the Gaussian is scaled to 1 at u = 0."""
     if base == _NORMAL:
-        for i in range(count):  # exp(z) = 2ⁿ exp(r), since the library's exp does not vectorise
-            z = max(work[row, i] * (2 * target - work[row, i]) * (power / 2), -300.0)
-            rounded = np.float64(z * (1 / _LOG_2) + _ROUNDER)
-            r = z - (rounded - _ROUNDER) * _LOG_2
-            even = odd = 0.0
-            for k in range(0, len(_EXP_SERIES), 2):
-                even, odd = even * (r * r) + _EXP_SERIES[k + 1], odd * (r * r) + _EXP_SERIES[k]
-            scale = np.int64((rounded.view(np.int64) + 1023) << 52).view(np.float64)
-            work[KERNEL, i] *= (even + r * odd) * scale
+        for i in range(count):
+            work[KERNEL, i] *= vector_exp(work[row, i] * (2 * target - work[row, i]) * (power / 2))
     elif base == _COSINE:
         for i in range(count):
             inside = max(1 - abs(work[row, i] - target), 0.0)

@@ -5,6 +5,7 @@ runs and a few loose points, whatever the kernel and the width. The proxies are 
 Chebyshev nodes of Fong and Darve's (2009) black-box multipole method; see `_numerics.proxies`.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -15,11 +16,13 @@ from numpy.polynomial.polynomial import polyint
 
 from nonparam._numerics import local
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.lags import RUN, add_neighbours
 from nonparam._numerics.proxies import ORDER, chebyshev
 from nonparam._numerics.quadrature import window_moments
 from nonparam._numerics.threads import map_blocks
-from nonparam._numerics.windows import START, STOP, find_windows, neighbour_distances
+from nonparam._numerics.windows import NEAREST, START, STOP, find_windows, neighbour_distances
 from nonparam.data.ordering import Distinct
+from nonparam.kernel_sums.patches import evaluate_patches, run_length
 from nonparam.kernel_sums.piecewise import evaluate_piecewise
 from nonparam.kernel_sums.windows import (
     UNRECORDED,
@@ -33,6 +36,9 @@ from nonparam.kernel_sums.windows import (
 LEAF_BITS = 6  # a run of fewer than 64 points is hardly longer than its 24 proxies
 # Measured: with fewer points a tree, and with fewer targets interpolation or teams, save no time.
 FEW_POINTS, FEW_TARGETS, TEAM_TARGETS = 512, 512, 1024
+WIDE = 4  # widths in the data's spread: so few pieces pay from fewer targets
+MOST_LAGS = 128  # measured: wider windows are quicker by pieces
+PATCH_TARGETS = 2**15  # with fewer, no run of them is short beside a window
 BLOCK_TARGETS = 2**13  # a few milliseconds of work, which repays a thread
 # Measured: building the tree and summing loose points take the least time together with leaves of
 # √(`LEAF_BALANCE` × points / targets).
@@ -45,12 +51,14 @@ class Quadrature(NamedTuple):
     """Weights at Chebyshev nodes that stand for the points of some windows, kernel included.
 
     Each value's `weights` have a row a window. A window's nodes span twice its entry in `radii`,
-    and `targets` are measured from their middle in that unit.
+    and `targets` are measured from their middle in that unit. A Gaussian kernel is 1 at the nearest
+    point, which lies `gaps` widths from the target.
     """
 
     weights: list[FloatArray]
     targets: FloatArray
     radii: FloatArray
+    gaps: FloatArray
 
     def at_targets(self) -> FloatArray:
         """Give the weights that would stand for a unit point at each target."""
@@ -87,22 +95,69 @@ class LineSums:
         self, targets: FloatArray, window: Window, polynomial: Polynomial, outputs: Sequence[int]
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
-        rough = window.kernel.compact or window.neighbours or window.cut or window.leave_out
-        if rough or len(targets) < FEW_TARGETS:
+        kernel, rows = window.kernel, list(outputs)
+        is_ragged = window.cut or window.leave_out or (kernel.compact and kernel.power < 3)
+        is_fixed_gaussian = not (kernel.compact or window.neighbours)
+        fewest = FEW_TARGETS if is_fixed_gaussian else PATCH_TARGETS
+        if is_fixed_gaussian and self.spread < WIDE * window.width:
+            fewest = FEW_TARGETS * 3 // 4
+        if is_ragged or len(targets) < fewest:
             return self._fit(targets, window, polynomial).T.take(outputs, axis=0)
-        # With a fixed Gaussian window every output is a smooth function of the target.
+        is_own_mean = is_fixed_gaussian and targets is self.points and not polynomial.degree
+        if is_own_mean and local.VARIANCE not in rows and self._is_narrow(window):
+            return self._own_means(window)[rows]
+        moved, near = self._near_zero(targets)
+        if is_fixed_gaussian:  # every output is then a smooth function of the target
+            return evaluate_piecewise(
+                lambda at: moved._fit(at, window, polynomial).T[rows],
+                near,
+                PIECE_WIDTHS * window.width,
+                self._floors(window.width, polynomial, outputs),
+            )
+        sizes = self._sizes(targets, window)
+        run = run_length(targets, window.width * sizes)
+        if not run or local.LOG_TOTAL in outputs:
+            return self._fit(targets, window, polynomial, sizes=sizes).T[rows]
+        return evaluate_patches(
+            lambda at, sizes: moved._fit(at, window, polynomial, sizes=sizes).T[rows],
+            near,
+            sizes,
+            run,
+            self._floors(window.width * sizes.max(), polynomial, outputs),
+        )
+
+    def _reach(self, window: Window) -> float:
+        return window.width * math.sqrt(2 * self._depth)
+
+    def _is_narrow(self, window: Window) -> bool:
+        """Tell whether a fixed Gaussian window never reaches past `MOST_LAGS` points."""
+        ends = self.points[:: MOST_LAGS // 2]
+        return window.kernel.power == 1 and bool((ends[2:] - ends[:-2] > self._reach(window)).all())
+
+    def _own_means(self, window: Window) -> FloatArray:
+        """Give every output but the variance, for a Gaussian mean at the points themselves."""
+        values = self.values[:2]
+        sides = np.zeros((2, *values.shape))
+        add_neighbours(self.points, values, window.width, self._reach(window), np.empty(RUN), sides)
+        sums, out = sides[0] + sides[1] + values, np.empty((4, len(self.points)))
+        out[local.ESTIMATE], out[local.INFLUENCE] = sums[-1] / sums[0], 1 / sums[0]
+        out[local.LOG_TOTAL] = np.log(sums[0])
+        return out
+
+    def _floors(self, width: float, polynomial: Polynomial, outputs: Sequence[int]) -> FloatArray:
+        """Give the size of each output below which its digits do not matter."""
         level = np.abs(self.values[:2][-1]).sum() / self.values[0].sum()
         floors = {
-            local.ESTIMATE: level / min(window.width, self.spread) ** polynomial.deriv,
+            local.ESTIMATE: level / min(width, self.spread) ** polynomial.deriv,
             local.LOG_TOTAL: 1.0,
         }
-        moved, targets = self._near_zero(targets)
-        return evaluate_piecewise(
-            lambda at: moved._fit(at, window, polynomial).T[list(outputs)],
-            targets,
-            PIECE_WIDTHS * window.width,
-            np.array([floors.get(output, 0.0) for output in outputs]),
-        )
+        return np.array([floors.get(output, 0.0) for output in outputs])
+
+    def _sizes(self, targets: FloatArray, window: Window) -> FloatArray:
+        """Give what each target's width is a multiple of: its neighbour's distance, or 1."""
+        if window.neighbours:
+            return self.distances(targets, window.neighbours)
+        return np.ones(len(targets))
 
     def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
         """Give each point's weight in each estimate, over its w: a row a target."""
@@ -160,7 +215,8 @@ class LineSums:
                 weights += [*(moments @ chebyshev(nodes)[1])]
             low = points.take(bounds[:, START], mode="clip")
             radii = (points[bounds[:, STOP] - 1] - low) / 2
-            return Quadrature(weights, (targets - low) / radii - 1, radii)
+            gaps = (targets - points[bounds[:, NEAREST]]) / widths * (not kernel.compact)
+            return Quadrature(weights, (targets - low) / radii - 1, radii, gaps)
 
         return at
 
@@ -176,6 +232,7 @@ class LineSums:
         window: Window,
         polynomial: Polynomial,
         weights: FloatArray = UNRECORDED,
+        sizes: FloatArray | None = None,
     ) -> FloatArray:
         """Fit at each target from its own window, and give a row a target."""
         tree, out = self._tree(len(targets)), np.empty((len(targets), 4))
@@ -186,7 +243,8 @@ class LineSums:
 
         def fit_block(block: slice) -> None:
             at, teams = targets[block], NO_TEAMS
-            widths, bounds, most = self._windows(at, window, polynomial.degree)
+            given = None if sizes is None else sizes[block].copy()
+            widths, bounds, most = self._windows(at, window, polynomial.degree, given)
             terms, series, work = polynomial.workspace(1, most)
             if exact and most > 8 * ORDER and len(at) >= TEAM_TARGETS:
                 teams = _teams(tree, bounds, work)
@@ -200,12 +258,12 @@ class LineSums:
         return out
 
     def _windows(
-        self, targets: FloatArray, window: Window, degree: int
+        self, targets: FloatArray, window: Window, degree: int, sizes: FloatArray | None = None
     ) -> tuple[FloatArray, IntArray, int]:
         """Give each target's width and bounds, and the most points in a window."""
         points, count = self.points, len(targets)
         endless = not (window.kernel.compact or window.cut)
-        widths = self.distances(targets, window.neighbours) if window.neighbours else np.ones(count)
+        widths = self._sizes(targets, window) if sizes is None else sizes
         rule = window.rule(self.spread, self._depth if endless else 0.0)
         needed = min(degree + 1 + window.leave_out, len(points)) if endless else 1
         reaches, bounds = np.empty(count), np.empty((count, 3), dtype=np.intp)
@@ -228,6 +286,8 @@ class LineSums:
         bits = max(LEAF_BITS, (len(points) * LEAF_BALANCE // max(targets, 1)).bit_length() // 2)
         if len(points) < FEW_POINTS:
             bits = FEW_POINTS.bit_length()
+        # Building one costs more than any leaves that are up to four times too long, or too short.
+        bits = next((built for built in self._trees if built <= bits + 2), bits)
         if bits not in self._trees:
             runs = 2 * (len(points) >> bits)
             proxies, radius = np.zeros((1 + len(values), runs * ORDER)), np.empty(runs)

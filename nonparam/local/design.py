@@ -91,10 +91,9 @@ class LocalDesign:
         return np.asarray((np.column_stack(columns) - self.origin) / self.scale)
 
     def holds(self, x: Columns) -> bool:
-        """Whether these targets are the fitted rows themselves."""
-        return all(
-            x[variable.label] is self.sample.x[variable.label] for variable in self.variables
-        )
+        """Whether these targets are the fitted rows, as they are if the data are given again."""
+        pairs = ((x[variable.label], self.sample.x[variable.label]) for variable in self.variables)
+        return all(a is b or (a[-1] == b[-1] and np.array_equal(a, b)) for a, b in pairs)
 
     def row_variances(self, noise: Noise | None) -> FloatArray:
         """Give w² var(y) for each row of the sample."""

@@ -170,7 +170,7 @@ class LocalFits:
             windows, batch, theta, readout, information, inverse = solved
             spread = None if noise is None else windows.kernel**2 * noise[windows.points]
             middle = None if spread is None else batch.gram(spread * information)
-            found = _pack(theta, readout, inverse, middle)
+            found = _pack(theta, readout, inverse, middle, windows.gaps)
             if size > 1:
                 found[-size:] = _aliases(batch._replace(basis=batch.basis[:, :size]))
             packed[..., windows.targets] = found
@@ -187,11 +187,7 @@ class LocalFits:
 
         def at(x: FloatArray) -> FloatArray:  # with a fixed Gaussian window, a smooth function
             nodes = Places(x[:, None], np.repeat(places.levels[:1], len(x), axis=0))
-            packed, gaps = self._from_line(nodes, noise), points.design.sums.distances(x, 1)
-            # The kernel was 1 at the nearest point, which would leave kinks in the influence.
-            influence = Tables.of(packed).influence
-            influence *= np.exp(np.minimum((gaps / window.width) ** 2 / 2, 200))
-            return packed.reshape(-1, len(x))
+            return self._from_line(nodes, noise).reshape(-1, len(x))
 
         floors = np.zeros(self._blank(1).shape)
         information = self.likelihood.information(np.array([self.likelihood.level]))[0]
@@ -283,7 +279,7 @@ class LocalFits:
         )
         allowed = QUADRATURE_TOLERANCE**2 * likelihood.unit * gram[0, 0] * batch.totals
         trusted = converged & (error <= allowed) & (gain < MOST_GAIN) & (inverse[-1, -1] > 0)
-        return theta, _pack(theta, readout, inverse, middle), trusted
+        return theta, _pack(theta, readout, inverse, middle, rule.gaps), trusted
 
     def _less_left_out(self, places: Places, rule: Quadrature) -> list[FloatArray]:
         """Give the nodes' Σ w and Σ wy, without what each target leaves out."""
@@ -302,13 +298,18 @@ def _by_level(places: Places) -> list[IntArray | slice]:
 
 
 def _pack(
-    theta: FloatArray, readout: FloatArray, inverse: FloatArray, middle: FloatArray | None
+    theta: FloatArray,
+    readout: FloatArray,
+    inverse: FloatArray,
+    middle: FloatArray | None,
+    gaps: FloatArray,
 ) -> FloatArray:
     size, pulls = len(readout), times(inverse, readout)
     packed = np.zeros((1 + 3 * size, size, theta.shape[1]))
     tables = Tables.of(packed)
     tables.coefficients[:] = np.einsum("cpt,pt->ct", readout, theta)
     tables.influence[:] = np.einsum("cpt,dpt->cdt", readout, pulls)
+    tables.influence[:] *= np.exp(np.minimum(gaps**2 / 2, 200))  # as if K were 1 at the target
     if middle is not None:
         tables.variance[:] = np.einsum("cpt,dpt->cdt", times(middle, pulls), pulls)
     return packed

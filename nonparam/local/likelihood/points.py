@@ -52,7 +52,8 @@ class Places(NamedTuple):
 class Gathered(NamedTuple):
     """The windows of some `targets`, a row each: their `points`, and those points' `kernel`.
 
-    `offsets` from the target have the axis first. `widths` are the windows' own.
+    `offsets` from the target have the axis first. `widths` are the windows' own. A Gaussian
+    kernel is 1 at the nearest point, which lies `gaps` widths from the target.
     """
 
     targets: IntArray
@@ -60,6 +61,7 @@ class Gathered(NamedTuple):
     kernel: FloatArray
     offsets: FloatArray
     widths: FloatArray
+    gaps: FloatArray
 
 
 class Points:
@@ -94,7 +96,9 @@ class Points:
 
     def locate(self, x: Columns) -> tuple[Places, IntArray]:
         """Give the distinct targets in order, and the number of each row's."""
-        if self.design.holds(x) and not self.by and self.offset is None:
+        own = self.design.sample.x
+        is_own = self.design.holds(x) and all(x[f.label] is own[f.label] for f in self.factors)
+        if is_own and not self.by and self.offset is None:
             return Places(self.x.T, self.levels.T), self.group
         levels = [x[factor.label] for factor in self.factors]
         table, group = distinct_rows(np.column_stack([self._scaled(x), *levels]))
@@ -168,7 +172,7 @@ class Points:
             within &= distances <= reaches[:, None]
         if places.own is not None and places.kept is not None:
             within &= points != np.where(places.kept[:, 0] > 0, -1, places.own)[:, None]
-        u = distances / widths[:, None]
+        u, nearest = distances / widths[:, None], np.zeros((len(widths), 1))
         if not shape.compact:  # scaled to 1 at the nearest point, so that it cannot all underflow
             nearest = np.where(within, u, u.max()).min(axis=1, keepdims=True)
             kernel = np.exp(np.minimum((nearest - u) * (nearest + u) / 2, 0))
@@ -186,7 +190,8 @@ class Points:
             points, kernel = points[rows, order], kernel[rows, order]
             offsets = offsets[:, rows, order]
         kept = slice(None) if filled.all() else filled > 0
-        return Gathered(targets[kept], points[kept], kernel[kept], offsets[:, kept], widths[kept])
+        sized = offsets[:, kept], widths[kept], nearest[kept, 0]
+        return Gathered(targets[kept], points[kept], kernel[kept], *sized)
 
     def _scaled(self, x: Columns) -> FloatArray:
         design = self.design

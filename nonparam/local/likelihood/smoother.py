@@ -49,6 +49,13 @@ class Answers(NamedTuple):
     variance: FloatArray
 
 
+class LeftOut(NamedTuple):
+    """The deviance of each part that is left out, and the leverage that it would have."""
+
+    deviance: FloatArray
+    leverage: FloatArray
+
+
 class Influences(NamedTuple):
     """How some `targets` depend on some `points` of a `stratum`; the arrays have a row a target.
 
@@ -178,8 +185,8 @@ class LikelihoodSmoother:
             s: layout.strata[s].merge(values[rows]) for s, rows in layout.partition(layout.sample.x)
         }
 
-    def left_out(self, stratum: int, own: IntArray, mass: FloatArray, y: FloatArray) -> FloatArray:
-        """Give the deviance of so much `mass` at some sorted points, under the fit without it.
+    def left_out(self, stratum: int, own: IntArray, mass: FloatArray, y: FloatArray) -> LeftOut:
+        """Predict so much `mass` at each of some sorted points by the fit without it.
 
         Where nothing else is in the window, the overall mean stands in.
         """
@@ -187,11 +194,15 @@ class LikelihoodSmoother:
         points, window = fits.points, fits.window
         if window.refills:
             fits = replace(fits, window=replace(window, neighbours=window.neighbours + 1))
-        coefficients = fits.tables(points.without(own, mass, y)).coefficients
-        eta = coefficients[0] + np.sum(coefficients[1:] * points.z[:, own], axis=0)
+        tables = fits.tables(points.without(own, mass, y))
+        loadings = np.array([np.ones(len(own)), *points.z[:, own]])
+        eta = np.sum(tables.coefficients * loadings, axis=0)
         if points.offset is not None:
             eta += points.offset[own]
-        return likelihood.deviance(y, np.where(np.isnan(eta), likelihood.level, eta), mass)
+        eta[np.isnan(eta)] = likelihood.level
+        odds = np.sum(times(tables.influence, loadings) * loadings, axis=0)
+        odds = np.nan_to_num(odds * mass * likelihood.information(eta), nan=np.inf)
+        return LeftOut(likelihood.deviance(y, eta, mass), 1 - 1 / (1 + np.abs(odds)))
 
     @cached_property
     def at_rows(self) -> Answers:

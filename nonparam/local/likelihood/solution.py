@@ -157,7 +157,7 @@ class LikelihoodSolution(Solution):
         if len(layout.sample) > REFITTED_ROWS:
             return None
         parts = (smoother.left_out(s, *each_row(points)[:3]) for s, points in layout.strata.items())
-        return float(sum(part.sum() for part in parts)) / len(layout.sample)
+        return float(sum(part.deviance.sum() for part in parts)) / len(layout.sample)
 
     @property
     def droppable(self) -> list[str]:

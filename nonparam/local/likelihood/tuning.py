@@ -2,6 +2,10 @@
 
 Cross-validation refits each window without its own point. The one-step shortcut from the leverage
 would not do: a separated window fits its own point perfectly, and the shortcut finds no loss.
+
+Now and then cross-validation is flat toward narrow windows and picks one by chance, which on the
+scale of a link can be ruinous. Its score holds a charge of about 2 EDF / n of itself for
+complexity. The default raises that by a factor, as Kim and Gu (2004) do for GCV.
 """
 
 import math
@@ -24,6 +28,7 @@ LAMS = np.array([1e-4, 0.003, 0.02, 0.08, 0.3, 1.0])
 FIRST_LAM = 0.08
 STRETCHES = np.array([-2.0, -1, 0, 1, 2, 4, 8]), np.array([-1.0, 0, 1])  # powers of 2, by round
 TOLERANCE = 0.04  # of the log of a width, which changes the error by under a part in a thousand
+CAUTION = 1.4  # Kim and Gu's factor
 HOPELESS = 2.0  # times the score of the widest window: no narrower one is tried
 CELLS_A_DF = 10  # so that leaving out a cell leaves most of a window
 # Windows of points that cannot be condensed cost n each, so only so many points are scored.
@@ -154,12 +159,15 @@ def losses(smoother: LikelihoodSmoother, criterion: str) -> FloatArray:
         if likelihood.family.fixed_dispersion:  # both are then AIC
             return np.array([(deviance + 2 * smoother.edf) / count])
         return np.array([Criterion(criterion, count).usual(deviance, smoother.edf)])
-    parts = []
+    parts, leverages = [], []
     for stratum, points in layout.strata.items():
         own, mass, y, shares = _scored(layout, points, criterion)
-        parts.append(shares * smoother.left_out(stratum, own, mass, y) / count)
+        found = smoother.left_out(stratum, own, mass, y)
+        parts.append(shares * found.deviance / count)
+        leverages.append(found.leverage)
+    charge = 2 * (CAUTION - 1) * np.concatenate(leverages).mean() * (criterion == GROUPED_CV)
     # A lower score means a fit that is exact but for rounding.
-    return np.maximum(np.concatenate(parts), 1e-20 * likelihood.unit / count)
+    return np.maximum(np.concatenate(parts) * (1 + charge), 1e-20 * likelihood.unit / count)
 
 
 def each_row(points: Points) -> Scored:

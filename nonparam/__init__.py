@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from nonparam.results.fit import Fit
     from nonparam.results.location_scale import LocationScaleFit
     from nonparam.results.quantile_curves import QuantileCurves
+    from nonparam.storage.files import load
     from nonparam.tables import Summary
     from nonparam.tables.frames import table
 
@@ -48,6 +49,7 @@ __all__ = [
     "datasets",
     "density",
     "fit",
+    "load",
     "quiet",
     "r",
     "table",
@@ -58,6 +60,7 @@ _HOMES = {
     "fit": "api.regression",
     "density": "api.density",
     "classify": "api.classify",
+    "load": "storage.files",
     "quiet": "_numerics.progress",
     "compare": "results.comparison",
     "anova": "results.anova",

@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parents[1] / "nonparam"
 LAYERS = [
     "__init__ estimators r datasets",
     "api",
-    "results",
+    "results storage",
     "plotting tables",
     "quantiles",
     "inference",

@@ -123,7 +123,7 @@ def fit_bayes(
         for group, width in groups
     ]
     lightest = float(sample.each(sample.weights).min())  # Laplace's rule adds one row to each level
-    blocks += [tuple(_shares(rows, f, lightest) for rows in classes.values()) for f in factors]
+    blocks += [tuple(level_shares(rows, f, lightest) for rows in classes.values()) for f in factors]
     return BayesRule(shares, tuple(blocks))
 
 
@@ -155,7 +155,8 @@ def _class_density(
     return KernelEstimate(rows, labels, window, (Interval(),) * len(labels))
 
 
-def _shares(sample: Sample, factor: Variable, head_start: float) -> LevelShares:
+def level_shares(sample: Sample, factor: Variable, head_start: float) -> LevelShares:
+    """Weigh a factor's levels in one class."""
     codes = sample.x[factor.label].astype(np.intp)
     weights = np.bincount(codes, sample.weights, len(factor.levels)).astype(float)
     return LevelShares((factor.label,), sample, weights, head_start)

@@ -1,21 +1,39 @@
 """A Cox model beside its data: residuals, standard errors, concordance and tests."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.concordance import concordant_pairs
 from nonparam.core.estimate import ConstantNoise, Errors, Wald
 from nonparam.data.rows import Sample
 from nonparam.families.cox import Cox
-from nonparam.families.risk_sets import STRATUM, RiskSets
+from nonparam.families.risk_sets import STOP, STRATUM, RiskSets
 from nonparam.formula.survival import FollowUp
 from nonparam.inference.model import FittedModel, Totals
 from nonparam.penalised.cox_solution import CoxSolution, ObservedNoise
 
 CLUSTER = "cluster"  # the rows' tag
+
+
+class Baseline(NamedTuple):
+    """The baseline hazard's `increments`, with their `variances`, by stratum and then by time.
+
+    In each stratum it is that of a row whose link is in `levels`, until the time in `last`. No
+    row's follow-up ended before `first`.
+    """
+
+    strata: IntArray
+    times: FloatArray
+    increments: FloatArray
+    variances: FloatArray
+    levels: FloatArray
+    first: float
+    last: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +48,20 @@ class HazardModel(FittedModel):
     def outcomes(self) -> tuple[FloatArray, FloatArray]:
         sample, sets = self.frame.rows.pilot, self.family.sets
         return np.array([sample.y, sets.enter, sets.leave]), sample.weights
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        """Breslow's estimate, with Efron's allowance for ties."""
+        hazards, sets = self.solution.hazards, self.family.sets
+        stops, last = self.frame.rows.pilot.tags[STOP], np.full(len(hazards.levels), -np.inf)
+        np.maximum.at(last, sets.stratum, stops)
+        steps = sets.by_time(hazards.jumps), sets.by_time(hazards.jumps / hazards.faced)
+        return Baseline(sets.strata, sets.times, *steps, hazards.levels, stops.min(), last)
+
+    def baseline_shifts(self, directions: FloatArray) -> Iterable[FloatArray]:
+        """Give how fast each increment falls as θ moves in each direction."""
+        jumps, sets = self.solution.hazards.jumps, self.family.sets
+        return (sets.by_time(jumps * means) for means in self.solution.risk_set_means(directions))
 
     def residuals(self, sample: Sample) -> FloatArray:
         """Give the martingale residuals: events less expected events."""

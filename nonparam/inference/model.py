@@ -185,6 +185,12 @@ class FittedModel:
         return total / self.df_residual if self.df_residual > 0.25 else np.nan
 
     @property
+    def sigma(self) -> float:
+        """The residual standard error."""
+        squares = self.totals.pearson if self.family.is_least_squares else self.totals.rss
+        return float(np.sqrt(self.per_residual_df(squares)))
+
+    @property
     def dispersion(self) -> float:
         """φ in var(y) = φ V(μ) / w."""
         return 1.0 if self.family.fixed_dispersion else self.per_residual_df(self.totals.pearson)

@@ -117,7 +117,7 @@ def fit_profiles(
     also the degrees of freedom with which the variance is known near a point.
     """
     directions: list[tuple[RowValues, int]] = [
-        (partial(_column, variable.label), len(variable.levels)) for variable in variables
+        (partial(column_of, variable.label), len(variable.levels)) for variable in variables
     ]
     if len(directions) > 1:
         directions.append((mean, 0))
@@ -167,7 +167,8 @@ def fit_profiles(
     return profiles, total / (1 + (df - 1) * kept.sum())
 
 
-def _column(label: str, sample: Sample) -> FloatArray:
+def column_of(label: str, sample: Sample) -> FloatArray:
+    """Give a predictor, as the direction of a `Profile`."""
     return sample.x[label]
 
 

@@ -19,13 +19,12 @@ from nonparam.penalised.fitting import iterate
 from nonparam.penalised.mixed.solution import MixedSolution, solution_of, with_effects
 from nonparam.penalised.mixed.tuning import variance_criterion
 from nonparam.penalised.newton import first_step
-from nonparam.terms.grouped import Effects, RandomEffect
+from nonparam.terms.grouped import Effects, HasEffects, RandomEffect
 
 
 def random_effects(model: FittedModel) -> tuple[RandomEffect, ...]:
     """Give the fitted random terms, if there are any."""
-    solution = model.solution
-    return solution.random_effects if isinstance(solution, MixedSolution | CoxSolution) else ()
+    return model.solution.random_effects if isinstance(model.solution, HasEffects) else ()
 
 
 class Ratio(NamedTuple):

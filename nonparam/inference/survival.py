@@ -15,7 +15,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.data.rows import Sample
-from nonparam.families.risk_sets import STOP, STRATUM
+from nonparam.families.risk_sets import STRATUM
 from nonparam.inference.functional import Reference
 from nonparam.inference.hazards import HazardModel
 from nonparam.inference.question import Question
@@ -43,30 +43,32 @@ class SurvivalCurves:
     @cached_property
     def _ranges(self) -> tuple[IntArray, IntArray]:
         """The event times that each value sums over: from the first to before the second."""
-        sets = self.model.family.sets
+        steps = self.model.baseline
         present, place = np.unique(self.strata, return_inverse=True)
-        first, last = sets.strata.searchsorted(present), sets.strata.searchsorted(present, "right")
+        first, last = (
+            steps.strata.searchsorted(present),
+            steps.strata.searchsorted(present, "right"),
+        )
         ends = np.empty((len(present), len(self.times)), np.intp)
         for row, start, stop in zip(ends, first, last, strict=True):
-            row[:] = start + sets.times[start:stop].searchsorted(self.times, "right")
+            row[:] = start + steps.times[start:stop].searchsorted(self.times, "right")
         return first[place, None], ends[place]
 
     def _until(self, values: FloatArray) -> FloatArray:
-        """Add up a value for each event, until each time in each target's stratum."""
+        """Add up a value for each event time, until each time in each target's stratum."""
         first, ends = self._ranges
-        running = np.append(0, self.model.family.sets.by_time(values).cumsum())
+        running = np.append(0, values.cumsum())
         return np.asarray(running[ends] - running[first])
 
     @cached_property
     def cumulative_hazard(self) -> FloatArray:
         """Λ(t | x)."""
-        model, hazards = self.model, self.model.solution.hazards
-        followed = np.full(len(hazards.levels) + 1, -np.inf)  # the last is for unknown strata
-        np.maximum.at(followed, hazards.sets.stratum, model.frame.rows.pilot.tags[STOP])
+        model, steps = self.model, self.model.baseline
+        followed = np.append(steps.last, -np.inf)  # the last is for unknown strata
         eta = Question(model, on_link_scale=True).predict(self.targets)
-        risk = model.family.mean(eta - hazards.levels[self.strata])
+        risk = model.family.mean(eta - steps.levels[self.strata])
         is_known = self.times <= followed[self.strata, None]
-        return np.where(is_known, self._until(hazards.jumps) * risk[:, None], np.nan)
+        return np.where(is_known, self._until(steps.increments) * risk[:, None], np.nan)
 
     @property
     def values(self) -> FloatArray:
@@ -76,14 +78,14 @@ class SurvivalCurves:
     def band(self, level: float) -> dict[str, FloatArray]:
         """Give `fit`, `se`, `lower` and `upper`."""
         solution, errors = self.model.solution, self.model.errors()
-        hazards, root = solution.hazards, solution.covariance.root(errors)
-        baseline = self._until(hazards.jumps)
+        steps, root = self.model.baseline, solution.covariance.root(errors)
+        baseline = self._until(steps.increments)
         baseline[baseline == 0] = np.inf  # before the first event nothing is in doubt
-        variance = self._until(hazards.jumps / hazards.faced) / baseline**2
+        variance = self._until(steps.variances) / baseline**2
         if len(self.targets) and root.size:
             own = solution.basis_estimate().times(self.targets.x, root)
-            for column, means in zip(own.T, solution.risk_set_means(root), strict=True):
-                variance += (column[:, None] - self._until(hazards.jumps * means) / baseline) ** 2
+            for column, shifts in zip(own.T, self.model.baseline_shifts(root), strict=True):
+                variance += (column[:, None] - self._until(shifts) / baseline) ** 2
         total, se = self.cumulative_hazard, np.sqrt(variance)
         with np.errstate(over="ignore"):
             factor = np.minimum(np.exp(Reference(errors).quantile(level) * se), 1e100)

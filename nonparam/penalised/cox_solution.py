@@ -20,7 +20,7 @@ from nonparam.penalised.frailty import Frailty, frailty
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, converge, first_step
 from nonparam.penalised.solution import AdditiveSolution
-from nonparam.terms.grouped import Effects, RandomEffect
+from nonparam.terms.grouped import Effects, HasEffects, RandomEffect
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class ObservedNoise:
         return np.ones(len(sample))
 
 
-class CoxSolution(AdditiveSolution):
+class CoxSolution(AdditiveSolution, HasEffects):
     """An additive log hazard ratio, which averages zero over the fitted rows."""
 
     @property

@@ -1,6 +1,6 @@
 """An additive fit, or some of its terms, as a function of its coefficients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
@@ -40,6 +40,25 @@ class BasisEstimate(Estimate):
     design: DesignMatrix
     transform: FloatArray
     aliases: FloatArray
+
+    def of_terms(
+        self, chosen: Sequence[bool], means: Sequence[FloatArray | None], with_constant: bool
+    ) -> "BasisEstimate":
+        """Add up the `chosen` blocks, each less any `means`, perhaps with what that leaves over."""
+        design = self.design
+        blocks, rows, centre = [], [0], np.zeros(design.size)
+        for block, span, is_chosen, mean in zip(
+            design.blocks, design.spans, chosen, means, strict=True
+        ):
+            if is_chosen:
+                blocks.append(block)
+                rows += range(span.start, span.stop)
+            if mean is not None:
+                centre[span] = mean * (with_constant - is_chosen)
+        centre[0] = with_constant
+        transform, aliases = self.transform[rows], self.aliases[rows]
+        transform[0], aliases[0] = centre @ self.transform, centre @ self.aliases
+        return BasisEstimate(self.covariance, DesignMatrix(blocks), transform, aliases)
 
     def predict(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
         coefficients = self.transform @ self.covariance.theta

@@ -17,7 +17,6 @@ from nonparam.penalised.coordinates import named_spans
 from nonparam.penalised.covariance import Covariance
 from nonparam.penalised.estimate import BasisEstimate
 from nonparam.penalised.fitting import iterate
-from nonparam.penalised.matrix import DesignMatrix
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, first_step
 from nonparam.penalised.objective import profile
@@ -66,20 +65,21 @@ class AdditiveSolution(Solution):
         self, terms: Collection[str] | None = None, with_constant: bool = False
     ) -> BasisEstimate:
         """Give the part of `estimate` that θ makes."""
-        model, at = self.model, self.fit.coordinates
+        at = self.fit.coordinates
+        whole = BasisEstimate(self.covariance, at.design, at.transform, at.aliases)
         if terms is None:
-            return BasisEstimate(self.covariance, at.design, at.transform, at.aliases)
-        blocks, rows, centre = [], [0], np.zeros(at.design.size)
-        for term, span in zip(model.terms, at.design.spans, strict=True):
-            if term.label in terms:
-                blocks.append(term.block)
-                rows += range(span.start, span.stop)
-            if self.has_constant and isinstance(term, Linear):
-                centre[span] = at.means[span] * (with_constant - (term.label in terms))
-        centre[0] = with_constant
-        transform, aliases = at.transform[rows], at.aliases[rows]
-        transform[0], aliases[0] = centre @ at.transform, centre @ at.aliases
-        return BasisEstimate(self.covariance, DesignMatrix(blocks), transform, aliases)
+            return whole
+        chosen = [term.label in terms for term in self.model.terms]
+        return whole.of_terms(chosen, self.term_means, with_constant)
+
+    @property
+    def term_means(self) -> list[FloatArray | None]:
+        """The means of each term's columns, if it is not centred already and can be."""
+        at = self.fit.coordinates
+        return [
+            at.means[span] if self.has_constant and isinstance(term, Linear) else None
+            for term, span in zip(self.model.terms, at.design.spans, strict=True)
+        ]
 
     def fitted(self, sample: Sample) -> FloatArray:
         at = self.fit.coordinates

@@ -21,6 +21,7 @@ from nonparam.results.fit import Fit
 from nonparam.results.fit_summary import cautions
 from nonparam.results.random_tables import mixed_anova
 from nonparam.results.scale_tables import scale_anova
+from nonparam.storage.model import SavedModel, needs_fit
 from nonparam.tables import Summary, Table
 from nonparam.tables.model import Format
 
@@ -62,6 +63,8 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
     >>> list(nonparam.anova(line, curve).tables["anova"])
     ['Res.Df', 'RSS', 'Df', 'Sum of Sq', 'F', 'Pr(>F)']
     """
+    if any(isinstance(fit, Fit) and isinstance(fit._model, SavedModel) for fit in fits):
+        needs_fit("anova()")
     models = comparable_models("anova", fits)
     if any(isinstance(model, LocationScaleModel) for model in models):
         return scale_anova(models, test, variance)

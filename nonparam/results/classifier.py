@@ -23,6 +23,7 @@ from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import by_position
 from nonparam.results.grids import near_data
 from nonparam.tables import Summary, Table
+from nonparam.tables.files import Destination
 
 _REGION_NODES = 301
 
@@ -130,6 +131,21 @@ class Classifier:
         tables = [Table(*content, names, index_name=label) for content in contents if content[2]]
         title = f"Kernel {'naive ' * self._naive}Bayes classifier"
         return Summary(title, [Table.facts("model", "", facts), *tables])
+
+    def save(self, path: Destination) -> None:
+        """Write a file that `nonparam.load` reads. A classifier is its rows, so it holds them all.
+
+        Examples
+        --------
+        >>> import io, nonparam
+        >>> file = io.BytesIO()
+        >>> nonparam.classify("g ~ x", {"x": [1, 2, 6, 7], "g": list("aabb")}, bw=1).save(file)
+        >>> nonparam.load(io.BytesIO(file.getvalue())).classes
+        ['a', 'b']
+        """
+        from nonparam.storage.files import save
+
+        save(self, path)
 
     def plot(
         self, kind: str | None = None, ax: Any = None, *, too_far: float | None = None, **style: Any

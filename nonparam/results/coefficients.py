@@ -13,6 +13,7 @@ from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.inference.functional import Reference
 from nonparam.inference.model import FittedModel
+from nonparam.storage.model import SavedModel
 
 
 def params(model: FittedModel) -> pd.Series:
@@ -61,6 +62,8 @@ def limits(model: FittedModel, level: float, variance: str | None) -> pd.DataFra
 
 def tuning(model: FittedModel) -> dict[str, dict[str, Any]]:
     """Give each term's tuning values and knots, in the form that its options take."""
+    if isinstance(model, SavedModel):
+        return {label: dict(values) for label, values in model.reports.tuning.items()}
     solution = model.solution
     found: dict[str, dict[str, Any]] = {k: dict(values) for k, values in solution.tuning.items()}
     for part in solution.components:

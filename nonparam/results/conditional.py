@@ -19,6 +19,7 @@ from nonparam.plotting import Curve, Layer, Points, Surface, draw
 from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import generator, probabilities, read_grid
 from nonparam.tables import Summary
+from nonparam.tables.files import Destination
 
 _FAN_NODES = 121
 
@@ -149,6 +150,21 @@ class ConditionalDensity:
             ax,
             **style,
         )
+
+    def save(self, path: Destination) -> None:
+        """Write a file that `nonparam.load` reads. A density is its rows, so it holds them all.
+
+        Examples
+        --------
+        >>> import io, nonparam
+        >>> file = io.BytesIO()
+        >>> nonparam.density("y ~ x", {"x": [0, 1, 2], "y": [1, 3, 7]}, bw=1).save(file)
+        >>> nonparam.load(io.BytesIO(file.getvalue())).nobs
+        3
+        """
+        from nonparam.storage.files import save
+
+        save(self, path)
 
     @property
     def _variables(self) -> tuple[Variable, ...]:

@@ -21,6 +21,7 @@ from nonparam.plotting import Curve, Layer, Panel, Points, Rug, Surface, draw, d
 from nonparam.results import density_plots, density_tables
 from nonparam.results.density_arguments import by_position, generator, probabilities, read_grid
 from nonparam.tables import Summary
+from nonparam.tables.files import Destination
 
 MAX_DRAWS = 10**9
 
@@ -144,6 +145,21 @@ class Density:
             return draw(self._surface(kind, hdr, style), ax, **style)
         panels = [self._curve(axis, style) for axis in range(len(variables))]
         return draw_each(panels, ax, **style)
+
+    def save(self, path: Destination) -> None:
+        """Write a file that `nonparam.load` reads. A density is its rows, so it holds them all.
+
+        Examples
+        --------
+        >>> import io, nonparam
+        >>> file = io.BytesIO()
+        >>> nonparam.density("~ x", {"x": [0.0, 1.0, 2.0]}, bw=1).save(file)
+        >>> nonparam.load(io.BytesIO(file.getvalue())).nobs
+        3
+        """
+        from nonparam.storage.files import save
+
+        save(self, path)
 
     def _curve(self, axis: int, style: Mapping[str, Any]) -> Panel:
         variable, estimate = self._frame.variables[axis], self._estimate

@@ -23,6 +23,7 @@ from nonparam.results import coefficients, random_tables, settings
 from nonparam.results.fit_summary import summarise
 from nonparam.results.other_names import OTHER_NAMES
 from nonparam.tables import Summary
+from nonparam.tables.files import Destination
 from nonparam.tables.limits import with_limits
 
 if TYPE_CHECKING:
@@ -87,9 +88,7 @@ class Fit:
     @property
     def sigma(self) -> float:
         """The residual standard error, √(`rss` / `df_residual`); with AR(1) errors, that of gls."""
-        model = self._model
-        squares = model.totals.pearson if model.family.is_least_squares else self.rss
-        return float(np.sqrt(model.per_residual_df(squares)))
+        return self._model.sigma
 
     @property
     def r_squared(self) -> float:
@@ -252,7 +251,7 @@ class Fit:
         ['fit', 'se', 'lower', 'upper']
         """
         question = Question.of(self._model, terms, deriv, wrt, type)
-        across = self._model.frame.rows.pilot if self._is_lazy(newdata) else None
+        across = self._across(newdata, kind)
         compute = partial(
             intervals.interval, question, kind=kind, level=level, variance=variance, across=across
         )
@@ -544,6 +543,32 @@ class Fit:
         with showing(True):
             return plot(self._model, kind, ax, options)
 
+    def save(self, path: Destination, *, data: bool = False) -> None:
+        """Write the model to a file that `nonparam.load` reads, in this release and later ones.
+
+        A model of coefficients is saved without its rows, though its knots and some quantiles of
+        each predictor are values from them. A kernel smoother is its rows, so they are all saved.
+
+        Parameters
+        ----------
+        path
+            A file's name, or a file that is open for writing bytes.
+        data
+            Whether to keep the rows, for residuals, points in plots and averaged contrasts.
+
+        Examples
+        --------
+        >>> import io, nonparam
+        >>> fit, file = nonparam.fit("luminous ~ s(length)", nonparam.datasets.fish()), io.BytesIO()
+        >>> fit.save(file)
+        >>> nonparam.load(io.BytesIO(file.getvalue())).edf == fit.edf
+        True
+        """
+        from nonparam.storage.files import save
+
+        with showing(True):
+            save(self, path, data)
+
     def __repr__(self) -> str:
         return f"<Fit: {self.formula}, {self.nobs:,} rows, EDF {self.edf:.4g}>"
 
@@ -568,6 +593,11 @@ class Fit:
     def _per_row(self, name: str, used: Callable[..., Any], idle: Callable[..., Any]) -> Any:
         return self._model.frame.per_row(partial(_place, name, partial(_unless_empty, used), idle))
 
+    def _across(self, newdata: Any, kind: str) -> Sample | None:
+        """Give the rows at which a band holds in place of lazy targets, which come in parts."""
+        is_needed = kind == "simultaneous" and self._is_lazy(newdata)
+        return self._model.frame.rows.pilot if is_needed else None
+
     def _is_lazy(self, newdata: Any) -> bool:
         return self._model.frame.placement is None if newdata is None else is_partitioned(newdata)
 
@@ -577,7 +607,7 @@ class Fit:
         frame = self._model.frame
         if self._is_lazy(newdata):
             # Workers cannot pass over the fitted rows, so have the sums that they need made here.
-            compute(frame.rows.pilot.take(slice(1)))
+            compute(self._model.shown_rows.take(slice(1)))
         if newdata is None:
             return frame.per_row(partial(_place, "fit", compute, compute))
         if is_partitioned(newdata):

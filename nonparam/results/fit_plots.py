@@ -26,11 +26,14 @@ from nonparam.results.grids import grid_along, groups, is_discrete, model_surfac
 from nonparam.results.random_plots import level_curves
 from nonparam.results.survival import survival_panels
 from nonparam.results.term_plots import derivative_name, heights, term_panels
+from nonparam.storage.model import SavedModel
 
 
 def plot(model: FittedModel, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
     """Build the panels of one kind from the options that it names; the rest are styles."""
     kind = checks.one_of("kind", kind or default_kind(model), _KINDS)
+    if isinstance(model, SavedModel):
+        model.check_picture(kind)
     if kind in ("contour", "image", "persp"):
         options = {**options, "kind": kind}
     elif kind == "diagnostics" and np.size(ax) == 4:  # R's par(mfrow = c(2, 2))

@@ -19,6 +19,7 @@ from nonparam.results.model_tables import model_tables
 from nonparam.results.quantile_summary import summarise_level
 from nonparam.results.random_tables import variance_tables
 from nonparam.results.scale_tables import scale_tables
+from nonparam.storage.model import SavedModel
 from nonparam.tables import Summary, Table
 
 _LOOSER = {
@@ -32,6 +33,8 @@ def summarise(model: FittedModel, variance: str | None) -> Summary:
     """Gather the tables that apply to a model."""
     if variance is not None:
         checks.one_of("variance", variance, VARIANCES)
+    if isinstance(model, SavedModel):
+        return model.reports.summaries[variance]
     if isinstance(model, HazardModel):
         tables = [_description(model, variance), *hazard_tables(model, variance)]
         return Summary(model.solution.method, tables)

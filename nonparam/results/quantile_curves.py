@@ -23,6 +23,7 @@ from nonparam.quantiles.model import QuantileModel
 from nonparam.results.fit import Fit
 from nonparam.results.quantile_summary import summarise_levels
 from nonparam.tables import Summary
+from nonparam.tables.files import Destination
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -127,7 +128,7 @@ class QuantileCurves:
         >>> list(curves.interval([10, 15])["upper"])
         [0.1, 0.9]
         """
-        across = self._first._model.frame.rows.pilot if self._first._is_lazy(newdata) else None
+        across = self._first._across(newdata, kind)
         options = {"kind": kind, "level": level, "variance": variance, "across": across}
         return self._evaluate(newdata, partial(_bands, self._questions(), options))
 
@@ -206,6 +207,27 @@ class QuantileCurves:
         with showing(True):
             options = {"band": band, "level": level, "variance": variance}
             return plot_levels(self._models, kind, ax, terms, options, style)
+
+    def save(self, path: Destination, *, data: bool = False) -> None:
+        """Write the curves to a file that `nonparam.load` reads.
+
+        Parameters
+        ----------
+        path, data
+            As for `Fit.save`.
+
+        Examples
+        --------
+        >>> import io, nonparam
+        >>> fish, file = nonparam.datasets.fish(), io.BytesIO()
+        >>> nonparam.fit("luminous ~ length", fish, quantile=[0.1, 0.9]).save(file)
+        >>> nonparam.load(io.BytesIO(file.getvalue())).levels
+        (0.1, 0.9)
+        """
+        from nonparam.storage.files import save
+
+        with showing(True):
+            save(self, path, data)
 
     def __getitem__(self, level: float) -> Fit:
         for own, fit in self._fits.items():

@@ -13,6 +13,7 @@ from nonparam.inference.dependent import SerialModel
 from nonparam.inference.model import FittedModel
 from nonparam.inference.random import Ratio, parameter_count, random_effects, variance_tests
 from nonparam.penalised.mixed.solution import MixedSolution
+from nonparam.storage.model import SavedModel
 from nonparam.tables import Summary, Table
 from nonparam.terms.grouped import RandomEffect
 
@@ -21,6 +22,8 @@ _MIXTURE = "A variance cannot be negative, so p is from a mixture of two chi-squ
 
 def variances(model: FittedModel) -> pd.DataFrame:
     """Give a row for each variance, with its correlations with the rows above it in its term."""
+    if isinstance(model, SavedModel):
+        return model.reports.variances.copy()
     rows: list[dict[str, Any]] = []
     for effect in random_effects(model):
         names, covariance = _components(effect)

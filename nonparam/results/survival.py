@@ -10,7 +10,7 @@ from nonparam.data import checks
 from nonparam.data.columns import Data
 from nonparam.data.rows import Sample, points_of
 from nonparam.errors import NonparamError, warn
-from nonparam.families.risk_sets import STOP
+from nonparam.families.risk_sets import STRATUM
 from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.schema import Source
 from nonparam.formula.syntax import Node
@@ -68,15 +68,15 @@ def survival_panels(
 ) -> list[Panel]:
     """Draw a curve for each row of `newdata`: by default, for each distinct fitted row."""
     model = as_hazard_model(fitted)
-    targets, stops = _targets(model, newdata), model.frame.rows.pilot.tags[STOP]
-    events = np.unique(model.family.sets.times)
-    times = np.union1d(events[:: -(-len(events) // MOST_STEPS)], stops.max())
+    targets, baseline = _targets(model, newdata), model.baseline
+    events = np.unique(baseline.times)
+    times = np.union1d(events[:: -(-len(events) // MOST_STEPS)], baseline.last.max())
     curves = SurvivalCurves(model, targets, times)
     tables = [curves.values]
     if checks.flag("band", band):
         found = curves.band(check_level(level))
         tables += [found["lower"], found["upper"]]
-    start = stops.min() if model.follow_up.time.kind == "date" else min(stops.min(), 0)
+    start = baseline.first if model.follow_up.time.kind == "date" else min(baseline.first, 0)
     steps = np.append(start, np.repeat(times, 2))
     layers: list[Layer] = []
     for row, name in enumerate(_names(model, targets)):
@@ -87,10 +87,13 @@ def survival_panels(
 
 
 def _targets(model: HazardModel, newdata: Any) -> Sample:
+    if newdata is None and not model.follow_up.schema.predictors:
+        return Sample({}, np.zeros(1))
     if newdata is None:
         sample, follow_up = model.frame.rows.pilot, model.follow_up
-        x = {**sample.x, **follow_up.levels(model.family.sets.stratum)}
-        rows = np.unique(points_of(x), axis=0, return_index=True)[1] if x else np.zeros(1, np.intp)
+        strata = sample.tags.get(STRATUM, np.zeros(len(sample))).astype(np.intp)
+        x = {**sample.x, **follow_up.levels(strata)}
+        rows = np.unique(points_of(x), axis=0, return_index=True)[1]
         targets = replace(sample, x=x, offset=None).take(rows)
     else:
         targets = model.follow_up.schema.read(newdata)[0]

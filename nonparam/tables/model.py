@@ -116,7 +116,7 @@ class Table:
     ) -> "Table":
         """Make a table of names and values, in which each value has its own format."""
         columns = {"value": list(values.values())}
-        return _Facts(key, title, columns, list(values), formats or {}, notes)
+        return Facts(key, title, columns, list(values), formats or {}, notes)
 
     def frame(self) -> pd.DataFrame:
         """Give the unrounded values."""
@@ -143,7 +143,9 @@ class Table:
         return Grid(self.title, list(map(str, header)), rows, numeric, notes)
 
 
-class _Facts(Table):
+class Facts(Table):
+    """Names beside their values, without a header."""
+
     def grid(self, digits: int) -> Grid:
         rows = []
         for name, value in zip(self.index or (), self.columns["value"], strict=True):

@@ -1,5 +1,6 @@
 """Terms that give each level of a grouping some coefficients of its own."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
@@ -145,3 +146,12 @@ class RandomEffect:
         """Give the variance that it adds at each target, which is zero in a level that was seen."""
         variances = np.sum((self.term.shared(x) @ self.root) ** 2, axis=1)
         return np.where(self.term.grouping.codes(x) < 0, variances, 0)
+
+
+class HasEffects(ABC):
+    """A solution with effects for the levels of some groupings."""
+
+    @property
+    @abstractmethod
+    def random_effects(self) -> tuple[RandomEffect, ...]:
+        """Those of them that are random."""

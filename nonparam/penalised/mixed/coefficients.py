@@ -59,32 +59,33 @@ class FactorCoefficients(Coefficients):
         self.names = [names[place] for place in self._order]
         self.parametric = self._common.parametric + len(self._places)
 
-    def _joined(self, common: FloatArray, effects: FloatArray) -> FloatArray:
+    def joined(self, common: FloatArray, effects: FloatArray) -> FloatArray:
+        """Put rows for θ's names and for the effects in the order of `names`."""
         return np.concatenate((common, effects[self._places]))[self._order]
 
     @property
     def values(self) -> FloatArray:
-        return self._joined(self._common.values, self._covariance.fit.effects)
+        return self.joined(self._common.values, self._covariance.fit.effects)
 
     def _shared_root(self, errors: Errors) -> FloatArray:
         common = np.pad(self._common.root(errors), ((0, 0), (0, self._layout.minor_size)))
-        return self._joined(common, self._covariance.effects_root(errors))
+        return self.joined(common, self._covariance.effects_root(errors))
 
     def standard_errors(self, errors: Errors) -> FloatArray:
         own = self._covariance.own_root(errors).power(2).sum(axis=1)
         shared = np.sum(self._shared_root(errors) ** 2, axis=1)
-        return np.sqrt(shared + self._joined(np.zeros(len(self._common.names)), own))
+        return np.sqrt(shared + self.joined(np.zeros(len(self._common.names)), own))
 
     def root(self, errors: Errors) -> FloatArray:
         self._check(len(self.names))
         own = self._covariance.own_root(errors).toarray()
-        own = self._joined(np.zeros((len(self._common.names), own.shape[1])), own)
+        own = self.joined(np.zeros((len(self._common.names), own.shape[1])), own)
         return np.hstack((self._shared_root(errors), own))
 
     def design(self, x: Columns, count: int) -> FloatArray:
         self._check(count)
         effects = self._layout.sparse(self._layout.fixed, x, VALUE).toarray()
-        return self._joined(self._common.design(x, count).T, effects.T).T
+        return self.joined(self._common.design(x, count).T, effects.T).T
 
     def penalties(self) -> list[tuple[float, slice, FloatArray]]:
         self._check(len(self.names))

@@ -76,6 +76,11 @@ class MixedCovariance(Covariance):
         """Z's rows of the root of the joint inverse."""
         return self.elimination.effects_root(self.elimination.corner_root(self.fit.trial.root))
 
+    @property
+    def unit_roots(self) -> "tuple[FloatArray, FloatArray, csr_array]":
+        """The root of the joint inverse: θ's rows, Z's rows, and the major levels' own columns."""
+        return self.fit.trial.root, self.unit_effects_root, self.in_blocks(self.elimination.roots)
+
     def noise_root(self, errors: Errors) -> FloatArray:
         return self.roots(errors.noise).theta
 

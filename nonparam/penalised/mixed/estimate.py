@@ -1,8 +1,8 @@
 """A fit with effects, or some of its terms, as a function of θ and b."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.core.estimate import VALUE, Derivative, Errors, Estimate, Part, count_of
 from nonparam.data.rows import Columns, add
 from nonparam.penalised.estimate import BasisEstimate
-from nonparam.penalised.mixed.covariance import MixedCovariance
+from nonparam.penalised.mixed.degrees import Degrees
 from nonparam.penalised.mixed.layout import Layout
 from nonparam.terms.grouped import Effects
 
@@ -21,6 +21,20 @@ _ROOT_ENTRIES = 2**20  # at a time
 _MANY_LEVELS = 1000  # with which Student's 95% point is the normal one to a thousandth
 
 
+class EffectsCovariance(Protocol):
+    """The effects' errors, from a fit or from a file. `MixedCovariance` explains each member."""
+
+    @property
+    def degrees(self) -> Degrees | None: ...
+
+    @property
+    def unit_roots(self) -> "tuple[FloatArray, FloatArray, csr_array]": ...
+
+    def effects_root(self, errors: Errors) -> FloatArray: ...
+
+    def own_root(self, errors: Errors) -> "csr_array": ...
+
+
 @dataclass(frozen=True)
 class MixedEstimate(Estimate):
     """The `common` part, plus Zb for some `terms`, plus `centre` · b.
@@ -29,11 +43,26 @@ class MixedEstimate(Estimate):
     """
 
     common: BasisEstimate
-    covariance: MixedCovariance
+    covariance: EffectsCovariance
     layout: Layout
     terms: tuple[Effects, ...]
     effects: FloatArray
     centre: FloatArray | None = None
+
+    def of_terms(
+        self,
+        labels: Collection[str],
+        means: Mapping[Effects, FloatArray | None],
+        with_constant: bool,
+    ) -> "MixedEstimate":
+        """Keep some of the effects' terms, and centre them as `BasisEstimate.of_terms` does."""
+        centre = None
+        for term, mean in means.items():
+            if mean is not None and (sign := with_constant - (term.label in labels)):
+                centre = np.zeros(self.layout.size) if centre is None else centre
+                centre[self.layout.places(term)] = sign * mean
+        chosen = tuple(term for term in self.terms if term.label in labels)
+        return replace(self, terms=chosen, centre=centre)
 
     def predict(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
         value = self.common.predict(x, deriv) + self.layout.dot(x, self.effects, self.terms, deriv)
@@ -58,7 +87,8 @@ class MixedEstimate(Estimate):
         weights: "csc_array | None" = None,
     ) -> FloatArray:
         root = self.common.root(x, errors, deriv, weights)
-        root = np.pad(root, ((0, 0), (0, self.layout.minor_size)))
+        width = self.covariance.effects_root(errors).shape[1]
+        root = np.pad(root, ((0, 0), (0, width - root.shape[1])))
         if (rows := self._rows(x, deriv, weights)).count_nonzero():
             root += rows @ self.covariance.effects_root(errors)
         if self.centre is not None and not deriv.order:
@@ -76,10 +106,10 @@ class MixedEstimate(Estimate):
         return self._rows(x, deriv, weights) @ self.covariance.own_root(errors)
 
     def degrees(self, parts: Sequence[Part]) -> FloatArray | None:
-        found, degrees = self.covariance.elimination, self.covariance.degrees
+        degrees = self.covariance.degrees
         if not degrees or min(t.grouping.count for t in self.layout.parameters) > _MANY_LEVELS:
             return None
-        unit, roots, effects = self.covariance.fit.trial.root, [], []
+        (unit, unit_effects, unit_own), roots, effects = self.covariance.unit_roots, [], []
         for estimate, x, deriv, weights in parts:
             assert isinstance(estimate, MixedEstimate)
             common = estimate.common
@@ -90,8 +120,8 @@ class MixedEstimate(Estimate):
         if not rows.count_nonzero():
             return degrees.each(root)
         # The levels' own errors rest on many rows, so they count as known.
-        shared, count = rows @ self.covariance.unit_effects_root, len(unit)
-        own = (rows @ self.covariance.in_blocks(found.roots)).power(2).sum(axis=1)
+        shared, count = rows @ unit_effects, len(unit)
+        own = (rows @ unit_own).power(2).sum(axis=1)
         return degrees.each(root + shared[:, :count], own + np.sum(shared[:, count:] ** 2, axis=1))
 
     def aliased(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray | None:

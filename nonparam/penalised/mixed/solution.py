@@ -27,10 +27,10 @@ from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, first_step
 from nonparam.penalised.solution import AdditiveSolution
 from nonparam.penalised.wald import chi_square, whole_df
-from nonparam.terms.grouped import Effects, RandomEffect
+from nonparam.terms.grouped import Effects, HasEffects, RandomEffect
 
 
-class MixedSolution(AdditiveSolution):
+class MixedSolution(AdditiveSolution, HasEffects):
     """The solution in θ, with the effects b beside it. `written` has the formula's terms."""
 
     def __init__(self, fit: Step, written: Sequence[str]) -> None:
@@ -46,15 +46,17 @@ class MixedSolution(AdditiveSolution):
     def estimate(
         self, terms: Collection[str] | None = None, with_constant: bool = False
     ) -> MixedEstimate:
-        layout, centre = self.layout, None
-        chosen = tuple(term for term in layout.terms if terms is None or term.label in terms)
-        if terms is not None and self.model.intercept:
-            for term in layout.fixed:
-                if sign := with_constant - (term in chosen):
-                    centre = np.zeros(layout.size) if centre is None else centre
-                    centre[layout.places(term)] = sign * self._means[layout.places(term)]
-        common = self.basis_estimate(terms, with_constant)
-        return MixedEstimate(common, self.covariance, layout, chosen, self.fit.effects, centre)
+        layout, common = self.layout, self.basis_estimate(terms, with_constant)
+        whole = MixedEstimate(common, self.covariance, layout, layout.terms, self.fit.effects)
+        if terms is None:
+            return whole
+        means = {term: self.level_means(term) for term in layout.fixed}
+        return whole.of_terms(terms, means, with_constant)
+
+    def level_means(self, term: Effects) -> FloatArray | None:
+        """Give the means of a term's columns, a row a level, if it is shown centred."""
+        is_centred = self.model.intercept and not term.structure
+        return self._means[self.layout.places(term)] if is_centred else None
 
     @cached_property
     def _means(self) -> FloatArray:

@@ -88,8 +88,12 @@ class BandedSystem(System):
 
     def solve(self, lam: float, right: FloatArray) -> FloatArray:
         """Multiply by (BᵀWB + λΩ)⁻¹."""
-        solution: FloatArray = dpbtrs(self._root(self._solve(lam)[1]).T, right, lower=True)[0]
+        solution: FloatArray = dpbtrs(self.information_root(lam).T, right, lower=True)[0]
         return solution
+
+    def information_root(self, lam: float) -> FloatArray:
+        """Give the band of a root of BᵀWB + λΩ."""
+        return self._root(self._solve(lam)[1])
 
     def _root(self, factor: FloatArray) -> FloatArray:
         """Give the band of R, where RᵀR is the matrix of which this is the factor."""

@@ -62,13 +62,14 @@ class SplineEstimate(Estimate):
         deriv: Derivative = VALUE,
         weights: "csc_array | None" = None,
     ) -> FloatArray:
-        design = self._banded.basis.matrix(x[self.label], deriv.order)
+        design = self.banded.basis.matrix(x[self.label], deriv.order)
         if weights is not None:
             design = weights @ design
         return np.hstack([design @ block for block in self.root_blocks(errors)])
 
     @cached_property
-    def _banded(self) -> BandedSystem:
+    def banded(self) -> BandedSystem:
+        """The system that gives the covariance, which may be on fewer knots."""
         system = self.system
         if isinstance(system, BandedSystem):
             return system
@@ -82,15 +83,20 @@ class SplineEstimate(Estimate):
 
     def root_blocks(self, errors: Errors) -> Iterator[FloatArray]:
         """Yield a root of the B-spline coefficients' covariance, some columns at a time."""
-        yield from self._solved(self._banded.noise_root(errors.noise))()
-        if errors.bias != "none":
-            if errors not in self._bias_roots:
-                self._bias_roots[errors] = self._bias_root(errors)
-            yield from self._solved(self._bias_roots[errors])()
+        for root in self.middle_roots(errors):
+            yield from self._solved(root)()
+
+    def middle_roots(self, errors: Errors) -> list[FloatArray]:
+        """Give the bands of the roots of the noise's and any bias's share of the middle."""
+        if errors.bias == "none":
+            return [self.banded.noise_root(errors.noise)]
+        if errors not in self._bias_roots:
+            self._bias_roots[errors] = self._bias_root(errors)
+        return [self.banded.noise_root(errors.noise), self._bias_roots[errors]]
 
     def _solved(self, root: FloatArray) -> Callable[[], Iterator[FloatArray]]:
         """Give a way to go through KRᵀ by blocks of columns, for the band of some R."""
-        system, size = self._banded, self._banded.basis.size
+        system, size = self.banded, self.banded.basis.size
         step = _BLOCK_CELLS // size
 
         def blocks() -> Iterator[FloatArray]:
@@ -103,7 +109,7 @@ class SplineEstimate(Estimate):
         return lambda: iter(whole)
 
     def _bias_root(self, errors: Errors) -> FloatArray:
-        system = self._banded
+        system = self.banded
         root = np.sqrt(self.lam) * system.roughness
 
         def noise_bends(noise: Noise) -> Iterator[FloatArray]:
@@ -130,7 +136,7 @@ class SplineEstimate(Estimate):
 
     def _local_roots(self, errors: Errors) -> Pieces:
         """Give four functions whose squares add up to the variance."""
-        basis = self._banded.basis
+        basis = self.banded.basis
         covariance = np.zeros((basis.size - 3, 4, 4))
         for block in self.root_blocks(errors):
             windows = np.lib.stride_tricks.sliding_window_view(np.ascontiguousarray(block), 4, 0)
@@ -139,7 +145,7 @@ class SplineEstimate(Estimate):
         sd = np.sqrt(np.einsum("ijj->ij", covariance))[:, :, None] + 1e-150
         values, vectors = np.linalg.eigh(covariance / (sd * sd.transpose(0, 2, 1)))
         roots = sd * vectors * np.sqrt(np.maximum(values, 0))[:, None, :]
-        return self._banded.combine(roots[basis.first])
+        return self.banded.combine(roots[basis.first])
 
 
 class SplineCoefficients(Coefficients):

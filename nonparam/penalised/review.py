@@ -95,8 +95,8 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, f
     if is_robust:
         inverse = trial.inverse[span, span]
         spread = chunk.quadratic(own @ inverse @ own.T) + smooth.centred / cells.weight.sum()
-        if joint := fit.expansion.joint:
-            spread *= joint.kept_information(span, trial)
+        if model.is_random:  # the spread is then mostly the groups', and no guide to leverage
+            spread[:] = 0
         leverage = np.minimum(cells.weight * spread, MOST_LEVERAGE)
         pull = own @ inverse * np.sqrt(trial.penalty[span])
         influence = chunk.quadratic(pull @ pull.T)

@@ -174,6 +174,17 @@ def test_curves_of_levels_equal_a_dense_reml_fit():
     assert_close(fit.residuals, sd[3] ** 2 * solved(sd)[1], 1e-5)
 
 
+def test_curves_of_levels_do_not_pass_for_noise_that_flattens_the_common_one():
+    rng, data = np.random.default_rng(0), balanced(50, 12)
+    waves = np.cos(np.pi * np.outer(data.t / 11, range(4)))
+    own = np.sum(rng.normal(0, [3, 3, 2, 1], (50, 4))[data.g] * waves, axis=1)
+    data["y"] = 2 * np.sin(data.t / 3) + own + rng.normal(0, 0.2, len(data))
+    formula = 'y ~ s(t) + s(t, g, bs="fs", k=6)'
+    default, plain = (nonparam.fit(formula, data, criterion=name) for name in (None, "reml"))
+    assert default.tuning["s(t)"]["df"] > 5
+    assert_close(default.predict(np.arange(12)), plain.predict(np.arange(12)), 1e-2)
+
+
 def test_errors_of_predictions_follow_hendersons_equations():
     fit = nonparam.fit("y ~ x + (1 | g) + (1 | h)", DATA, weights="w")
     of_g, of_h, noise = fit.variances["variance"]

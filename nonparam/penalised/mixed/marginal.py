@@ -123,12 +123,6 @@ class Joint:
             weights[len(weights) - len(own_step) :, 0] = -own_step
         return self.elimination.effects(weights)[:, 0]
 
-    def kept_information(self, span: slice, trial: Trial) -> float:
-        """Give the share of a term's information that the effects leave to it."""
-        minor, inverse = self.elimination.layout.minor_size, trial.inverse[span, span]
-        whole = self.elimination.arrow.corner[minor:, minor:][span, span]
-        return float(np.sum(inverse * trial.model.gram[span, span]) / np.sum(inverse * whole))
-
     def gain(self, step: FloatArray, effects: FloatArray) -> float:
         """Give Σ w Δη² for a step in θ and b."""
         minor, move = self.elimination.layout.minor_size, effects - self.base

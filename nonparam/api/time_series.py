@@ -21,7 +21,7 @@ from nonparam.data.variables import Variable
 from nonparam.dependent.local_trend import log_bayes_factor
 from nonparam.dependent.serial_fit import SerialFit, fit_serial, residuals
 from nonparam.dependent.series import Series, regular_series
-from nonparam.dependent.whiteness import LEVEL, autocorrelations, fisher_g
+from nonparam.dependent.whiteness import LEVEL, autocorrelations, fisher_g, is_cyclic
 from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
 from nonparam.inference.model import FittedModel
@@ -36,6 +36,7 @@ SUSPICIOUS = 1.5  # standard errors of correlation, below which the joint fit ca
 # In twice the log likelihood. Chance gives the first one time in 40. The others are what Kass and
 # Raftery (1995) call strong and very strong evidence.
 SIGNIFICANT, STRONG, VERY_STRONG = 3.84, 6.0, 10.0
+SHORT = 100  # rows, below which a stretch is too short to resolve a trend, so more is asked
 PLAIN_EDF = 5  # a curve with no more has room for a wave at most, and is not a rough trend
 LEFT_OVER = 0.2  # the correlation in a rough trend's residuals that refutes it
 
@@ -84,21 +85,22 @@ def fit_time_series(frame: ModelFrame, family: Family, series: Series) -> Fitted
     found = _joint_fit(frame, family, series)
     if not found or found.rho <= 0 or found.gain < SIGNIFICANT:
         return independent(": beside this trend they show no correlation")
+    errors = (residuals(found.step) * np.sqrt(frame.rows.pilot.weights))[series.order]
     evidence = found.gain
     if found.plain_edf > PLAIN_EDF:
-        errors = residuals(found.step) * np.sqrt(frame.rows.pilot.weights)
-        evidence = min(evidence, log_bayes_factor(errors[series.order]))
+        evidence = min(evidence, log_bayes_factor(errors))
         if evidence < -STRONG:
             return independent(": a trend that is rough in places explains the waves better")
-        if evidence < STRONG:
+        if evidence < STRONG * max(SHORT / len(errors), 1):
             return independent(", but the data cannot tell a rough trend from correlated errors")
+    # Errors with a longer memory fail to be white, and are still far from independent.
+    is_odd = not found.is_white and evidence < 2 * VERY_STRONG
+    if is_odd or fisher_g(found.innovations) < LEVEL or is_cyclic(errors):
+        rough = independent(": the waves are too regular for AR(1), and are read as trend")
+        if not _is_refuted(rough, found):
+            return rough
     reason = ", but the data cannot tell that from a rougher trend" * (evidence < VERY_STRONG)
     if not found.is_white:
-        # Errors with a longer memory are still far closer to AR(1) than to independence.
-        if fisher_g(found.innovations) < LEVEL or evidence < 2 * VERY_STRONG:
-            rough = independent(": the waves are too regular for AR(1), and are read as trend")
-            if not _is_refuted(rough, found):
-                return rough
         reason = ", though AR(1) does not describe them fully: see the diagnostics"
     remark = (
         f"The errors are taken to be serially correlated along {series.time.label}{reason}. "

@@ -44,3 +44,15 @@ def is_white(innovations: FloatArray) -> bool:
     """Tell whether the innovations of an AR(1) fit pass all three tests."""
     unit = innovations / (np.abs(innovations).max() or 1.0)
     return min(ljung_box(unit, 1), fisher_g(unit), ljung_box(unit**2)) > LEVEL
+
+
+def is_cyclic(errors: FloatArray) -> bool:
+    """Tell whether one sine wave explains some errors better than an AR(1) does.
+
+    In a short series an AR(1) absorbs too much of a wave for its innovations to show it. The wave
+    pays for its frequency as the best of n / 2, and for its other two parameters as in AIC.
+    """
+    n, unit = len(errors), errors / np.abs(errors).max()
+    share = np.abs(np.fft.rfft(unit, 4 * n)).max() ** 2 * 2 / (n * unit @ unit)
+    left = max(1 - share, 1e-9) * np.exp((2 * np.log(n / 2) + 4) / n)
+    return bool(left < 1 - autocorrelations(unit, 1)[0] ** 2)

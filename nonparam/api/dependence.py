@@ -10,7 +10,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.api.engines import additive_model, kernel_terms, lone_smoother
-from nonparam.api.local_likelihood import is_local_likelihood
+from nonparam.api.local_likelihood import is_local_likelihood, solve_locally
 from nonparam.backfit.solution import Backfit, backfit
 from nonparam.bases.penalised import MOST_KNOTS, CubicSpline
 from nonparam.core.criteria import FROM_SUMS, ROBUST_REML
@@ -24,6 +24,7 @@ from nonparam.dependent.cluster_fit import ClusterSolution, cross_validated
 from nonparam.dependent.clusters import ClusterErrors, Clusters
 from nonparam.dependent.dependence import DependentAdditive
 from nonparam.dependent.kernels import DependentBackfit, DependentLocal
+from nonparam.dependent.likelihood import ClusterLikelihood, with_folds
 from nonparam.dependent.serial_fit import SerialFit, fit_serial
 from nonparam.dependent.serial_solution import SerialSolution
 from nonparam.dependent.series import Series
@@ -32,6 +33,7 @@ from nonparam.families.family import Family
 from nonparam.formula.frame import ModelFrame
 from nonparam.inference.dependent import ClusterModel, DependentModel, SerialModel
 from nonparam.local.fitting import fit_local
+from nonparam.local.likelihood.solution import LikelihoodSolution
 from nonparam.local.score import Score, Scorer
 from nonparam.local.solution import LocalSolution
 from nonparam.penalised.fitting import fit_additive
@@ -67,11 +69,6 @@ def dependence_tags(cluster: Any, correlation: Any) -> dict[str, Any]:
 
 def fit_dependent(frame: ModelFrame, family: Family, criterion: str | None) -> DependentModel:
     """Fit rows that are tagged with a cluster, or with a time and perhaps a series."""
-    if is_local_likelihood(kernels := kernel_terms(frame), family):
-        raise NonparamError(
-            f"With cluster or correlation, {kernels[0].label} needs the gaussian family, and "
-            "takes no factor or by. Use s(), which takes them all."
-        )
     if any(isinstance(term[0], RandomTerm) for term in frame.terms):
         raise NonparamError(
             "Random effects do not go with cluster or correlation. cluster= alone already allows "
@@ -87,6 +84,8 @@ def fit_dependent(frame: ModelFrame, family: Family, criterion: str | None) -> D
             "correlation needs the gaussian family and the identity link. For others, make a "
             "cluster of each series, or of each long stretch of one: cluster=."
         )
+    if is_local_likelihood(kernels := kernel_terms(frame), family):
+        raise NonparamError(f"With correlation, {kernels[0].label} takes no factor or by. Use s().")
     if criterion and not kernel_terms(frame):
         checks.one_of("With correlation, criterion", criterion, FROM_SUMS)
     frame = frame.expanded("correlation=")
@@ -151,6 +150,13 @@ def _fit_clusters(
 ) -> ClusterModel:
     lone, scorer = lone_curve(frame, family), partial(widths.LeaveClusters, clusters)
     solution: DependentAdditive | DependentLocal | DependentBackfit
+    if is_local_likelihood(kernels := kernel_terms(frame), family):
+        rows = MemoryRows(with_folds(frame.rows.pilot, clusters))
+        found = solve_locally(replace(frame, rows=rows), kernels, family, criterion)
+        assert isinstance(found, LikelihoodSolution)
+        parts = found.smoother, found.label, found.varying, found.search
+        local = ClusterLikelihood(*parts, clusters=clusters)
+        return ClusterModel(frame, family, local, source=local, clusters=clusters)
     if isinstance(lone, KernelTerm):
         smoother = _kernel_fit(lone, without_offset(frame.rows), criterion, scorer)
         left_out = widths.left_out(smoother, widths.split(smoother.design, clusters))

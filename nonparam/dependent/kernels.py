@@ -126,7 +126,7 @@ class DependentEstimate(Estimate):
         if (errors, deriv) not in self._louder:
             some = spread_rows(self._sample, TYPICAL_ROWS)
             plain = self._plain.variance(some, replace(errors, bias="none"), deriv)
-            effect = float(np.median(self._noise(some, errors, deriv) / (plain + 1e-300)))
+            effect = float(np.nanmedian(self._noise(some, errors, deriv) / (plain + 1e-300)))
             self._louder[errors, deriv] = replace(errors, noise=_Louder(errors.noise, effect))
         louder = self._louder[errors, deriv]
         both = self._plain.variance(x, louder, deriv)

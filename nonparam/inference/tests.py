@@ -14,7 +14,7 @@ from scipy import special
 from nonparam.core.criteria import ROBUST_REML
 from nonparam.core.estimate import Errors, Solution, Wald
 from nonparam.core.protocols import SmoothTerm
-from nonparam.data.rows import MemoryRows
+from nonparam.data.rows import MemoryRows, Rows
 from nonparam.inference.model import FittedModel
 from nonparam.inference.trend import dependent_trend_tests, trend_tests
 from nonparam.penalised.fitting import fit_additive
@@ -54,16 +54,19 @@ def lone_tests(model: FittedModel) -> tuple[Test, Test]:
     """Test a lone smoother's mean against a constant, and against a line or plane."""
     labels = [variable.label for variable in model.frame.variables]
     rows, family, effect = model.frame.rows, model.family, model.copy_effect
-    if model.dependence:
-        noise = model.local_errors.noise
-        flat, straight = dependent_trend_tests(rows, labels, model.dependence, noise)
-    elif family.is_least_squares:
-        flat, straight = trend_tests(rows, labels, effect)
+
+    def both(rows: Rows) -> tuple[Wald, Wald]:
+        if model.dependence:
+            return dependent_trend_tests(rows, labels, model.dependence, model.local_errors.noise)
+        return trend_tests(rows, labels, effect)
+
+    if family.is_least_squares:
+        flat, straight = both(rows)
     else:
         from nonparam.local.likelihood.null import working_rows
 
         nulls = (working_rows(rows.pilot, family, null) for null in ([], labels))
-        (flat, _), (_, straight) = (trend_tests(MemoryRows(n), labels, effect) for n in nulls)
+        (flat, _), (_, straight) = (both(MemoryRows(n)) for n in nulls)
     return Test(*flat), Test(*straight)
 
 

@@ -17,13 +17,19 @@ from nonparam.plotting import Curve, Guide, Layer, Panel, Points
 from nonparam.quantiles.model import QuantileModel
 from nonparam.results.grids import grid_along
 from nonparam.results.quantile_checks import share_panels
+from nonparam.results.serial_checks import serial_panels, series_of
 from nonparam.terms.spline_options import SplineOptions
 
 _SPREAD_DF = 6  # enough to follow noise that rises and falls again
 
 
-def diagnostic_panels(model: FittedModel, predictors: bool = True) -> list[Panel]:
-    """Draw residuals against the fit, scale-location, normal Q-Q, leverage and each predictor."""
+def diagnostic_panels(
+    model: FittedModel, predictors: bool = True, order: bool | None = None
+) -> list[Panel]:
+    """Draw residuals against the fit, scale-location, normal Q-Q, leverage and each predictor.
+
+    A time series also gets the residuals in `order`, and their autocorrelation.
+    """
     if isinstance(model, QuantileModel):
         return share_panels(model, predictors)
     if isinstance(model, HazardModel):
@@ -52,6 +58,8 @@ def diagnostic_panels(model: FittedModel, predictors: bool = True) -> list[Panel
     for variable in model.frame.covariates if checks.flag("predictors", predictors) else ():
         layers = _with_spread(variable, pilot.x[variable.label], standardised)
         panels.append(Panel(variable, scaled, [*layers, Guide(y=0)], "Mean ± 2 SD"))
+    if series_of(model) if order is None else checks.flag("order", order):
+        panels += serial_panels(model, standardised, scaled)
     return panels
 
 

@@ -527,7 +527,8 @@ class Fit:
         **options
             For ``"fit"`` and ``"terms"``: `band` (False, or a `kind` of `interval`), `level`,
             `variance`, `deriv` and `wrt`. For ``"terms"`` also `terms` and `residuals`. For a
-            surface: `se` and `too_far`. For ``"diagnostics"``: `predictors`. For ``"kernel"``:
+            surface: `se` and `too_far`. For ``"diagnostics"``: `predictors`, and `order` for the
+            residuals in order and their autocorrelation. For ``"kernel"``:
             `x0`. For ``"survival"``: `newdata`, `band` and `level`. For all: styles such as
             `color`.
 

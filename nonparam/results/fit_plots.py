@@ -36,8 +36,8 @@ def plot(model: FittedModel, kind: str | None, ax: Any, options: dict[str, Any])
         model.check_picture(kind)
     if kind in ("contour", "image", "persp"):
         options = {**options, "kind": kind}
-    elif kind == "diagnostics" and np.size(ax) == 4:  # R's par(mfrow = c(2, 2))
-        options = {"predictors": False, **options}
+    elif kind == "diagnostics" and ax is not None:  # four are R's par(mfrow = c(2, 2))
+        options = {"predictors": np.size(ax) != 4, "order": False, **options}
     own, style = split_options(_KINDS[kind], options)
     return draw_each(_KINDS[kind](model, **own), ax, **style)
 

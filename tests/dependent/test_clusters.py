@@ -172,3 +172,27 @@ def test_nearly_collinear_terms_are_tested_as_in_their_table():
     fit = nonparam.fit("y ~ year + I(year^2)", DATA.assign(year=DATA.t + 1900), cluster="id")
     table = fit.summary().tables["coefficients"]
     assert_close(nonparam.anova(fit).tables["anova"]["Pr(>F)"][1:], table["Pr(>|t|)"][1:], 1e-6)
+
+
+def test_a_local_likelihood_agrees_with_least_squares():
+    data = subjects(5, 8, 12).assign(x=np.random.default_rng(0).uniform(size=96), level="one")
+    plain = nonparam.fit("y ~ locpoly(x, h=0.2)", data, cluster="id")
+    twice = pd.concat([data, data.assign(level="two", y=-data.y)])
+    split = nonparam.fit("y ~ locpoly(x, h=0.2, by=level)", twice, cluster="id")
+    x = {"x": np.array([0.2, 0.7]), "level": np.zeros(2)}
+    one, other = (
+        fit._model.solution.estimate().variance(x, replace(fit._model.errors(), bias="none"))
+        for fit in (plain, split)
+    )
+    assert_close(one, other, 1e-4)
+
+
+@pytest.mark.parametrize("terms", ["locpoly(x)", "locpoly(x, by=treat)"])
+def test_a_local_likelihood_leaves_out_clusters(terms):
+    data = subjects(6)
+    data["y"] = np.random.default_rng(0).poisson(10 * np.exp(data.y))
+    fit = nonparam.fit(f"y ~ {terms}", data, family="poisson", cluster="id")
+    assert fit.edf < 14
+    assert "leave-cluster-out" in str(fit.summary())
+    band = fit.interval(type="link")
+    assert (data["mean"] + np.log(10) + 0.145).between(band.lower, band.upper).mean() > 0.8

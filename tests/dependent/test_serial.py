@@ -265,3 +265,22 @@ class TestUnasked:
         data = simulated(100, 0.6, 6)
         data["jittered"] = data.t + np.random.default_rng(0).uniform(size=100)
         assert "The errors are" not in str(nonparam.fit(f"y ~ {terms}", data, **options).summary())
+
+
+def test_diagnostics_show_a_series_in_order():
+    from statsmodels.tsa.stattools import acf
+
+    data = simulated(80, 0.7, 7)
+    shuffled = data.sample(frac=1, random_state=0)
+    fit = nonparam.fit("y ~ t", shuffled)
+    *_, in_order, correlations = fit.plot("diagnostics")
+    residuals = (fit.residuals / np.sqrt(1 - fit.leverage)).sort_index() / fit.sigma
+    assert any(np.array_equal(line.get_xdata(), data.t) for line in in_order.lines)
+    expected = acf(residuals, nlags=19)[1:]
+    drawn = (line.get_ydata() for line in correlations.lines if len(line.get_ydata()) == 19)
+    assert any(np.allclose(np.asarray(y, float), expected) for y in drawn)
+    assert correlations.get_title() == "Ljung–Box p < 0.001"
+    whitened = nonparam.fit("y ~ s(t)", shuffled).plot("diagnostics")[-1]
+    assert float(whitened.get_title().split()[-1]) > 0.05
+    unordered = nonparam.fit("y ~ x", DATA.assign(x=DATA.uneven**2))
+    assert [len(unordered.plot("diagnostics", order=o)) for o in (None, True)] == [5, 7]

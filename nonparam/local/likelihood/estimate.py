@@ -79,6 +79,21 @@ class LikelihoodEstimate(Estimate):
         mix = scale if weights is None else weights @ scale
         return _root(self.smoother, request, errors.noise, mix)[0]
 
+    def pulls(self, x: Columns, deriv: Derivative = VALUE) -> FloatArray:
+        """Give how far each target moves for a unit of each row's score: a row a target."""
+        request, layout = self._request(x, deriv), self.smoother.layout
+        pulls = np.zeros((count_of(x), len(layout.sample)))
+        strata = dict(layout.partition(layout.sample.x))
+
+        def record(found: Influences) -> None:
+            points, rows = layout.strata[found.stratum], strata[found.stratum]
+            for target, at, pull in zip(found.targets, found.points, found.pull, strict=True):
+                pulls[target, rows] = np.bincount(at, pull, len(points))[points.group]
+
+        if request is not None:
+            self.smoother.influences(request, record)
+        return pulls
+
     def _request(self, x: Columns, deriv: Derivative) -> Request | None:
         """Say what the smoother is to combine, or give None if that is nothing."""
         layout = self.smoother.layout

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nonparam.core.criteria import GROUPED_CV, NAMES
+from nonparam.core.criteria import CLUSTER_CV, GROUPED_CV, NAMES
 from nonparam.data import checks
 from nonparam.data.rows import Rows, Sample
 from nonparam.data.variables import Variable
@@ -14,7 +14,7 @@ from nonparam.families import exponential
 from nonparam.families.family import Family
 from nonparam.local.likelihood.newton import Likelihood
 from nonparam.local.likelihood.points import Multiplier
-from nonparam.local.likelihood.smoother import Layout, LikelihoodSmoother
+from nonparam.local.likelihood.smoother import FOLD, Layout, LikelihoodSmoother
 from nonparam.local.likelihood.solution import LikelihoodSolution
 from nonparam.local.likelihood.tuning import FIRST_LAM, tune
 from nonparam.local.search import warn_on_bound
@@ -65,7 +65,8 @@ def fit_likelihood(
                 f"The predictor of {term.label} is constant, so {term.parameter} cannot be "
                 "chosen from the data. Leave the term out."
             )
-        smoother, found = tune(smoother, criterion or GROUPED_CV, width=value is None)
+        usual = CLUSTER_CV if FOLD in sample.tags else GROUPED_CV
+        smoother, found = tune(smoother, criterion or usual, width=value is None)
         if not np.isfinite(found.scores).any():
             raise NonparamError(
                 f"{len(sample)} rows are too few to choose {found.parameter} for {term.label} "

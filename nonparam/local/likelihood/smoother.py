@@ -1,13 +1,15 @@
 """A local likelihood at settled tuning: combinations of its coefficients, and their errors."""
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
 from nonparam.core.estimate import Noise
 from nonparam.data.rows import Columns, Sample
 from nonparam.data.variables import Variable
@@ -19,6 +21,7 @@ from nonparam.local.likelihood.points import BATCH_PAIRS, Multiplier, Places, Po
 from nonparam.terms.kernel import KernelTerm
 
 ALIASED = 1e-5  # of a multiplier's standard deviation
+FOLD = "fold"  # the tag of rows that are to be left out together
 Selection = IntArray | slice
 
 
@@ -101,6 +104,15 @@ class Layout:
             own = LocalDesign(term.variables, self.sample.take(rows), design.scale, term.as_gam)
             strata[level] = Points(own, term.factors, self.by)
         return strata
+
+    @cached_property
+    def folds(self) -> "list[tuple[BoolArray, Layout]]":
+        """The rows of each fold, with the layout of all the others."""
+        tags, scale, folds = self.sample.tags[FOLD], self.design.scale, []
+        for held in (tags == fold for fold in np.unique(tags)):
+            sample, given = self.sample.take(~held), self.given.take(~held)
+            folds.append((held, replace(self, sample=sample, given=given, scale=scale)))
+        return folds
 
     def partition(self, x: Columns) -> Iterator[tuple[int, Selection]]:
         """Give the rows of each stratum."""
@@ -203,6 +215,18 @@ class LikelihoodSmoother:
         odds = np.sum(times(tables.influence, loadings) * loadings, axis=0)
         odds = np.nan_to_num(odds * mass * likelihood.information(eta), nan=np.inf)
         return LeftOut(likelihood.deviance(y, eta, mass), 1 - 1 / (1 + np.abs(odds)))
+
+    def without_folds(self) -> FloatArray:
+        """Give each row's link under the fit without its fold, or failing that the overall one."""
+        sample, term = self.layout.sample, self.layout.term
+        eta = np.full(len(sample), np.nan)
+        for held, others in self.layout.folds:
+            value = math.ceil(self.value * np.mean(~held)) if term.parameter == "k" else self.value
+            with suppress(NonparamError):  # too few rows are left for the window
+                rest = replace(self, layout=others, value=value)
+                eta[held] = rest.answers(others.whole(sample.take(held).x)).value
+        eta += 0 if sample.offset is None else sample.offset
+        return self.likelihood.inside(np.where(np.isnan(eta), self.likelihood.level, eta))
 
     @cached_property
     def at_rows(self) -> Answers:

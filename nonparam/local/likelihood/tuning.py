@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
-from nonparam.core.criteria import GROUPED_CV, Criterion
+from nonparam.core.criteria import CLUSTER_CV, GROUPED_CV, Criterion
 from nonparam.core.search import Search, minimise
 from nonparam.local.likelihood.points import Points, in_cells
 from nonparam.local.likelihood.smoother import Layout, LikelihoodSmoother
@@ -141,7 +141,7 @@ def _search_width(
             return best
         return steady_dip(values, scores, best, lambda value: losses_at(settled(value)))
 
-    if criterion in ("loocv", GROUPED_CV):
+    if criterion in ("loocv", GROUPED_CV, CLUSTER_CV):
         limit = HOPELESS * score(math.log(values[-1]))
         ends = (j for j in range(len(values) - 3, 0, -1) if score(math.log(values[j])) > limit)
         values = values[next(ends, 0) :]
@@ -159,6 +159,9 @@ def losses(smoother: LikelihoodSmoother, criterion: str) -> FloatArray:
         if likelihood.family.fixed_dispersion:  # both are then AIC
             return np.array([(deviance + 2 * smoother.edf) / count])
         return np.array([Criterion(criterion, count).usual(deviance, smoother.edf)])
+    if criterion == CLUSTER_CV:
+        sample = layout.sample
+        return likelihood.deviance(sample.y, smoother.without_folds(), sample.weights) / count
     parts, leverages = [], []
     for stratum, points in layout.strata.items():
         own, mass, y, shares = _scored(layout, points, criterion)

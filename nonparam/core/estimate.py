@@ -105,7 +105,7 @@ class Estimate(ABC):
         """Give each target's share in the directions that the data leave open, if there are any."""
         return None
 
-    def degrees(self, parts: "Sequence[Part]") -> FloatArray | None:
+    def degrees(self, parts: "Sequence[Part]", errors: Errors) -> FloatArray | None:
         """Give the df of the variance of a sum of this fit's parts, if they vary by target."""
         return None
 

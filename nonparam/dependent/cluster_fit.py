@@ -5,7 +5,8 @@ A_g = X_gᵀWX_g, leaving it out moves the coefficients by (A − A_g + S)⁻¹X
 refitted. In other families than the Gaussian that is one Newton step toward the refit.
 """
 
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -14,14 +15,15 @@ import numpy as np
 from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam._numerics.threads import one_blas_thread
 from nonparam.core.criteria import CLUSTER_CV
-from nonparam.core.estimate import Errors
+from nonparam.core.estimate import Errors, Part
 from nonparam.core.search import Search, minimise
 from nonparam.data.rows import MemoryRows
-from nonparam.dependent.clusters import ClusterErrors, Clusters
+from nonparam.dependent.clusters import MANY_CLUSTERS, ClusterErrors, Clusters, degrees_of
 from nonparam.dependent.dependence import DependentAdditive
 from nonparam.dependent.growth import enlarged
 from nonparam.penalised.algebra import square_root
 from nonparam.penalised.covariance import Covariance
+from nonparam.penalised.estimate import BasisEstimate
 from nonparam.penalised.expansion import Request, expand, scores_at
 from nonparam.penalised.fitting import fit_additive
 from nonparam.penalised.matrix import CHUNK_ENTRIES
@@ -101,7 +103,7 @@ def _settled(fit: Step) -> Model:
 
 
 class Jackknife(NamedTuple):
-    """The errors, and a root of θ's covariance."""
+    """The errors, and a root of θ's covariance. Few clusters each have a column of it."""
 
     errors: ClusterErrors
     root: FloatArray
@@ -113,7 +115,7 @@ def jackknife(fit: Step, clusters: Clusters) -> Jackknife:
     scores = scores_at(fit.model.family, sample, at.design.dot(at.transform @ fit.theta, sample))
     scale = np.sqrt(fit.weights(sample)) + 1e-150
     residuals, transform = scores.score / scale, at.transform @ axes
-    middle, rests_on_one = np.zeros((len(axes),) * 2), False
+    pulls, rests_on_one = np.empty((0, len(axes))), False
     for rows in clusters.batches(CHUNK_ENTRIES // len(axes)):
         x = {label: values[rows.ravel()] for label, values in sample.x.items()}
         columns = at.design.map(lambda chunk: chunk.times(transform), x, rows.size)
@@ -126,8 +128,10 @@ def jackknife(fit: Step, clusters: Clusters) -> Jackknife:
             moves, is_singular = _without(turned @ columns, turned @ own)
             own = own + columns @ moves
         residuals[rows], rests_on_one = own[..., 0], rests_on_one or is_singular
-        middle += moves[..., 0].T @ moves[..., 0]
-    root = axes @ square_root(middle * (1 - 1 / len(clusters))).T
+        pulls = np.vstack((pulls, moves[..., 0]))
+        if len(clusters) >= MANY_CLUSTERS:
+            pulls = square_root(pulls.T @ pulls)
+    root = axes @ pulls.T * np.sqrt(1 - 1 / len(clusters))
     return Jackknife(ClusterErrors(clusters, residuals / scale, rests_on_one), root)
 
 
@@ -157,6 +161,23 @@ class ClusterCovariance(Covariance):
         return self.jackknife.root if errors.dependent else super().noise_root(errors)
 
 
+@dataclass(frozen=True)
+class ClusterEstimate(BasisEstimate):
+    """A smooth fit to few clusters, each of which `moves` θ by a column of that matrix."""
+
+    moves: FloatArray
+
+    def degrees(self, parts: Sequence[Part], errors: Errors) -> FloatArray | None:
+        if not errors.dependent:
+            return None
+        total = np.zeros(())
+        for estimate, x, deriv, weights in parts:
+            assert isinstance(estimate, BasisEstimate)
+            own = estimate.times(x, self.moves, deriv)
+            total = total + (own if weights is None else weights @ own)
+        return degrees_of(total)
+
+
 class ClusterSolution(DependentAdditive):
     """A fit to clustered rows, with the `search` for its smoothness if they were left out."""
 
@@ -170,6 +191,14 @@ class ClusterSolution(DependentAdditive):
     @cached_property
     def covariance(self) -> ClusterCovariance:
         return ClusterCovariance(self.fit, self._clusters)
+
+    def basis_estimate(
+        self, terms: Collection[str] | None = None, with_constant: bool = False
+    ) -> BasisEstimate:
+        plain = super().basis_estimate(terms, with_constant)
+        if not self.model.smooths or len(self._clusters) >= MANY_CLUSTERS:
+            return plain
+        return ClusterEstimate(**vars(plain), moves=self.covariance.jackknife.root)
 
     @property
     def dependence(self) -> ClusterErrors:

@@ -3,7 +3,8 @@
 Variances are the jackknife's: (G − 1)/G times the sum of the squared changes as each of the G
 clusters is left out. With few clusters, or uneven ones, the usual sandwich is far too small, and
 this with Student's t on G − 1 degrees of freedom is not (Bell and McCaffrey 2002; MacKinnon,
-Nielsen and Webb 2023).
+Nielsen and Webb 2023). A point of a curve rests on fewer clusters than a coefficient does, so each
+has its own degrees of freedom.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,6 +19,20 @@ from nonparam.core.estimate import Errors, Noise, Wald
 from nonparam.data.rows import Sample
 from nonparam.dependent.dependence import Dependence
 from nonparam.errors import NonparamError
+from nonparam.local.bias import EVEN_BIAS
+
+MANY_CLUSTERS = 200  # from which each point of a curve rests on enough of them
+
+
+def degrees_of(moves: FloatArray) -> FloatArray:
+    """Give the df of a smooth's variance, from how far each cluster `moves` it: a row a target.
+
+    They are Satterthwaite's, with a third of each fourth power for a squared variance. The
+    allowance for bias is a further part of the variance, which is as good as known.
+    """
+    squares = (moves / (np.abs(moves).max(axis=1, keepdims=True) + 1e-300)) ** 2
+    df = 3 * squares.sum(axis=1) ** 2 / (np.sum(squares**2, axis=1) + 1e-300) - 2
+    return np.asarray(np.fmax(df, 2) * (1 + EVEN_BIAS) ** 2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ An estimate is a weighted sum l(x)ᵀy, whose variance the dependence gives. The
 is that of independent rows, for noise as much larger as the dependence makes the variance.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from nonparam.core.estimate import (
     Errors,
     Estimate,
     Noise,
+    Part,
     Solution,
     Wald,
     count_of,
@@ -29,6 +30,7 @@ from nonparam.core.estimate import (
 from nonparam.core.search import Search
 from nonparam.data.ordering import lexical_order
 from nonparam.data.rows import Columns, Sample
+from nonparam.dependent.clusters import MANY_CLUSTERS, ClusterErrors, degrees_of
 from nonparam.dependent.dependence import Dependence
 from nonparam.local.estimate import LocalEstimate
 from nonparam.local.solution import LocalSolution
@@ -83,12 +85,7 @@ class DependentEstimate(Estimate):
     ) -> FloatArray:
         if not errors.dependent:
             return self._plain.root(x, errors, deriv, weights)
-        blocks = self._blocks(x, deriv)
-        if weights is None:
-            noise = np.vstack([self._dependence.root(rows, errors.noise) for _, rows in blocks])
-        else:
-            combined = sum(weights[:, part] @ rows for part, rows in blocks)
-            noise = self._dependence.root(np.asarray(combined), errors.noise)
+        noise = self._noise_root(x, errors, deriv, weights)
         if errors.bias == "none":
             return noise
         # The bias is taken to vary from target to target as an independent fit's noise does.
@@ -97,6 +94,25 @@ class DependentEstimate(Estimate):
         bias = bias * (np.sqrt(self._bias(x, errors, deriv)) / lengths)[:, None]
         return np.hstack((noise, bias if weights is None else weights @ bias))
 
+    def degrees(self, parts: Sequence[Part], errors: Errors) -> FloatArray | None:
+        dependence, (_, x, deriv, weights) = self._dependence, parts[0]
+        is_few = isinstance(dependence, ClusterErrors) and len(dependence.clusters) < MANY_CLUSTERS
+        if not (errors.dependent and is_few and len(parts) == 1):
+            return None
+        if weights is not None or not (some := _stand_ins(x)):
+            return degrees_of(self._noise_root(x, errors, deriv, weights))
+        ((label, values),) = some.items()
+        return np.interp(x[label], values, degrees_of(self._noise_root(some, errors, deriv)))
+
+    def _noise_root(
+        self, x: Columns, errors: Errors, deriv: Derivative, weights: "csc_array | None" = None
+    ) -> FloatArray:
+        blocks = self._blocks(x, deriv)
+        if weights is None:
+            return np.vstack([self._dependence.root(rows, errors.noise) for _, rows in blocks])
+        combined = sum(weights[:, part] @ rows for part, rows in blocks)
+        return self._dependence.root(np.asarray(combined), errors.noise)
+
     def _blocks(self, x: Columns, deriv: Derivative) -> Iterator[tuple[slice, FloatArray]]:
         step = max(BLOCK_WEIGHTS // len(self._sample), 1)
         for start in track(range(0, count_of(x), step), "Standard errors"):
@@ -104,15 +120,10 @@ class DependentEstimate(Estimate):
             yield part, self._weights({k: values[part] for k, values in x.items()}, deriv)
 
     def _noise(self, x: Columns, errors: Errors, deriv: Derivative) -> FloatArray:
-        if len(x) > 1 or count_of(x) <= EXACT_TARGETS:
+        if not (some := _stand_ins(x)):
             roots = (self._dependence.root(w, errors.noise) for _, w in self._blocks(x, deriv))
             return np.concatenate([np.einsum("ij,ij->i", root, root) for root in roots])
         ((label, values),), plain = x.items(), replace(errors, bias="none")
-        ordered, half = np.sort(values), EXACT_TARGETS // 2
-        by_rank = ordered[np.linspace(0, len(ordered) - 1, half).astype(np.intp)]
-        even = ordered.searchsorted(np.linspace(ordered.item(0), ordered.item(-1), half))
-        by_place = ordered.take(even, mode="clip")
-        some = {label: np.union1d(by_rank, by_place)}
         effect = self._noise(some, errors, deriv) / (
             self._plain.variance(some, plain, deriv) + 1e-300
         )
@@ -131,6 +142,17 @@ class DependentEstimate(Estimate):
         louder = self._louder[errors, deriv]
         both = self._plain.variance(x, louder, deriv)
         return np.maximum(both - self._plain.variance(x, replace(louder, bias="none"), deriv), 0)
+
+
+def _stand_ins(x: Columns) -> Columns | None:
+    """Pick some of many targets along one predictor, both by rank and by place."""
+    if len(x) > 1 or count_of(x) <= EXACT_TARGETS:
+        return None
+    ((label, values),) = x.items()
+    ordered, half = np.sort(values), EXACT_TARGETS // 2
+    by_rank = ordered[np.linspace(0, len(ordered) - 1, half).astype(np.intp)]
+    even = ordered.searchsorted(np.linspace(ordered.item(0), ordered.item(-1), half))
+    return {label: np.union1d(by_rank, ordered.take(even, mode="clip"))}
 
 
 def spread_rows(sample: Sample, count: int) -> Columns:

@@ -4,7 +4,7 @@ To first order its error is a weighted sum of the rows' scores, so the jackknife
 smoother applies, with each row's residual from the fit without its fold.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core.estimate import VALUE, Derivative, Errors, Solution, Wald
+from nonparam.core.estimate import VALUE, Derivative, Errors, Part, Solution, Wald
 from nonparam.data.rows import Columns, Sample
 from nonparam.dependent.clusters import ClusterErrors, Clusters
 from nonparam.dependent.kernels import DependentEstimate
@@ -69,6 +69,9 @@ class _Estimate(LikelihoodEstimate):
 
     def variance(self, x: Columns, errors: Errors, deriv: Derivative = VALUE) -> FloatArray:
         return self.robust.variance(x, errors, deriv)
+
+    def degrees(self, parts: Sequence[Part], errors: Errors) -> FloatArray | None:
+        return self.robust.degrees(parts, errors)
 
     def root(
         self,

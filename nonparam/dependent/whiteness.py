@@ -11,7 +11,7 @@ from scipy import special
 
 from nonparam._numerics.arrays import FloatArray
 
-LAGS = 10  # as Hyndman and Athanasopoulos (2021, section 5.4) advise, and at most a fifth of n
+LAGS = 10  # the usual number without a season, and at most a fifth of n
 LEVEL = 0.01  # of each of the three tests, so that a true autoregression passes 97 times in 100
 
 

@@ -126,7 +126,7 @@ def band(
         part = slice(None) if count <= step else slice(start, start + step)
         functional = ask(part)
         fit[part], variance[part] = value_of(functional), functional.variance(errors)
-        if (own := functional.parts[0].estimate.degrees(functional.parts)) is not None:
+        if (own := functional.parts[0].estimate.degrees(functional.parts, errors)) is not None:
             degrees.append(np.resize(own, len(functional.value)))
     se = np.where(np.isnan(fit), np.nan, np.sqrt(variance))
     df = np.concatenate(degrees) if degrees else None

@@ -81,7 +81,8 @@ def _with_new_noise(
     student = Reference(errors).quantile(level)
     tails = model.noise_tails(level, student) if is_local else (-student, student)
     # A new group's effect is normal, and its variance is known as well as the population's.
-    share, between = spread / (se**2 + 1e-300), Reference(errors).widened(student, found.df)
+    normal = spread + (found.se**2 if errors.dependent else 0)  # which may be most of the variance
+    share, between = normal / (se**2 + 1e-300), Reference(errors).widened(student, found.df)
     low, high = (1 - share) * tails[0] - share * between, (1 - share) * tails[1] + share * between
     return {
         "fit": found.fit,

@@ -194,5 +194,28 @@ def test_a_local_likelihood_leaves_out_clusters(terms):
     fit = nonparam.fit(f"y ~ {terms}", data, family="poisson", cluster="id")
     assert fit.edf < 14
     assert "leave-cluster-out" in str(fit.summary())
-    band = fit.interval(type="link")
-    assert (data["mean"] + np.log(10) + 0.145).between(band.lower, band.upper).mean() > 0.8
+    band, plain = fit.interval(type="link"), fit.interval(type="link", variance="constant")
+    truth = data["mean"] + np.log(10) + 0.145  # with half the variance of the log
+    assert np.median(np.abs(band.fit - truth) / band.se) < 1.5 < np.median(band.se / plain.se)
+
+
+def test_a_point_of_a_curve_has_fewer_degrees_of_freedom():
+    data = subjects(7)
+    curve, line = (nonparam.fit(f"y ~ {t}", data, cluster="id") for t in ("s(x, df=8)", "x"))
+
+    def multiples(band):
+        return (band.upper - band.fit) / band.se
+
+    usual = stats.t.ppf(0.975, 29)
+    assert usual < multiples(curve.interval()).median() < stats.t.ppf(0.975, 4)
+    np.testing.assert_allclose(multiples(line.interval()), usual)
+    np.testing.assert_allclose(multiples(curve.interval(variance="constant")), 1.97, 1e-3)
+
+
+def test_many_clusters_of_any_size():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"id": rng.integers(0, 400, 900), "y": rng.normal(size=900)})
+    sums = data.groupby("id").y.agg(["sum", "size"])
+    moves = (data.y.sum() - sums["sum"]) / (900 - sums["size"]) - data.y.mean()
+    variance = nonparam.fit("y ~ 1", data, cluster="id").cov_params().iloc[0, 0]
+    assert variance == pytest.approx(moves @ moves * (1 - 1 / len(sums)))

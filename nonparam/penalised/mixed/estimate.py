@@ -105,7 +105,7 @@ class MixedEstimate(Estimate):
     ) -> "csr_array":
         return self._rows(x, deriv, weights) @ self.covariance.own_root(errors)
 
-    def degrees(self, parts: Sequence[Part]) -> FloatArray | None:
+    def degrees(self, parts: Sequence[Part], errors: Errors) -> FloatArray | None:
         degrees = self.covariance.degrees
         if not degrees or min(t.grouping.count for t in self.layout.parameters) > _MANY_LEVELS:
             return None

@@ -36,6 +36,7 @@ nav:
       - survival.md
       - quantiles.md
       - random-effects.md
+      - dependent-rows.md
   - Densities:
       - densities.md
       - bandwidths.md

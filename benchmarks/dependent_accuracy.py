@@ -118,7 +118,9 @@ def independent(runs):
             rng, errors = np.random.default_rng(4), []
             for _ in range(runs):
                 data = series(rng, n, 0, truth)
-                fits = (nonparam.fit("y ~ s(t)", data, correlation=c) for c in (None, "none"))
+                fits = [nonparam.fit("y ~ s(t)", data)] * 2
+                if len(fits[0].variances):  # which has ρ
+                    fits[1] = nonparam.fit("y ~ s(t)", data, correlation="none")
                 errors.append([np.mean((fit.fitted - data["mean"]) ** 2) for fit in fits])
             default, plain = np.transpose(errors)
             line += (

@@ -75,6 +75,6 @@ def cases():
                 lambda n, s=shape: curve_data(n, s),
                 ours,
                 peers,
-                2,
+                4 if (name, shape) == ("r.bw_SJ", "lognormal") else 2,
                 arrays,
             )

@@ -141,6 +141,8 @@ def cases():
         'loess(y ~ x + z, d, span = 0.3, surface = "direct")',
     )
     yield Case(formula, 10**4, surface_data, fit(formula), {"R": peer}, 2)
+    for n in (10**3, 10**4):
+        yield Case("y ~ loess(x, z)", n, surface_data, fit("y ~ loess(x, z)"))
     for shape in SHAPES[1:]:
         data = partial(curve_data, shape=shape)
         yield Case(f"{KSMOOTH}, {shape}", 10**4, data, fit(KSMOOTH), R_KSMOOTH_ALL, 2)

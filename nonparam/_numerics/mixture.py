@@ -15,6 +15,7 @@ from nonparam._numerics.compiler import jit, jit_vector
 NEGLIGIBLE = math.log(1e-12)  # of the sum so far: a thousand such boxes leave nine digits
 # Widths beyond a point at which its kernel is 2e-16 of its peak, and its distribution function 1.
 REACH = 8.5
+_HEADROOM = 6.0  # `rough_exp` stops at e⁻⁴⁰, which is then under 2e-15 of the sum so far
 EDGE = 1 + 1e-13  # a point on the edge of a window stays inside, however it was rounded
 
 
@@ -37,8 +38,14 @@ def _gaussian_points(
     count: int,
     cumulative: BoolArray,
     exponents: FloatArray,
+    scale: float,
+    peak: float,
 ) -> float:
-    """Give the log of a sum of Gaussians, whose log weights are in `exponents`."""
+    """Give the log of a sum of Gaussians, whose log weights are in `exponents`.
+
+    `scale` is one over their width if they share one, and else 0. `peak` is at least their largest
+    exponent and near enough to the whole sum to work relative to it, or else −∞.
+    """
     axes, first = len(cumulative), np.uintp(start)
     for axis in range(axes):
         place, x, widths = target[axis], table[axis], table[axes]
@@ -46,12 +53,16 @@ def _gaussian_points(
             for i in range(count):
                 t = (place - x[start + i]) / widths[start + i]
                 exponents[i] += np.log(0.5 * math.erfc(-t / math.sqrt(2))) if t < REACH else 0.0
+        elif scale:
+            for i in range(count):
+                t = (place - x[first + np.uintp(i)]) * scale
+                exponents[i] -= 0.5 * t * t
         else:
             for i in range(count):
                 t = (place - x[first + np.uintp(i)]) / widths[first + np.uintp(i)]
                 exponents[i] -= 0.5 * t * t
-    peak, total = -np.inf, 0.0
-    for i in range(count):
+    total = 0.0
+    for i in range(0 if peak > -np.inf else count):  # which does not vectorise
         peak = max(peak, exponents[i])
     for i in range(count):
         total += rough_exp(exponents[i] - peak)
@@ -188,7 +199,12 @@ def log_sums(
             if not complete:
                 terms[left_out[j] - start] = -np.inf if gaussian else 0.0
             if polynomials is None:  # so written, only one branch is compiled
-                value = _gaussian_points(target, table, start, count, cumulative, terms)
+                scale = 1 / low[node, axes] if low[node, axes] == high[node, axes] else 0.0
+                bound = log_mass[node] - 0.5 * squared
+                peak = max(bound, known) if bound <= known + _HEADROOM else -np.inf
+                value = _gaussian_points(
+                    target, table, start, count, cumulative, terms, scale, peak
+                )
             else:
                 value = _compact_points(target, table, start, count, cumulative, polynomials, work)
             total = _log_add(total, value)

@@ -27,7 +27,21 @@ def _tricubes(
             for i in range(size):
                 out[i] += ((x[axis, at + np.uintp(i)] - centre) * scale) ** 2
     for i in range(size):
-        out[i] = max(1 - out[i] * math.sqrt(out[i]), 0.0) ** 3
+        out[i] = _tricube(out[i])
+
+
+@jit
+def _tricube(square: float) -> float:
+    return max(1 - square * math.sqrt(square), 0.0) ** 3
+
+
+@jit
+def from_squares(squares: FloatArray, squared_radii: FloatArray) -> None:
+    """Turn each row of squared distances into the kernel's values, in place."""
+    for t in range(len(squares)):
+        scale = 1 / squared_radii[t]
+        for i in range(squares.shape[1]):
+            squares[t, i] = _tricube(abs(squares[t, i]) * scale)
 
 
 @jit

@@ -105,6 +105,7 @@ class Lattice:
 
         # Each block fills a lattice of its own, so there are few, and only if it is crowded.
         blocks = min(count * window**axes // _BLOCK_PRODUCTS, 8 * count // sides.prod(), 4)
+        blocks += blocks == 3  # which two threads could not share evenly
         with one_blas_thread():
             parts = map_blocks(spread, count, math.ceil(count / max(blocks, 1)))
         self._nodes: FloatArray = add(parts)

@@ -1,7 +1,8 @@
 """Kernel sums and local polynomials in several dimensions, with a k-d tree.
 
 The fits are those of `_numerics.local`. A fixed Gaussian window has quicker ways: a local mean is a
-ratio of `Mixture` sums, and a local polynomial follows from moments on a lattice.
+ratio of `Mixture` sums, and a local polynomial follows from moments on a lattice. Wide
+tri-cube windows go by matrix products.
 """
 
 from collections.abc import Sequence
@@ -14,8 +15,10 @@ from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam._numerics.threads import map_blocks
 from nonparam._numerics.windows import size_windows
 from nonparam.data.ordering import distinct_rows
+from nonparam.kernel_sums.kernels import TRICUBE
 from nonparam.kernel_sums.mixture import Mixture
 from nonparam.kernel_sums.moments import fit_by_moments
+from nonparam.kernel_sums.rounds import fit_by_products
 from nonparam.kernel_sums.windows import (
     UNRECORDED,
     Polynomial,
@@ -114,11 +117,22 @@ class SpaceSums:
         if is_smooth:
             unit = window.width
             out = fit_by_moments(self.points / unit, self.values, targets / unit, polynomial.degree)
-            rest = np.flatnonzero(np.isnan(out[:, local.ESTIMATE]))
-            out[rest] = self._fit(targets[rest], window, polynomial, UNRECORDED)
+        elif window.kernel == TRICUBE and not (window.leave_out or polynomial.deriv):
+            out = self._by_products(targets, window, polynomial.degree)
         else:
-            out = self._fit(targets, window, polynomial, UNRECORDED)
+            return self._fit(targets, window, polynomial, UNRECORDED).T[list(outputs)]
+        rest = np.flatnonzero(np.isnan(out[:, local.ESTIMATE]))
+        out[rest] = self._fit(targets[rest], window, polynomial, UNRECORDED)
         return out.T[list(outputs)]
+
+    def _by_products(self, targets: FloatArray, window: Window, degree: int) -> FloatArray:
+        out, rows = np.empty((len(targets), 4)), self._neighbours.data
+        is_ordered = targets is self.points or not len(targets)
+        order = slice(None) if is_ordered else _kd_tree(targets).indices
+        out[order] = fit_by_products(
+            self.points, self.values, rows, targets[order], window.neighbours, window.width, degree
+        )
+        return out
 
     def weights(self, targets: FloatArray, window: Window, polynomial: Polynomial) -> FloatArray:
         """Give each point's weight in each estimate, over its w: a row a target."""

@@ -56,7 +56,7 @@ class Polynomial:
 
     def workspace(self, axes: int, points: int) -> tuple[IntArray, FloatArray, FloatArray]:
         """Give the terms, and the two scratch arrays that the loops need for so many points."""
-        terms = _terms(self.degree, axes)
+        terms = monomial_steps(self.degree, axes)
         return terms, np.empty((len(terms), self.deriv + 2)), scratch(points, axes + len(terms))
 
     def to_derivative(self, widths: FloatArray, out: FloatArray, weights: FloatArray) -> None:
@@ -81,7 +81,7 @@ def scratch(points: int, rows: int = 2) -> FloatArray:
 
 
 @cache
-def _terms(degree: int, axes: int) -> IntArray:
+def monomial_steps(degree: int, axes: int) -> IntArray:
     """List the monomials, each as the number of an earlier one and the axis that multiplies it."""
     monomials = [
         monomial

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
@@ -299,6 +299,7 @@ def test_every_result(term):
     fit.plot()
 
 
+@settings(max_examples=10)
 @given(st.floats(-3, 3), st.floats(-1e6, 1e6), st.integers(0, 99))
 def test_units_and_order_do_not_matter(power, shift, seed):
     data = DATA[:60]

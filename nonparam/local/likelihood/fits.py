@@ -15,11 +15,12 @@ import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
 from nonparam._numerics.proxies import chebyshev
+from nonparam._numerics.sweeps import invert, times
 from nonparam._numerics.threads import map_blocks, map_threads
 from nonparam.kernel_sums.line import FEW_TARGETS, PIECE_WIDTHS, LineSums, Quadrature
 from nonparam.kernel_sums.piecewise import evaluate_piecewise
 from nonparam.kernel_sums.windows import Window
-from nonparam.local.likelihood.newton import Batch, Likelihood, invert, times
+from nonparam.local.likelihood.newton import Batch, Likelihood
 from nonparam.local.likelihood.points import BATCH_PAIRS, Gathered, Places, Points
 
 Result = TypeVar("Result")

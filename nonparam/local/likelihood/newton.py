@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
-from nonparam._numerics.windows import RESOLUTION
+from nonparam._numerics.sweeps import invert, times
 from nonparam.families.exponential import Binomial
 from nonparam.families.family import Family
 
@@ -25,7 +25,6 @@ MOST_STEPS = 100  # a separated window gains about one unit of η a step
 _NEAR_LIMIT = 1e-13  # a mean that is as good as 0, beside the average
 _NEAR_EDGE = 1e-8  # the same where the link ends there, and the curvature grows without bound
 _BEYOND_DATA = 100  # times the most extreme response, past which a gamma mean is no fit at all
-_COLLINEAR = 1e-11  # of a diagonal entry: a smaller pivot has under five digits
 _LEAST_CURVATURE = 1e-3  # of the expected information, where the observed is less
 
 
@@ -190,21 +189,3 @@ class Likelihood:
                 batch, theta, step = batch.take(left), theta[:, left], step[:, left]
                 active, enough, lowest = active[left], enough[left], lowest[left]
         return found, converged
-
-
-def invert(gram: FloatArray) -> FloatArray:
-    """Invert by Goodnight's (1979) sweeps. A column that earlier ones explain gets zeros."""
-    floors = np.maximum(_COLLINEAR * np.einsum("ppt->pt", gram), RESOLUTION**2 * gram[0, 0])
-    swept, kept = gram.copy(), np.empty(floors.shape, bool)
-    for j in range(len(gram)):
-        kept[j] = swept[j, j] > np.abs(floors[j])
-        reciprocal = 1 / np.where(kept[j], swept[j, j], np.inf)
-        row = swept[j] * reciprocal
-        swept -= swept[:, j, None] * row
-        swept[j], swept[:, j], swept[j, j] = row, row, -reciprocal
-    return np.negative(swept, out=swept)
-
-
-def times(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
-    """Multiply each window's matrix by its vector, or by each of several."""
-    return np.asarray(np.einsum("jkt,...kt->...jt", matrices, vectors))

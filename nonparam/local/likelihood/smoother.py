@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
+from nonparam._numerics.sweeps import invert, times
 from nonparam.core.estimate import Noise
 from nonparam.data.rows import Columns, Sample
 from nonparam.data.variables import Variable
 from nonparam.errors import NonparamError
 from nonparam.local.design import LocalDesign
 from nonparam.local.likelihood.fits import LocalFits, Solved
-from nonparam.local.likelihood.newton import Batch, Likelihood, invert, times
+from nonparam.local.likelihood.newton import Batch, Likelihood
 from nonparam.local.likelihood.points import BATCH_PAIRS, Multiplier, Places, Points
 from nonparam.terms.kernel import KernelTerm
 

@@ -25,25 +25,26 @@ validation:
 nav:
   - index.md
   - from-r.md
-  - Regression:
+  - Every fit:
       - formulas.md
       - results.md
+      - reports.md
+      - saving.md
+  - Kinds of data:
       - splines.md
       - local-regression.md
       - additive-models.md
       - families.md
-      - location-scale.md
-      - survival.md
-      - quantiles.md
       - random-effects.md
       - dependent-rows.md
-  - Densities:
+      - survival.md
+      - location-scale.md
+      - quantiles.md
       - densities.md
       - bandwidths.md
       - classifiers.md
-  - In and out:
+  - With other tools:
       - reading-files.md
-      - reports.md
       - scikit-learn.md
       - dask.md
   - Reference:

@@ -32,7 +32,7 @@ def coefficient_table(
     if exponentiate:
         kinds = {t.ratio.lower() + "s": 0 for own in summaries for t in own.parts if t.ratio}
         notes.insert(0, f"Estimates are {' or '.join(kinds)}.")
-    sections = [estimates, [_smooths(own) for own in tables], *described]
+    sections = [estimates, list(map(_smooths, tables)), list(map(_spreads, tables)), *described]
     return SideBySide.of(names, sections, notes)
 
 
@@ -64,6 +64,13 @@ def _smooths(tables: dict[str, Table]) -> Column:
         column[term, ESTIMATE] = _facts(tables)["Effective df"] - 1
         column[term, P] = float(next(iter(tables["tests"].columns["p-value"])))
     return column
+
+
+def _spreads(tables: dict[str, Table]) -> Column:
+    if "variances" not in tables:
+        return {}
+    spreads = tables["variances"].frame()["Std.Dev."].items()
+    return {(f"SD of {name}", FACT): float(value) for name, value in spreads}
 
 
 def _facts(tables: dict[str, Table]) -> dict[str, Any]:

@@ -96,12 +96,11 @@ class LineSums:
     ) -> FloatArray:
         """Fit at each target, and give a row for each of the `outputs` named in `local`."""
         kernel, rows = window.kernel, list(outputs)
-        is_ragged = window.cut or window.leave_out or (kernel.compact and kernel.power < 3)
         is_fixed_gaussian = not (kernel.compact or window.neighbours)
         fewest = FEW_TARGETS if is_fixed_gaussian else PATCH_TARGETS
         if is_fixed_gaussian and self.spread < WIDE * window.width:
             fewest = FEW_TARGETS * 3 // 4
-        if is_ragged or len(targets) < fewest:
+        if not window.is_smooth or len(targets) < fewest:
             return self._fit(targets, window, polynomial).T.take(outputs, axis=0)
         is_own_mean = is_fixed_gaussian and targets is self.points and not polynomial.degree
         if is_own_mean and local.VARIANCE not in rows and self._is_narrow(window):
@@ -114,7 +113,7 @@ class LineSums:
                 PIECE_WIDTHS * window.width,
                 self._floors(window.width, polynomial, outputs),
             )
-        sizes = self._sizes(targets, window)
+        sizes = self.sizes(targets, window)
         run = run_length(targets, window.width * sizes)
         if not run or local.LOG_TOTAL in outputs:
             return self._fit(targets, window, polynomial, sizes=sizes).T[rows]
@@ -153,7 +152,7 @@ class LineSums:
         }
         return np.array([floors.get(output, 0.0) for output in outputs])
 
-    def _sizes(self, targets: FloatArray, window: Window) -> FloatArray:
+    def sizes(self, targets: FloatArray, window: Window) -> FloatArray:
         """Give what each target's width is a multiple of: its neighbour's distance, or 1."""
         if window.neighbours:
             return self.distances(targets, window.neighbours)
@@ -191,18 +190,19 @@ class LineSums:
 
     def quadratures(
         self, count: int, window: Window, degree: int, nodes: int, noisy: "LineSums | None" = None
-    ) -> Callable[[FloatArray], Quadrature]:
+    ) -> Callable[[FloatArray, FloatArray | None], Quadrature]:
         """Prepare to condense the windows of about `count` targets, for a polynomial of `degree`.
 
         The values of `noisy`, at the same points, follow these, under the square of the kernel.
-        A window of under two points gets zeros.
+        A window of under two points gets zeros. Targets may come with their own `sizes`.
         """
         kernel, points = window.kernel, self.points
         trees = [(self._tree(count), kernel)]
         trees += [(noisy._tree(count), kernel.squared)] if noisy else []
 
-        def at(targets: FloatArray) -> Quadrature:
-            widths, bounds, most = self._windows(targets, window, degree)
+        def at(targets: FloatArray, sizes: FloatArray | None) -> Quadrature:
+            given = None if sizes is None else sizes.copy()
+            widths, bounds, most = self._windows(targets, window, degree, given)
             work, weights = scratch(most), []
             for tree, shape in trees:
                 # Over half a window, a team's proxies resolve what the nodes do over the whole.
@@ -263,7 +263,7 @@ class LineSums:
         """Give each target's width and bounds, and the most points in a window."""
         points, count = self.points, len(targets)
         endless = not (window.kernel.compact or window.cut)
-        widths = self._sizes(targets, window) if sizes is None else sizes
+        widths = self.sizes(targets, window) if sizes is None else sizes
         rule = window.rule(self.spread, self._depth if endless else 0.0)
         needed = min(degree + 1 + window.leave_out, len(points)) if endless else 1
         reaches, bounds = np.empty(count), np.empty((count, 3), dtype=np.intp)

@@ -19,16 +19,16 @@ from nonparam._numerics.threads import map_blocks
 TOLERANCE = 1e-10  # ten times the rounding in a variance at the end of the data
 ALONG, ACROSS = 6, 4  # nodes in the target, and in the width
 RUN_WIDTHS = 0.005
-SHORTEST_RUN, LONGEST_RUN = 4 * ALONG * ACROSS, 2048  # targets
+SHORTEST_RUN, LONGEST_RUN = 3 * ALONG * ACROSS, 2048  # targets
 BLOCK_TARGETS = 2**13  # whose polynomials stay in the cache
 
 
-def run_length(targets: FloatArray, widths: FloatArray) -> int:
-    """Count the sorted targets in a usual run, or give 0 if they are too few to repay a series."""
+def run_length(targets: FloatArray, widths: FloatArray, share: float = RUN_WIDTHS) -> int:
+    """Count the sorted targets in that `share` of a width; give 0 if too few to repay a series."""
     steps = np.diff(targets[::SHORTEST_RUN]) / widths[::SHORTEST_RUN][1:]
-    if len(steps) < 2 or not 0 < (usual := float(np.median(steps))) <= RUN_WIDTHS:
+    if len(steps) < 2 or not 0 < (usual := float(np.median(steps))) <= share:
         return 0
-    return int(min(SHORTEST_RUN * RUN_WIDTHS / usual, LONGEST_RUN, len(targets)))
+    return int(min(SHORTEST_RUN * share / usual, LONGEST_RUN, len(targets)))
 
 
 def evaluate_patches(
@@ -37,6 +37,7 @@ def evaluate_patches(
     widths: FloatArray,
     run: int,
     floors: FloatArray,
+    tolerance: float = TOLERANCE,
 ) -> FloatArray:
     """Give ``function(targets, widths)``, a row an output; `floors` are as for the pieces."""
     whole = len(targets) // run * run
@@ -57,7 +58,7 @@ def evaluate_patches(
         values = values.reshape(len(floors), -1, ALONG, ACROSS)
         series = to_along @ values @ to_across.T
         tails = np.maximum(np.abs(series[..., -1, :]).max(2), np.abs(series[..., -1]).max(2))
-        allowed = TOLERANCE * (np.abs(values).min(axis=(2, 3)) + floors[:, None])
+        allowed = tolerance * (np.abs(values).min(axis=(2, 3)) + floors[:, None])
     settled = (tails <= allowed).all(axis=0) & (4 * swing[:, 0] < h.min(axis=1))
     out = np.empty((len(floors), len(targets)))
 

@@ -32,6 +32,11 @@ class Window:
     leave_out: bool = False
     refills: bool = False
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether a fit is twice differentiable in the target and the width."""
+        return not (self.cut or self.leave_out or (self.kernel.compact and self.kernel.power < 3))
+
     def rule(self, spread: float, depth: float) -> Rule:
         """Give what the loops need to size the window among data of this spread.
 

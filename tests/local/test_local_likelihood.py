@@ -137,6 +137,15 @@ def test_quadratures_and_pieces_agree_with_the_points(term, monkeypatch):
     np.testing.assert_allclose(quick, results(), atol=1e-7)
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_many_rows_get_the_fits_that_a_few_would(family):
+    data = simulated(20_000)
+    fit = nonparam.fit(f"{family} ~ loess(x, span=0.3)", data, family=family)
+    some = data.sort_values("x")[::199]
+    found = np.array(classical(fit, None))[:, some.index]
+    np.testing.assert_allclose(found, classical(fit, some), atol=2e-7, rtol=0)
+
+
 def test_two_predictors():
     family, at = ("poisson", "log"), {"x": [4.0], "u": [9.0]}
     dx, du = DATA.x - 4, DATA.u - 9

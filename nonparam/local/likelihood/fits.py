@@ -18,6 +18,7 @@ from nonparam._numerics.proxies import chebyshev
 from nonparam._numerics.sweeps import invert, times
 from nonparam._numerics.threads import map_blocks, map_threads
 from nonparam.kernel_sums.line import FEW_TARGETS, PIECE_WIDTHS, LineSums, Quadrature
+from nonparam.kernel_sums.patches import evaluate_patches, run_length
 from nonparam.kernel_sums.piecewise import evaluate_piecewise
 from nonparam.kernel_sums.windows import Window
 from nonparam.local.likelihood.newton import Batch, Likelihood
@@ -32,7 +33,8 @@ FEWEST_IN_WINDOW, FEWEST_PAIRS = 100, 2**20
 QUADRATURE_BLOCK, QUADRATURE_STEPS = 2**14, 10  # nodes of all the targets; Newton steps
 SCOUTED = 32  # one target in so many is fitted first, to start the others from
 QUADRATURE_TOLERANCE = 3e-8  # of the estimate, in the standard deviations of one row
-PIECE_TOLERANCE = 1e-8
+# Series in the target give most fits: those of `piecewise`, and of `patches` over such runs.
+PIECE_TOLERANCE, PATCH_TOLERANCE, RUN_WIDTHS = 1e-8, 5e-8, 1 / 30
 MOST_GAIN = 1e4  # by which a fit may magnify the errors of a quadrature, which has twelve digits
 THREAD_PAIRS = 2**19  # some tens of milliseconds
 
@@ -181,21 +183,27 @@ class LocalFits:
 
     def _along_line(self, places: Places, noise: FloatArray | None) -> FloatArray:
         """Fit at targets of one level, by what is quickest."""
-        points, window, count = self.points, self.window, len(places.x)
-        is_rough = window.kernel.compact or window.neighbours or places.own is not None
-        if is_rough or count < FEW_TARGETS:
+        line, window, count = self.points.design.sums, self.window, len(places.x)
+        if not window.is_smooth or places.own is not None or count < FEW_TARGETS:
             return self._from_line(places, noise)
+        assert isinstance(line, LineSums)
 
-        def at(x: FloatArray) -> FloatArray:  # with a fixed Gaussian window, a smooth function
-            nodes = Places(x[:, None], np.repeat(places.levels[:1], len(x), axis=0))
+        def at(x: FloatArray, sizes: FloatArray | None = None) -> FloatArray:
+            nodes = Places(x[:, None], np.repeat(places.levels[:1], len(x), axis=0), sizes=sizes)
             return self._from_line(nodes, noise).reshape(-1, len(x))
 
-        floors = np.zeros(self._blank(1).shape)
+        targets, floors = np.ascontiguousarray(places.x[:, 0]), np.zeros(self._blank(1).shape)
+        sizes = line.sizes(targets, window)
         information = self.likelihood.information(np.array([self.likelihood.level]))[0]
-        width = min(window.width, points.design.sums.spread)
+        width = min(window.width * sizes.max(), line.spread)
         floors[0] = math.sqrt(self.likelihood.unit / information) / width**self.order
-        length, targets = PIECE_WIDTHS * window.width, np.ascontiguousarray(places.x[:, 0])
-        found = evaluate_piecewise(at, targets, length, floors.ravel(), PIECE_TOLERANCE)
+        if not (window.kernel.compact or window.neighbours):
+            length = PIECE_WIDTHS * window.width
+            found = evaluate_piecewise(at, targets, length, floors.ravel(), PIECE_TOLERANCE)
+        elif run := run_length(targets, window.width * sizes, RUN_WIDTHS):
+            found = evaluate_patches(at, targets, sizes, run, floors.ravel(), PATCH_TOLERANCE)
+        else:
+            found = at(targets, sizes)
         return found.reshape(*floors.shape[:2], count)
 
     def _from_line(self, places: Places, noise: FloatArray | None) -> FloatArray:
@@ -238,8 +246,9 @@ class LocalFits:
 
         def fit_some(rows: slice, start: FloatArray | None = None) -> FloatArray:
             with np.errstate(all="ignore"):  # a fit that fails is not trusted
-                rule = rules(np.ascontiguousarray(x[rows]))
-                theta, packed[..., rows], trusted[rows] = self._fit(places.take(rows), rule, start)
+                some = places.take(rows)
+                rule = rules(np.ascontiguousarray(x[rows]), some.sizes)
+                theta, packed[..., rows], trusted[rows] = self._fit(some, rule, start)
             return theta
 
         if count < FEW_TARGETS:

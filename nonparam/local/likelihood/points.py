@@ -34,19 +34,18 @@ class Places(NamedTuple):
     """Targets, a row each: their scaled numeric predictors, and their factors' level numbers.
 
     For leaving out, `own` is each target's point, and `kept` the weight and mean response that
-    stay there.
+    stay there. `sizes` replace the distances to the neighbours that set the widths.
     """
 
     x: FloatArray
     levels: FloatArray
     own: IntArray | None = None
     kept: FloatArray | None = None
+    sizes: FloatArray | None = None
 
     def take(self, rows: IntArray | slice) -> "Places":
         """Select some targets."""
-        if self.own is None or self.kept is None:
-            return Places(self.x[rows], self.levels[rows])
-        return Places(self.x[rows], self.levels[rows], self.own[rows], self.kept[rows])
+        return Places._make(None if values is None else values[rows] for values in self)
 
 
 class Gathered(NamedTuple):
@@ -117,7 +116,9 @@ class Points:
         sums, leaves_out = self.design.sums, places.own is not None
         at = np.ascontiguousarray(places.x[:, 0] if self.axes == 1 else places.x)
         widths, reaches = np.ones((2, len(at)))
-        if window.neighbours:
+        if places.sizes is not None:
+            widths[:] = places.sizes
+        elif window.neighbours:
             widths[:] = sums.distances(at, window.neighbours)
         if window.kernel.power:  # a Gaussian reaches past as many places as the polynomial needs
             needed = 1 if window.kernel.compact else degree + 1 + leaves_out

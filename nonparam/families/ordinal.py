@@ -24,7 +24,7 @@ from nonparam.families.family import Curvature, NamedParams, Scores
 from nonparam.families.parameters import ParameterFamily, ParameterScores
 
 MOST_LEVELS = 100  # each costs a pass over a chunk's columns at every step
-_BEYOND = 1e4  # stands for the infinite cut points at each end
+_BEYOND = 1e4  # stands for the infinite distance to the cut points at each end
 _LEAST = 1e-100  # chance, so that a row far from its level stays finite
 
 
@@ -141,8 +141,8 @@ class Ordinal(ParameterFamily):
 
     def _chance(self, places: IntArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Give each row's two cut points less its η, and the chance between them."""
-        cuts = np.array([-_BEYOND, *self.params, _BEYOND])
-        ends = np.stack((cuts[places], cuts[places + 1])) - eta
+        cuts = np.array([-np.inf, *self.params, np.inf])
+        ends = (np.stack((cuts[places], cuts[places + 1])) - eta).clip(-_BEYOND, _BEYOND)
         side = np.where(ends[0] + ends[1] > 0, -1.0, 1.0)  # the lower tail keeps its digits
         low, high = self.link.mean(side * ends)
         return ends, np.maximum(side * (high - low), _LEAST)

@@ -72,7 +72,8 @@ class Tweedie(ExponentialFamily, ParameterFamily):
             'The power is on its lower bound: the amounts are like counts, as in family="poisson".'
         )
         high = 'The power is on its upper bound: the amounts are like those of family="gamma".'
-        return [[low], [], [high]][self.on_bound(1) + 1]
+        exact = "The dispersion is on its lower bound: the fit passes through the rows."
+        return [exact] if self.on_bound(0) < 0 else [[low], [], [high]][self.on_bound(1) + 1]
 
     def allows(self, y: FloatArray) -> BoolArray:
         return y >= 0
@@ -91,23 +92,20 @@ class Tweedie(ExponentialFamily, ParameterFamily):
         return rise, (self.power - 1) * rise / mu
 
     def deviance(self, y: FloatArray, mu: FloatArray, w: FloatArray) -> FloatArray:
-        p = self.power
-        own = y ** (2 - p) / ((1 - p) * (2 - p))
-        return np.asarray(2 * w * (own - self._kernel(y, mu)))
-
-    def _kernel(self, y: FloatArray, mu: FloatArray) -> FloatArray:
-        """Give φ times the part of the log likelihood that holds the mean."""
-        p = self.power
-        return np.asarray(np.exp((1 - p) * np.log(mu)) * (y / (1 - p) - mu / (2 - p)))
+        p, is_zero = self.power, y == 0
+        base = np.where(is_zero, mu, y)
+        logs = np.log(mu / base)
+        # In this form no digits cancel where the fit is close.
+        gap = np.expm1((2 - p) * logs) - (2 - p) / (1 - p) * np.expm1((1 - p) * logs) + is_zero
+        return np.asarray(2 / (2 - p) * w * np.exp((2 - p) * np.log(base)) * gap)
 
     def log_likelihood(
         self, y: FloatArray, mu: FloatArray, w: FloatArray, dispersion: float
     ) -> FloatArray:
         p, precision, some = self.power, w / self.phi, np.flatnonzero(y > 0)
-        rows, log_y = precision * self._kernel(y, mu), np.log(y[some])
+        rows, log_y = self.deviance(y, mu, precision / -2), np.log(y[some])
         log_rate = np.log(precision[some] / (2 - p)) + (2 - p) * log_y
-        peak = tabulated_log_peak(log_rate, (2 - p) / (p - 1))
-        rows[some] += peak - log_y + np.exp(log_rate) / (p - 1)
+        rows[some] += tabulated_log_peak(log_rate, (2 - p) / (p - 1)) - log_y
         return rows
 
     def distribution(self, mu: FloatArray, w: FloatArray, dispersion: FloatArray) -> PoissonGamma:

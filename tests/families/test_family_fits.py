@@ -160,6 +160,12 @@ def test_the_unit_of_the_response_changes_nothing(family):
     assert_close(scaled.fitted / 1e9, fit.fitted, 1e-5)
 
 
+def test_the_origin_of_a_predictor_changes_only_the_cut_points():
+    fit, shifted = (fitted("ordinal", f"I(x + {origin}) + g") for origin in (0, 10**6))
+    assert_close(shifted.predict(type="probs"), fit.predict(type="probs"), 1e-6)
+    assert_close(shifted.cov_params(), fit.cov_params(), 1e-5)
+
+
 def test_the_t_family_ignores_gross_outliers():
     spoilt = DATA.assign(wild=DATA.wild.mask(DATA.index % 40 == 0, 1e6))
     assert np.abs(fitted("t", data=spoilt).fitted - fitted("t").fitted).max() < 0.2

@@ -193,7 +193,10 @@ class FittedModel:
     @property
     def dispersion(self) -> float:
         """φ in var(y) = φ V(μ) / w."""
-        return 1.0 if self.family.fixed_dispersion else self.per_residual_df(self.totals.pearson)
+        if not self.family.fixed_dispersion:
+            return self.per_residual_df(self.totals.pearson)
+        is_unknown = self.family.fits_spread and np.isnan(self.per_residual_df(1.0))
+        return np.nan if is_unknown else 1.0
 
     @property
     def gcv(self) -> float:

@@ -399,6 +399,8 @@ def _working_weights(
 def _motion(fit: Step) -> float:
     """Give Σ w Δη² for the step."""
     step = fit.theta - fit.trial.model.base
+    if fit.move and fit.model.family.absorbs_intercept:  # η moves only relative to the cut points
+        step[0] -= np.median(fit.move.step) / fit.coordinates.naming[0, 0]
     marginal = fit.model.marginal
     return float(step @ fit.opening @ step) + (marginal.motion(fit.effects) if marginal else 0.0)
 

@@ -83,6 +83,13 @@ class Step:
         shift = partial(marginal.layout.in_offset, marginal.values) if marginal else None
         return partial(_working_weights, family, self.coordinates.design, coefficients, shift)
 
+    @property
+    def family(self) -> Family:
+        """The family that goes with θ. Cut points share its intercept, so they must keep up."""
+        family = self.model.family
+        has_moved = family.absorbs_intercept and self.theta is not self.trial.model.base
+        return (moved(family, self.move, 1.0) or family) if has_moved else family
+
     @cached_property
     def effects(self) -> FloatArray:
         """The effects of any groups that go with θ."""

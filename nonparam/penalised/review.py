@@ -37,7 +37,7 @@ def review(fit: Step) -> tuple[Model, bool]:
     grids = [Grid([axis.label for axis in smooth.axes], smooth.nodes) for smooth in reviewed]
     coefficients = fit.coordinates.transform @ fit.theta
     totals = fit.rows.total(
-        partial(_cell_sums, model.family, fit.coordinates.design, coefficients, reviewed, grids)
+        partial(_cell_sums, fit.family, fit.coordinates.design, coefficients, reviewed, grids)
     )
     smooths, again = list(model.smooths), False
     for j, grid, total in zip(places, grids, totals, strict=True):

@@ -38,7 +38,7 @@ class AdditiveSolution(Solution):
 
     @property
     def family_params(self) -> tuple[float, ...]:
-        return self.model.family.params
+        return self.fit.family.params
 
     @property
     def has_constant(self) -> bool:

@@ -164,6 +164,8 @@ def test_the_origin_of_a_predictor_changes_only_the_cut_points():
     fit, shifted = (fitted("ordinal", f"I(x + {origin}) + g") for origin in (0, 10**6))
     assert_close(shifted.predict(type="probs"), fit.predict(type="probs"), 1e-6)
     assert_close(shifted.cov_params(), fit.cov_params(), 1e-5)
+    fit, shifted = (fitted("ordinal", f"s(x) + I(u + {origin})") for origin in (0, 10**4))
+    assert_close(shifted.fitted, fit.fitted, 1e-3)
 
 
 def test_the_t_family_ignores_gross_outliers():

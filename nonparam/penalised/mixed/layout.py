@@ -10,6 +10,7 @@ import numpy as np
 
 from nonparam._numerics import short_rows
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.threads import map_blocks
 from nonparam.bases.blocks import ShortRows
 from nonparam.core.estimate import VALUE, Derivative, count_of
 from nonparam.data.rows import Columns, Sample
@@ -125,9 +126,15 @@ class Layout:
         deriv: Derivative = VALUE,
     ) -> FloatArray:
         """Give Zb, perhaps for some terms alone."""
-        product = np.zeros((count_of(x), 1))
-        for term in self.terms if terms is None else terms:
-            short_rows.add_product(*self.rows(term, x, deriv), values.reshape(-1, 1), product)
+        product, chosen = np.zeros((count_of(x), 1)), self.terms if terms is None else list(terms)
+
+        def add(part: slice) -> None:
+            some = {label: column[part] for label, column in x.items()}
+            for term in chosen:
+                rows = self.rows(term, some, deriv)
+                short_rows.add_product(*rows, values.reshape(-1, 1), product[part])
+
+        map_blocks(add, len(product))
         return product[:, 0]
 
     def in_offset(self, values: FloatArray, sample: Sample) -> Sample:

@@ -10,7 +10,7 @@ from nonparam.core.criteria import UNKNOWN, Criterion
 from nonparam.errors import NonparamError
 from nonparam.penalised.mixed.marginal import Joint
 from nonparam.penalised.mixed.variances import Variances
-from nonparam.penalised.smoothness import Tuner
+from nonparam.penalised.smoothness import LAST_STEP, Tuner
 from nonparam.penalised.working import Trial, WorkingModel
 
 if TYPE_CHECKING:
@@ -38,12 +38,8 @@ def variance_criterion(fit: "Step") -> Criterion:
 
 def tune_variances(fit: "Step", previous: FloatArray | None) -> "Step":
     """Tune the working model of a step's tuner, from any `previous` log λ."""
-    model, tuner, joint, criterion = (
-        fit.model,
-        fit.tuner,
-        fit.expansion.joint,
-        variance_criterion(fit),
-    )
+    model, tuner, joint = fit.model, fit.tuner, fit.expansion.joint
+    criterion = variance_criterion(fit)
     assert joint
     assert model.marginal
     _require_steady(fit, joint)
@@ -55,10 +51,14 @@ def tune_variances(fit: "Step", previous: FloatArray | None) -> "Step":
     if fit.expansion.tilt is not None:  # which holds only near the expansion
         tolerance, reach = np.inf, NEAR
     trial = tuner.at(tuner.start) if previous is None else tuner.tune(previous)
+    if tolerance == SETTLED and previous is not None and _has_hardly_moved(fit.trial, trial):
+        return fit.at(trial)
     for count in range(MOST_ROUNDS):
+        before = joint.elimination.psi
         joint, trial, fall = _descend(joint, trial, criterion, reach)
+        is_near = np.allclose(joint.elimination.psi, before, rtol=0.3, atol=0)
         has_ended = fall < tolerance and (previous is not None or not is_smoothed)
-        if has_ended or fall < ROUGH or count > MOST_ROUNDS / 10:
+        if has_ended or is_near or fall < ROUGH or count > MOST_ROUNDS / 10:
             guess = None if previous is None else trial.log_lam
             tuner = Tuner(model, fit.coordinates, trial.model, fit.expansion.rows, guess)
             if has_ended:
@@ -74,6 +74,11 @@ def tune_variances(fit: "Step", previous: FloatArray | None) -> "Step":
             "there is no noise to weigh their effects against. Fit one row a group instead."
         )
     return replace(fit, model=model, expansion=joint.expansion(), tuner=tuner).at(trial)
+
+
+def _has_hardly_moved(before: Trial, after: Trial) -> bool:
+    """Tell whether a working model is the same, and each λ the same to a few percent."""
+    return after.model is before.model and np.abs(after.log_lam - before.log_lam).max() < LAST_STEP
 
 
 def _descend(

@@ -67,7 +67,12 @@ class Variances:
     @cached_property
     def traces(self) -> dict[Effects, FloatArray]:
         """Each random term's Γ."""
-        products, traces = self._products(self._root), {}
+        layout, root = self.layout, self._root
+        if layout.width == 1 and not layout.minor:  # a symmetric product is half the work
+            left = flat(self.arrow.border)[:, : len(root)] * self._left[:, 0]
+            taken = np.vdot(left.T @ left, self.trial.inverse)
+            return {term: total - taken for term, total in self.information.items()}
+        products, traces = self._products(root), {}
         for term, total in self.information.items():
             own = self._of(term, products)
             traces[term] = total - np.einsum("lik,ljk->ij", own, own)

@@ -157,7 +157,7 @@ class _Turns:
 
     def reviewed(self, fit: Step) -> tuple[Step, bool]:
         """Review one part, and tell whether it is worth reviewing again."""
-        model, again = review(fit)
+        model, again = review(fit, uneven=not isinstance(fit.model.family, Spread))
         if has_grown(model, fit.model):
             return self._opened(model, fit.trial.log_lam), True
         return replace(fit, model=model), again

@@ -26,8 +26,12 @@ PATTERNED = 3.5  # standard errors: chance gives it once in thousands
 KNOTS_A_DF = 3  # for a cross-validated curve: more would hardly change it
 
 
-def review(fit: Step) -> tuple[Model, bool]:
-    """Give the model revised, or the same one, and tell whether it is worth reviewing again."""
+def review(fit: Step, uneven: bool = False) -> tuple[Model, bool]:
+    """Give the model revised, or the same one, and tell whether it is worth reviewing again.
+
+    Under `uneven` weights, as a fitted scale gives, the terms share the few heaviest rows, and one
+    term's spread is no guide to their leverage.
+    """
     model, trial = fit.model, fit.trial
     is_robust = model.criterion == ROBUST_REML
     places = [j for j, s in enumerate(model.smooths) if s.grows or (is_robust and s.is_untuned)]
@@ -41,7 +45,7 @@ def review(fit: Step) -> tuple[Model, bool]:
     )
     smooths, again = list(model.smooths), False
     for j, grid, total in zip(places, grids, totals, strict=True):
-        smooths[j], change = _revised(fit, j, grid, grid.cells(total))
+        smooths[j], change = _revised(fit, j, grid, grid.cells(total), uneven)
         again |= change > NOTABLE
     added = sum(
         new.basis.size - old.basis.size for new, old in zip(smooths, model.smooths, strict=True)
@@ -82,7 +86,7 @@ def _cell_sums(
     return tuple(totals)
 
 
-def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, float]:
+def _revised(fit: Step, place: int, grid: Grid, cells: Cells, uneven: bool) -> tuple[Smooth, float]:
     """Revise one smooth, and give the size of the change."""
     model, at, trial = fit.model, fit.coordinates, fit.trial
     smooth, span, scores = model.smooths[place], at.spans[place], cells.sums[0]
@@ -95,7 +99,7 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells) -> tuple[Smooth, f
     if is_robust:
         inverse = trial.inverse[span, span]
         spread = chunk.quadratic(own @ inverse @ own.T) + smooth.centred / cells.weight.sum()
-        if model.is_random:  # the spread is then mostly the groups', and no guide to leverage
+        if model.is_random or uneven:  # the spread is then mostly shared, and no guide to leverage
             spread[:] = 0
         leverage = np.minimum(cells.weight * spread, MOST_LEVERAGE)
         pull = own @ inverse * np.sqrt(trial.penalty[span])

@@ -38,6 +38,7 @@ SUSPICIOUS = 1.5  # standard errors of correlation, below which the joint fit ca
 SIGNIFICANT, STRONG, VERY_STRONG = 3.84, 6.0, 10.0
 SHORT = 100  # rows, below which a stretch is too short to resolve a trend, so more is asked
 PLAIN_EDF = 5  # a curve with no more has room for a wave at most, and is not a rough trend
+MILD = 1 / 3  # a trend that passed for a smaller ρ would be under half as strong as the noise
 LEFT_OVER = 0.2  # the correlation in a rough trend's residuals that refutes it
 
 
@@ -87,7 +88,7 @@ def fit_time_series(frame: ModelFrame, family: Family, series: Series) -> Fitted
         return independent(": beside this trend they show no correlation")
     errors = (residuals(found.step) * np.sqrt(frame.rows.pilot.weights))[series.order]
     evidence = found.gain
-    if found.plain_edf > PLAIN_EDF:
+    if found.plain_edf > PLAIN_EDF or found.rho > MILD:
         evidence = min(evidence, log_bayes_factor(errors))
         if evidence < -STRONG:
             return independent(": a trend that is rough in places explains the waves better")

@@ -7,7 +7,7 @@ refitted. In other families than the Gaussian that is one Newton step toward the
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +16,12 @@ from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam._numerics.threads import one_blas_thread
 from nonparam.core.criteria import CLUSTER_CV
 from nonparam.core.estimate import Errors, Part
-from nonparam.core.search import Search, minimise
+from nonparam.core.search import Search, best_dip, minimise
 from nonparam.data.rows import MemoryRows
 from nonparam.dependent.clusters import MANY_CLUSTERS, ClusterErrors, Clusters, degrees_of
 from nonparam.dependent.dependence import DependentAdditive
 from nonparam.dependent.growth import enlarged
+from nonparam.local.score import steady_dip
 from nonparam.penalised.algebra import square_root
 from nonparam.penalised.covariance import Covariance
 from nonparam.penalised.estimate import BasisEstimate
@@ -51,11 +52,15 @@ class ClusterScore:
         self._base, self._penalties, self._count = fit.theta, at.penalties, model.rows.count
 
     def __call__(self, log_lam: FloatArray) -> float:
+        return float(self.losses(log_lam).sum())
+
+    def losses(self, log_lam: FloatArray) -> FloatArray:
+        """Give each fold's share."""
         penalty, kept = np.exp(log_lam) @ self._penalties, self._kept
         hessians = kept[:, :-1, :-1] + np.diag(penalty + self._ridge)
         steps = np.linalg.solve(hessians, kept[:, :-1, -1:] - (penalty * self._base)[:, None])
         ends = np.concatenate((-steps, np.ones((len(steps), 1, 1))), axis=1)
-        return float(np.sum(ends * (self._held @ ends))) / self._count
+        return np.asarray(np.sum(ends * (self._held @ ends), axis=(1, 2)) / self._count)
 
 
 def cross_validated(model: Model, clusters: Clusters) -> tuple[Step, Search]:
@@ -63,12 +68,12 @@ def cross_validated(model: Model, clusters: Clusters) -> tuple[Step, Search]:
     with one_blas_thread():
         while True:
             fit = converge(first_step(model), roughly=True)
-            score, free = ClusterScore(fit, clusters), fit.tuner.free
-            fit = _tuned(fit, score, free)
+            score, free, unaware = ClusterScore(fit, clusters), fit.tuner.free, fit.trial.log_lam
+            fit = _tuned(fit, score, free, unaware)
             if not model.family.is_least_squares:  # the weights should be those of the choice
                 fit = converge(fit.retuned(_settled(fit)), roughly=True)
                 score = ClusterScore(fit, clusters)
-                fit = _tuned(fit, score, free)
+                fit = _tuned(fit, score, free, unaware)
             if not (larger := enlarged(model, fit)):
                 break
             model = larger
@@ -78,17 +83,33 @@ def cross_validated(model: Model, clusters: Clusters) -> tuple[Step, Search]:
     return fit_additive(_settled(fit)), search
 
 
-def _tuned(fit: Step, score: ClusterScore, free: BoolArray) -> Step:
-    """Scan each free log λ in turn over its whole range, and with several, do so twice."""
+def _tuned(fit: Step, score: ClusterScore, free: BoolArray, unaware: FloatArray) -> Step:
+    """Scan each free log λ in turn over its whole range, and with several, do so twice.
+
+    A dip that is rougher than the log λ of a fit that is `unaware` of the clusters is suspect.
+    """
     log_lam = fit.trial.log_lam.copy()
 
-    def score_one(j: int, value: float) -> float:
-        return score(np.where(np.arange(len(free)) == j, value, log_lam))
-
-    for j in np.tile(np.flatnonzero(free), min(free.sum(), 2)).tolist():
+    def best_of(j: int) -> float:
         half = np.log(fit.trial.model.halving[j])
         grid = np.append(np.arange(half[0] - 1, half[-1] + 4), half[-1] + 12)
-        log_lam[j] = minimise(partial(score_one, j), grid, CLUSTER_CV, "lam", tolerance=0.05).best
+
+        def losses(value: float) -> FloatArray:
+            return score.losses(np.where(np.arange(len(free)) == j, value, log_lam))
+
+        def pick(scores: FloatArray) -> int:
+            best = best_dip(scores)
+            if grid[best] > unaware[j] - 1:
+                return best
+            widths = np.exp(grid / 4)  # of the equivalent kernel, up to a factor
+            return steady_dip(widths, scores, best, lambda h: losses(4 * np.log(h)))
+
+        return minimise(
+            lambda value: losses(value).sum(), grid, CLUSTER_CV, "lam", tolerance=0.05, pick=pick
+        ).best
+
+    for j in np.tile(np.flatnonzero(free), min(free.sum(), 2)).tolist():
+        log_lam[j] = best_of(j)
     return fit.at(fit.tuner.at(log_lam))
 
 

@@ -83,8 +83,10 @@ class Clusters:
         w = sample.weights
         totals = [np.bincount(self.codes, w * values) for values in (*sample.x.values(), sample.y)]
         weight = np.bincount(self.codes, w)
-        means = [(total / weight).astype(np.float32) for total in totals]  # ties survive rounding
-        fold = (np.lexsort(means).argsort() % most)[self.codes]
+        means = [total / weight for total in totals]
+        # Equal means stay equal, whatever order their sums were rounded in.
+        keys = [np.round(mean / (np.abs(mean).max() or 1.0), 10) for mean in means]
+        fold = (np.lexsort(keys).argsort() % most)[self.codes]
         return np.split(fold.argsort(kind="stable"), np.bincount(fold).cumsum()[:-1])
 
 

@@ -33,12 +33,12 @@ def with_gamrs(family, method, data):
 def cases():
     for family in MGCV:
         data, fit = partial(responses, family), partial(ours, family)
-        peers = {"R bam": f"bam({SMOOTHS}, {MGCV[family]}, d, discrete = TRUE)"}
+        name = f"{family}, two smooths"
         if family in GAMRS:
-            peers["gamrs"] = partial(with_gamrs, family, "REML")
-            peers["gamrs fREML"] = partial(with_gamrs, family, "fREML")
-        target = 5 if family in GAMRS else None
-        yield Case(
-            f"{family}, two smooths", 20_000, data, fit, peers, target, None, "library(mgcv)"
-        )
-        yield Case(f"{family}, two smooths", 10**6, data, fit)
+            peers = {
+                "R bam": f"bam({SMOOTHS}, {MGCV[family]}, d, discrete = TRUE)",
+                "gamrs": partial(with_gamrs, family, "REML"),
+                "gamrs fREML": partial(with_gamrs, family, "fREML"),
+            }
+            yield Case(name, 20_000, data, fit, peers, target=5, r_setup="library(mgcv)")
+        yield Case(name, 10**6, data, fit)

@@ -17,13 +17,14 @@ def series_data(n):
 
 def cases():
     told = {"bam, told ρ": 'bam(y ~ s(t, bs = "cr", k = 40), data = d, rho = 0.6)'}
+    binned = {"bam, binned, told ρ": told["bam, told ρ"].replace("rho", "discrete = TRUE, rho")}
     for name, correlation, target in (("s(t), AR(1)", "ar1(t)", 10), ("s(t), unasked", None, None)):
         yield Case(
             name,
             100_000,
             series_data,
             lambda d, c=correlation: nonparam.fit("y ~ s(t)", d, correlation=c).fitted,
-            told if target else {},
+            told if target else binned,
             target,
             r_setup="library(mgcv)",
         )

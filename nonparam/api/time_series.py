@@ -36,6 +36,7 @@ SUSPICIOUS = 1.5  # standard errors of correlation, below which the joint fit ca
 # In twice the log likelihood. Chance gives the first one time in 40. The others are what Kass and
 # Raftery (1995) call strong and very strong evidence.
 SIGNIFICANT, STRONG, VERY_STRONG = 3.84, 6.0, 10.0
+DECISIVE = 8.0  # which a Doppler curve of 100 rows seldom reaches: benchmarks/dependent_accuracy.py
 SHORT = 100  # rows, below which a stretch is too short to resolve a trend, so more is asked
 PLAIN_EDF = 5  # a curve with no more has room for a wave at most, and is not a rough trend
 MILD = 1 / 3  # a trend that passed for a smaller ρ would be under half as strong as the noise
@@ -92,7 +93,7 @@ def fit_time_series(frame: ModelFrame, family: Family, series: Series) -> Fitted
         evidence = min(evidence, log_bayes_factor(errors))
         if evidence < -STRONG:
             return independent(": a trend that is rough in places explains the waves better")
-        if evidence < STRONG * max(SHORT / len(errors), 1):
+        if evidence < DECISIVE * max(SHORT / len(errors), 1):
             return independent(", but the data cannot tell a rough trend from correlated errors")
     # Errors with a longer memory fail to be white, and are still far from independent.
     is_odd = not found.is_white and evidence < 2 * VERY_STRONG

@@ -29,7 +29,8 @@ from nonparam.penalised.objective import measures
 from nonparam.penalised.smoothness import Tuner
 from nonparam.penalised.working import WorkingModel
 
-SCAN_STEP = 0.5  # in artanh ρ
+SCANNED = np.arange(1, 6) / 2  # values of artanh ρ, up to ρ = 0.987
+HOPELESS = 20.0  # in twice the log likelihood: a place so far above the best ends the scan
 FINER_BASES = 2  # doublings, by which a season that the first basis missed comes into view
 
 
@@ -124,22 +125,25 @@ def _best(surface: Surface) -> SerialFit:
 
     @cache
     def score(u: float) -> float:
-        is_scanned = len(fits) >= len(grid)
         near = fits[min(fits, key=lambda other: abs(other - u))] if is_scanned else None
         fits[u], log_determinant = surface.fit(math.tanh(u), near)
         return surface.score(fits[u], log_determinant)
 
-    # Long steps will do where ρ is negative or next to 1, where no trend competes with it.
-    inner = np.append([-1.5, -0.6], SCAN_STEP * np.arange(6)).tolist() + list(range(3, 12))
-    inside = (u for u in inner if surface.lowest < u < surface.highest - 0.1)
-    grid = np.array([surface.lowest, *inside, surface.highest])
+    zero, is_scanned = max(surface.lowest, 0.0), False
+    places = [zero, *SCANNED[surface.highest > SCANNED].tolist()]
+    # No trend competes with a ρ that is negative or next to 1, so there the scan may stop early.
+    for end, bound, step in ((max, surface.highest, 1.0), (min, surface.lowest, -1.0)):
+        while (u := end(places)) != bound and score(u) < min(map(score, places)) + HOPELESS:
+            places.append(bound if (bound - u) * step < 1.3 else u + step)
+    grid = np.sort(places)
+    lowest = int(np.argmin([score(u) for u in grid.tolist()]))
+    is_scanned = True
     tolerance = 1e-3 / math.sqrt(count) if opening.model.is_untuned else 1e-8
-    found = minimise(score, grid, "reml", "ρ", tolerance=tolerance, pick=lambda s: int(s.argmin()))
+    found = minimise(score, grid, "reml", "ρ", tolerance=tolerance, pick=lambda _: lowest)
     best = found.best
     if best in (grid[0], grid[-1]):  # the dip may lie between the end and its neighbour
         low, high = grid[:2] if best == grid[0] else grid[-2:]
         best = min(best, fmin(score, low, high, tolerance)[0], key=score)
-    zero = max(surface.lowest, 0.0)
     gain, edf = score(zero) - score(best), fits[zero].trial.mode_edf
     spans = zip(opening.model.smooths, opening.coordinates.spans, strict=True)
     plain_edf = sum(edf[span].sum() for smooth, span in spans if series.time in smooth.axes)

@@ -94,6 +94,7 @@ KINDS = {
     "serial": _fit("drift ~ s(x, k=6) + z", correlation="ar1(step)"),
     "kernel": _fit("y ~ locpoly(x)"),
     "loess": _fit("y ~ loess(x, z, span=0.7, robust=TRUE)"),
+    "backfit": _fit("y ~ locpoly(x, h=0.1) + s(z, k=5) + g + v"),
     "local_likelihood": _fit("yes ~ locpoly(x, h=0.3, by=g)", family="binomial"),
     "density": _density("~ size", bounds=(0, None), adaptive=True, weights="w"),
     "density_plane": _density("~ x + log(size)", bw=[[0.02, 0.01], [0.01, 0.05]]),

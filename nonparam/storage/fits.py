@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam.backfit.solution import Backfit
 from nonparam.core.estimate import Errors, Solution
 from nonparam.core.protocols import Term
 from nonparam.data.rows import MemoryRows
@@ -17,14 +18,13 @@ from nonparam.inference.hazards import HazardModel
 from nonparam.inference.location_scale import LocationScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.outline import Within, own_rows
-from nonparam.local.likelihood.solution import LikelihoodSolution
-from nonparam.local.solution import LocalSolution
 from nonparam.penalised.mixed.solution import MixedSolution
 from nonparam.penalised.solution import AdditiveSolution
 from nonparam.penalised.spline.solution import SplineSolution
 from nonparam.results import coefficients, random_tables
 from nonparam.results.fit_summary import summarise
 from nonparam.results.grids import few_values, is_discrete
+from nonparam.storage.backfits import read_backfit, write_backfit
 from nonparam.storage.bases import numeric
 from nonparam.storage.coefficients import (
     SavedSolution,
@@ -103,9 +103,11 @@ def _again(model: SavedModel, data: bool) -> Document:
 
 
 def _write_local(model: FittedModel, kernels: list[KernelTerm]) -> Document:
-    if model.dependence or not isinstance(model.solution, LocalSolution | LikelihoodSolution):
-        how = "with dependent rows" if model.dependence else "beside other terms"
-        raise refusal(f"The kernel term {kernels[0].label}, {how},", "Use s() in its place.")
+    if model.dependence:
+        what = f"The kernel term {kernels[0].label}, with dependent rows,"
+        raise refusal(what, "Use s() in its place.")
+    if isinstance(model.solution, Backfit):
+        return write_backfit(model.solution)
     return {"kernels": write_kernels(kernels, model.solution)}
 
 
@@ -224,7 +226,10 @@ def read_fit(record: Record, functions: Functions) -> SavedModel:
     )
     is_noiseless = bool(np.isnan(reports.statistics["dispersion"]))
     record.require(record.has("noise") != is_noiseless, "noise", "there, if there is a dispersion")
-    if record.has("kernels"):
+    solution: Solution
+    if record.has("beside"):
+        solution = read_backfit(record, frame)
+    elif record.has("kernels"):
         solution = read_kernels(record, frame, family)
     else:
         solution = _read_coefficients(record, frame, reports)

@@ -184,7 +184,7 @@ def use(model):
 FUZZED = ["spline", "bases", "more_bases", "thin_plate", "ordinal", "cox", "scale", "random"]
 
 
-@pytest.mark.parametrize("kind", [*FUZZED, "loess", "conditional", "naive_classifier"])
+@pytest.mark.parametrize("kind", [*FUZZED, "kernel", "backfit", "conditional", "naive_classifier"])
 def test_a_document_with_a_right_checksum_is_still_checked(kind):
     """It must load to a model that works, or give our own error: never a crash."""
     rng, refused = np.random.default_rng(list(kind.encode())), 0

@@ -1,0 +1,90 @@
+"""Kernel terms beside others. Loading solves their linear equations again, with all tuning held.
+
+Each part is stored with the partial residuals that it was last fitted to, from which its
+robustness weights and its allowance for bias come.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nonparam.backfit.equations import Equations
+from nonparam.backfit.solution import Backfit
+from nonparam.bases.penalised import CubicSpline, fine_nodes
+from nonparam.core.criteria import ROBUST_REML
+from nonparam.data.rows import MemoryRows, without_offset
+from nonparam.families.exponential import GAUSSIAN
+from nonparam.formula.frame import ModelFrame
+from nonparam.local.fitting import fit_local
+from nonparam.penalised.fitting import fit_additive
+from nonparam.penalised.model import Model
+from nonparam.penalised.solution import AdditiveSolution
+from nonparam.storage.bases import Variables, labels_of, read_basis, write_basis
+from nonparam.storage.kernels import read_kernel, write_kernels
+from nonparam.storage.record import Document, Record, refusal
+from nonparam.terms.bound import Linear, Smooth
+
+
+def write_backfit(solution: Backfit) -> Document:
+    bases, model = solution.bases, solution.bases.model
+    kernels = [
+        write_kernels([each.options], each)[0] | {"partial_residuals": each.design.sample.y}
+        for each in solution.smoothers
+    ]
+    beside = {
+        "linear": list(map(_write_linear, model.linear)),
+        "splines": list(map(_write_spline, model.smooths, bases.lambdas)),
+        "partial_residuals": model.rows.pilot.y,
+    }
+    return {"kernels": kernels, "beside": beside}
+
+
+def _write_linear(term: Linear) -> Document:
+    return {
+        "label": term.label,
+        "variables": labels_of(term.variables),
+        "basis": write_basis(term.block),
+        "coding": term.coding,
+        "names": term.names,
+        "naming": term.restore,
+    }
+
+
+def _write_spline(smooth: Smooth, lam: tuple[float, ...]) -> Document:
+    if type(smooth.block) is not CubicSpline or smooth.is_shaped or smooth.selected:
+        raise refusal(f"{smooth.label}, beside a kernel term,", "Use s() for the kernel term.")
+    return {"label": smooth.label, "basis": write_basis(smooth.basis), "lam": lam[0]}
+
+
+def read_backfit(record: Record, frame: ModelFrame) -> Backfit:
+    variables, beside = {v.label: v for v in frame.variables}, record.record("beside")
+    sample = without_offset(frame.rows).pilot
+
+    def rows(own: Record) -> MemoryRows:
+        return MemoryRows(replace(sample, y=own.array("partial_residuals", len(sample))))
+
+    smoothers = []
+    for each in record.records("kernels"):
+        term = read_kernel(each, variables)
+        each.require(term.is_plain, "by", "absent, as should factors")
+        smoothers.append(fit_local(term, rows(each), None))
+    linear = tuple(_read_linear(each, variables) for each in beside.records("linear"))
+    smooths = tuple(_read_spline(each, variables) for each in beside.records("splines"))
+    model = Model(rows(beside), GAUSSIAN, True, linear, smooths, ROBUST_REML)
+    return Backfit(Equations(sample, smoothers, AdditiveSolution(fit_additive(model))))
+
+
+def _read_linear(record: Record, variables: Variables) -> Linear:
+    own, names = record.each_named("variables", variables), tuple(record.items("names", str))
+    block = read_basis(record.record("basis"), {variable.label: variable for variable in own})
+    coding, label = record.array("coding", block.size, len(names)), record.text("label")
+    naming = record.array("naming", *[len(names) + 1] * 2) if record.has("naming") else None
+    return Linear(label, own, frozenset([label]), block, coding, names, naming)
+
+
+def _read_spline(record: Record, variables: Variables) -> Smooth:
+    basis = read_basis(record.record("basis"), variables)
+    record.require(isinstance(basis, CubicSpline), "basis", "a cubic spline")
+    assert isinstance(basis, CubicSpline)
+    own, nodes = (variables[basis.label],), (fine_nodes(np.unique(basis.knots), 1),)
+    return Smooth(record.text("label"), own, basis, nodes, False, lam=(record.number("lam", 0),))

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pickle
+import re
 import warnings
 import zipfile
 from functools import cache
@@ -172,6 +173,16 @@ def mutate(document, rng):
             owner[key] = ODD_VALUES[rng.integers(len(ODD_VALUES))]
 
 
+def with_an_odd_number(contents, rng):
+    parts = members(contents)
+    numbers = np.frombuffer(parts["arrays.bin"]).copy()
+    # Choose the array first, as a mistake in a short one is the likelier to matter.
+    offsets = [int(found) // 8 for found in re.findall(rb'"offset":(\d+)', parts["model.json"])]
+    place = min(rng.choice(offsets) + rng.integers(3), len(numbers) - 1)
+    numbers[place] = rng.choice([np.nan, np.inf, 0, -1, 1e-300, 1e9, -1e300, 5e-324])
+    return archive.seal({"model.json": parts["model.json"], "arrays.bin": numbers.tobytes()})
+
+
 def use(model):
     repr(model)
     for name in ("predict", "interval", "pdf", "predict_proba"):
@@ -189,7 +200,11 @@ def test_a_document_with_a_right_checksum_is_still_checked(kind):
     """It must load to a model that works, or give our own error: never a crash."""
     rng, refused = np.random.default_rng(list(kind.encode())), 0
     for _ in range(ROUNDS):
-        changed = resealed(contents(kind, kind == "cox"), lambda document: mutate(document, rng))
+        whole = contents(kind, kind == "cox")
+        if rng.random() < 0.25:
+            changed = with_an_odd_number(whole, rng)
+        else:
+            changed = resealed(whole, lambda document: mutate(document, rng))
         try:
             with warnings.catch_warnings(action="ignore"):
                 use(load(changed))

@@ -91,6 +91,30 @@ DENSE_JOBS = {
     "density of two, Epanechnikov": "nonparam.density('~ x + y', d, kernel='epanech').pdf(d)",
     "density of four": "nonparam.density('~ x + y + z + u', d).pdf(d)",
 }
+SAVED = [
+    ("y ~ s(x)", "gaussian"),
+    ("y ~ s(x, df=8)", "gaussian"),
+    ("y ~ ns(x, 5) + z", "gaussian"),
+    ("I(y > 0) ~ s(x) + z", "binomial"),
+    ("y ~ s(x) + s(z)", "gaussian"),
+]
+SAVE = """
+import pathlib, tempfile, time, nonparam
+from harness import surface_data
+
+def milliseconds(call):
+    start = time.perf_counter()
+    call(path)
+    return 1000 * (time.perf_counter() - start)
+
+with tempfile.TemporaryDirectory() as folder:
+    path = pathlib.Path(folder, "fit.nonparam")
+    for n in (10**5, 10**6):  # the first loads the compiled code
+        fit = nonparam.fit("{formula}", surface_data(n), family="{family}", progress=False)
+        fit.summary()
+        times = [milliseconds(call) for call in (fit.save, fit.save, nonparam.load)]
+    print(path.stat().st_size / 1000, *times)
+"""
 
 
 def python(script, **variables):
@@ -137,8 +161,19 @@ def starts():
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def saved_files():
+    print("\n## A saved fit of a million rows\n")
+    print("| Model | kB | ms to save, after `summary()` | ms to save again | ms to load |")
+    print("|---|--:|--:|--:|--:|")
+    for formula, family in SAVED:
+        figures = map(float, python(SAVE.format(formula=formula, family=family)).split())
+        cells = map(against, figures, (300, 50, 50, 50))
+        print(f"| {formula} | {' | '.join(cells)} |", flush=True)
+
+
 def main():
     starts()
+    saved_files()
     table("A million rows", 10**6, JOBS)
     table("30,000 rows", 30_000, {name: (job, 0, None) for name, job in DENSE_JOBS.items()})
 

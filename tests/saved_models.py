@@ -1,6 +1,11 @@
-"""A model of each kind on simulated data, and everything that a saved one must answer."""
+"""A model of each kind on simulated data, and everything that a saved one must answer.
 
+As a script, it records the kinds that `tests/saved` lacks.
+"""
+
+import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +13,7 @@ import pandas as pd
 import nonparam
 from nonparam.plotting import Curve
 from nonparam.results import fit_plots, term_plots
+from nonparam.storage.archive import VERSION
 
 
 def simulated(n=120, seed=0):
@@ -103,6 +109,7 @@ KINDS = {
     "classifier": _classify("grade ~ x + z"),
     "naive_classifier": _classify("yes ~ y + g", naive=True, priors=[0.3, 0.7]),
 }
+WITH_ROWS = {"binomial_with_rows": KINDS["binomial"], "cox_with_rows": KINDS["cox"]}
 
 
 def answers(result, new, without=()):
@@ -213,3 +220,46 @@ _QUESTIONS = {
         "chances": lambda model, new: model.predict_proba(new),
     },
 }
+
+
+def record(folder):
+    """Save each kind that the folder lacks, with the answers that it gave before it was saved."""
+    folder.mkdir(parents=True, exist_ok=True)
+    data, path = simulated(), folder / "new_rows.json"
+    if not path.exists():
+        simulated(2, seed=1).to_json(path, orient="table", double_precision=3)
+    for kind, make in (KINDS | WITH_ROWS).items():
+        if not (folder / f"{kind}.nonparam").exists():
+            result = make(data)
+            result.save(
+                folder / f"{kind}.nonparam", **({"data": True} if kind in WITH_ROWS else {})
+            )
+            found = recorded_answers(result, new_rows(folder), kind)
+            rounded = {
+                name: [v if isinstance(v, str) else float(f"{v:.11g}") for v in values]
+                for name, values in found.items()
+                if values != ["no answer"]
+            }
+            text = json.dumps(rounded, separators=(",", ":"))
+            (folder / f"{kind}.json").write_text(text + "\n", encoding="utf-8")
+
+
+def new_rows(folder):
+    return pd.read_json(folder / "new_rows.json", orient="table")
+
+
+def recorded_answers(result, new, kind):
+    """Leave out pictures, whose nodes are free to change."""
+    found = answers(result, new, without=("picture", "term pictures"))
+    if kind in WITH_ROWS:
+        rows = [result.fitted, result.residuals, result.leverage]
+        found["rows"] = flattened(
+            [*(each.head(3) for each in rows), result.contrast({"x": 0.2}, {"x": 0.6})]
+        )
+    if kind == "cox_with_rows":
+        found["survival band"] = flattened(result.survival([5, 20], new, level=0.9))
+    return found
+
+
+if __name__ == "__main__":
+    record(Path(__file__).parent / "saved" / f"version{VERSION}")

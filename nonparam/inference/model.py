@@ -1,8 +1,9 @@
 """A solution beside its data: residuals, fit statistics, and what its covariances assume."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy import special
@@ -23,6 +24,7 @@ from nonparam.inference.copies import copy_effect, may_have_copies
 from nonparam.inference.noise import LocalNoise, NoiseShape, fit_profiles, weight_power
 from nonparam.inference.outline import Within, band_points, outline
 
+Found = TypeVar("Found")
 VARIANCES = ("local", "constant", "bayesian")
 
 
@@ -78,17 +80,21 @@ class FittedModel:
 
     def outline(self, label: str, within: Within | None = None) -> FloatArray:
         """Give a few values that stand for a predictor's, perhaps `within` some of the rows."""
-        if (label, within) not in self._outlines:
-            self._outlines[label, within] = outline(self.frame.rows.pilot, label, within)
-        return self._outlines[label, within]
-
-    @cached_property
-    def _outlines(self) -> dict[tuple[str, Within | None], FloatArray]:
-        return {}
+        return self.once(_outline, label, within)
 
     def band_points(self, label: str) -> FloatArray:
         """Give the values of a predictor that stand for its range in a simultaneous band."""
-        return band_points(self.frame.rows.pilot.x[label])
+        return self.once(_band_points, label)
+
+    def once(self, find: Callable[..., Found], *arguments: Hashable) -> Found:
+        """Give ``find(self, *arguments)``, and keep it, as it takes a pass over the rows."""
+        if (find, arguments) not in self._found:
+            self._found[find, arguments] = find(self, *arguments)
+        return cast(Found, self._found[find, arguments])
+
+    @cached_property
+    def _found(self) -> dict[Hashable, object]:
+        return {}
 
     def mean_at(self, sample: Sample) -> FloatArray:
         """Predict the response at any rows."""
@@ -454,3 +460,11 @@ class FittedModel:
             return min(low, -student), max(high, student)
         trust = min((rank - 1) / 4, 1)  # with five rows beyond it, a quantile stands by itself
         return trust * low - (1 - trust) * student, trust * high + (1 - trust) * student
+
+
+def _outline(model: FittedModel, label: str, within: Within | None) -> FloatArray:
+    return outline(model.frame.rows.pilot, label, within)
+
+
+def _band_points(model: FittedModel, label: str) -> FloatArray:
+    return band_points(model.frame.rows.pilot.x[label])

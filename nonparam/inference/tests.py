@@ -52,6 +52,10 @@ def under_null(model: FittedModel, variance: str | None, tested: Collection[str]
 
 def lone_tests(model: FittedModel) -> tuple[Test, Test]:
     """Test a lone smoother's mean against a constant, and against a line or plane."""
+    return model.once(_lone_tests)
+
+
+def _lone_tests(model: FittedModel) -> tuple[Test, Test]:
     labels = [variable.label for variable in model.frame.variables]
     rows, family, effect = model.frame.rows, model.family, model.copy_effect
 

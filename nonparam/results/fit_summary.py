@@ -49,7 +49,7 @@ def summarise(model: FittedModel, variance: str | None) -> Summary:
     is_lone = model.solution.is_lone_smoother
     tables = [
         _description(model, variance),
-        _residuals(model),
+        model.once(_residuals),
         *variance_tables(model),
         *([_tuning(model)] if is_lone else model_tables(model, variance)),
         _statistics(model),

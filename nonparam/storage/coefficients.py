@@ -18,6 +18,7 @@ from nonparam.bases.bspline import spread
 from nonparam.core.estimate import Coefficients, Component, Errors, Estimate, Solution, Tuning
 from nonparam.data import checks
 from nonparam.data.rows import Columns, Sample
+from nonparam.dependent.cluster_fit import ClusterEstimate
 from nonparam.penalised.coefficients import NamedCoefficients
 from nonparam.penalised.estimate import BasisEstimate
 from nonparam.penalised.matrix import DesignMatrix
@@ -57,13 +58,14 @@ def write_additive(solution: AdditiveSolution, errors: Mapping[str, Errors]) -> 
         own = {"basis": write_basis(term.block), "means": means}
         terms.append(write_component(parts[term.label]) | own)
     roots = {name: _triangle(solution.covariance.root(own)) for name, own in errors.items()}
-    named = solution.coefficients
+    named, whole = solution.coefficients, solution.basis_estimate()
     return {
         "terms": terms,
         "estimates": solution.fit.theta,
         "coding": write_sparse(at.transform),
         "aliases": at.aliases,
         "ill_conditioned": at.collinear,
+        "cluster_moves": whole.moves if isinstance(whole, ClusterEstimate) else None,
         "covariance": {name: {"root": root} for name, root in roots.items()},
         "named": write_named(named, naming_of(solution))
         if isinstance(named, NamedCoefficients)
@@ -203,6 +205,7 @@ class SavedSolution(Solution):
     total_edf: float
     smooths: Tuning
     is_lone_smoother: bool = field()
+    cluster_moves: FloatArray | None
 
     @property
     def edf(self) -> float:
@@ -234,10 +237,12 @@ class SavedSolution(Solution):
         self, terms: Collection[str] | None = None, with_constant: bool = False
     ) -> BasisEstimate:
         """Give the part of `estimate` that θ makes."""
-        if terms is None or self.is_lone_smoother:
-            return self._whole
-        chosen = [term.part.label in terms for term in self.terms]
-        return self._whole.of_terms(chosen, [term.means for term in self.terms], with_constant)
+        found = self._whole
+        if not (terms is None or self.is_lone_smoother):
+            chosen = [term.part.label in terms for term in self.terms]
+            found = found.of_terms(chosen, [term.means for term in self.terms], with_constant)
+        moves = self.cluster_moves
+        return found if moves is None else ClusterEstimate(**vars(found), moves=moves)
 
     def fitted(self, sample: Sample) -> FloatArray:
         return np.resize(self.estimate().predict(sample.x), len(sample))
@@ -268,7 +273,9 @@ def read_coefficients(
     coding, aliases = record.sparse("coding", size, len(theta)), record.array("aliases", size, None)
     is_lone = record.flag("lone")
     record.require(not is_lone or len(terms) == 1, "terms", "one")
-    return SavedSolution(terms, covariance, coding, aliases, named, edf, tuning, is_lone)
+    moves = record.array("cluster_moves", len(theta), None) if record.has("cluster_moves") else None
+    record.require(moves is None or moves.size, "cluster_moves", "of one cluster or more")
+    return SavedSolution(terms, covariance, coding, aliases, named, edf, tuning, is_lone, moves)
 
 
 def _read_term(record: Record, variables: Variables) -> SavedTerm:

@@ -34,7 +34,7 @@ _MISMATCHES = (
     ArithmeticError,
     AttributeError,
     OSError,
-    RecursionError,
+    RuntimeError,
 )
 
 

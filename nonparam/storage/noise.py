@@ -68,7 +68,10 @@ def write_noise(model: FittedModel) -> Document | None:
 
 
 def _write_errors(errors: Errors) -> Document:
-    found, noise = {"df": errors.df, "bias": errors.bias}, errors.noise
+    found, noise = (
+        {"df": errors.df, "bias": errors.bias, "dependent": errors.dependent},
+        errors.noise,
+    )
     if isinstance(noise, ConstantNoise):
         return found | {"dispersion": noise.dispersion}
     if not isinstance(noise, LocalNoise):  # it went into the covariance, and has no other use
@@ -103,7 +106,7 @@ def _read_errors(record: Record, name: str, schema: Schema, mean: MeanAt) -> Err
         noise = LocalNoise(dispersion, record.number("power"), profiles)
     record.require(record.statistic("df") > 0, "df", "positive")
     bias = record.choice("bias", get_args(Bias))
-    return NamedErrors(noise, record.statistic("df"), bias, variance=name)
+    return NamedErrors(noise, record.statistic("df"), bias, record.flag("dependent"), variance=name)
 
 
 def _read_profile(record: Record, schema: Schema, mean: MeanAt) -> Profile:

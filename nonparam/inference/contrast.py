@@ -91,13 +91,10 @@ class Difference:
         if not self.is_linear:
             labels = [v.label for v in frame.variables if v.label not in self.new.x]
         is_offset = not self.is_linear and self.new.offset is None and bool(frame.schema.offsets)
-        if not labels and not is_offset:
-            return Sample({}, np.zeros(1)), np.ones(1)
-        rows = frame.rows.pilot
-        if is_offset or any(variable.label in labels for variable in frame.covariates):
-            rows = frame.rows.whole(
-                "A contrast that averages over predictors that it does not name"
-            )
+        if not is_offset and not any(variable.label in labels for variable in frame.covariates):
+            population = frame.in_population({})
+            return Sample({label: population[label] for label in labels}, np.zeros(1)), np.ones(1)
+        rows = frame.rows.whole("A contrast that averages over predictors that it does not name")
         fitted = frame.in_population(rows.x)
         columns = {
             **{label: fitted[label] for label in labels},

@@ -14,10 +14,12 @@ from nonparam.core.protocols import Term
 from nonparam.data.rows import MemoryRows
 from nonparam.families.spread import PRIOR
 from nonparam.formula.frame import ModelFrame
+from nonparam.inference.dependent import SerialModel
 from nonparam.inference.hazards import HazardModel
 from nonparam.inference.location_scale import LocationScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.outline import Within, own_rows
+from nonparam.local.likelihood.solution import LikelihoodSolution
 from nonparam.penalised.mixed.solution import MixedSolution
 from nonparam.penalised.solution import AdditiveSolution
 from nonparam.penalised.spline.solution import SplineSolution
@@ -32,6 +34,7 @@ from nonparam.storage.coefficients import (
     write_additive,
     write_spline,
 )
+from nonparam.storage.dependence import with_dependence, write_dependence
 from nonparam.storage.effects import read_mixed, write_mixed
 from nonparam.storage.families import read_family, write_family
 from nonparam.storage.hazards import read_survival, write_survival
@@ -81,6 +84,7 @@ def write_fit(model: FittedModel, data: bool) -> Document:
     return found | {
         "terms": frame.term_labels,
         "intercept": frame.intercept,
+        "serial": isinstance(model, SerialModel),
         "family": write_family(model.family),
         "noise": write_noise(model),
         **_write_reports(model),
@@ -103,12 +107,14 @@ def _again(model: SavedModel, data: bool) -> Document:
 
 
 def _write_local(model: FittedModel, kernels: list[KernelTerm]) -> Document:
-    if model.dependence:
-        what = f"The kernel term {kernels[0].label}, with dependent rows,"
+    solution, errors = model.solution, model.dependence
+    if errors and isinstance(solution, LikelihoodSolution):
+        what = f"{kernels[0].label}, with clusters and with a family, a factor or by,"
         raise refusal(what, "Use s() in its place.")
-    if isinstance(model.solution, Backfit):
-        return write_backfit(model.solution)
-    return {"kernels": write_kernels(kernels, model.solution)}
+    found = {"dependence": errors and write_dependence(errors)}
+    if isinstance(solution, Backfit):
+        return found | write_backfit(solution)
+    return found | {"kernels": write_kernels(kernels, solution)}
 
 
 def _write_coefficients(solution: Solution, errors: dict[str, Errors]) -> Document:
@@ -233,12 +239,15 @@ def read_fit(record: Record, functions: Functions) -> SavedModel:
         solution = read_kernels(record, frame, family)
     else:
         solution = _read_coefficients(record, frame, reports)
+    if record.has("dependence"):
+        solution = with_dependence(record.record("dependence"), solution, frame.rows.pilot)
     fields: dict[str, Any] = {
         "frame": frame,
         "family": family,
         "solution": solution,
         "document": record.fields,
         "reports": reports,
+        "is_serial": record.flag("serial"),
         "noise": read_noise(record, frame.schema, MeanAt(solution, family)),
         "ranges": _read_ranges(record, frame),
         "by_row": _read_by_row(record, frame),

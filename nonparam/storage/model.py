@@ -58,6 +58,7 @@ class SavedModel(FittedModel):
 
     document: Document
     reports: Reports
+    is_serial: bool
     noise: StoredNoise
     ranges: Ranges
     by_row: Mapping[str, FloatArray]
@@ -151,8 +152,8 @@ class SavedModel(FittedModel):
 
     def check_picture(self, kind: str) -> None:
         """Refuse the pictures of how the fit was made."""
-        is_special = self.family.name in ("quantile", "cox", "scale") and kind == "diagnostics"
-        if kind in ("criterion", "basis") or is_special:
+        is_special = self.is_serial or self.family.name in ("quantile", "cox", "scale")
+        if kind in ("criterion", "basis") or (is_special and kind == "diagnostics"):
             needs_fit(f'kind="{kind}"')
 
 

@@ -58,6 +58,12 @@ print(*fit.interval({"x": [0.2, 0.9], "g": "b"}).to_numpy().ravel().tolist())
     np.testing.assert_allclose(list(map(float, printed.split())), expected, 1e-12)
 
 
+def test_a_contrast_in_the_population_needs_no_rows():
+    fit = fitted("random_counts")
+    ours, theirs = (each.contrast({"x": 0.2}, {"x": 0.6}) for each in (copy_of(fit), fit))
+    np.testing.assert_allclose(ours, theirs, 1e-12)
+
+
 def test_a_factor_of_many_levels_keeps_its_coefficients():
     data = simulated(1500).assign(site=np.arange(1500) % 500)
     fit, new = nonparam.fit("y ~ factor(site) + s(x, k=5)", data), NEW.assign(site=[0, 7, 7, 499])
@@ -119,7 +125,7 @@ def _by_row(fit):
     found.append(fit.contrast({"x": [0.2, 0.4]}, {"x": 0.6}))
     if fit._model.family.name == "cox":
         found += [fit.survival([5, 20], level=0.9)]
-    elif fit._model.family.name != "quantile":
+    elif fit._model.family.name != "quantile" and fit.formula[:5] != "drift":
         found += [layer.y for panel in diagnostic_panels(fit._model) for layer in panel.layers[:1]]
         found += [fit.interval(kind="prediction"), nonparam.compare(fit, fit)]
     return {"by row": flattened(found)}
@@ -223,8 +229,8 @@ def test_a_model_without_predictors():
 
 
 def test_what_the_format_cannot_hold_is_refused():
-    with pytest.raises(NonparamError, match=r"dependent rows, cannot be saved. Use s\(\)"):
-        saved(nonparam.fit("y ~ locpoly(x, h=0.2)", DATA, cluster="subject"))
+    with pytest.raises(NonparamError, match=r"with clusters .* cannot be saved. Use s\(\)"):
+        saved(nonparam.fit("y ~ locpoly(x, h=0.3, by=g)", DATA, cluster="subject"))
     with pytest.raises(NonparamError, match="Give k=1000"):
         saved(nonparam.fit("y ~ s(x, df=5, all_knots=TRUE)", simulated(1500)))
 

@@ -49,7 +49,8 @@ FREE_STEPS = 8  # most fits end within these; after them, a λ that swings to an
 LAPLACE_STEPS = 60  # several times what a hard fit takes, if Laplace's criterion has a maximum
 # Squared lengths of a step, in standard errors.
 NEAR = 1.0  # within which the likelihood is close to its expansion
-SETTLED = 1e-6  # smoothness is known to a few digits at best, so this is enough
+SETTLED = 1e-4  # such a step is still taken, and leaves about a ten-thousandth of a standard error
+CREPT = 1e-6  # the same, for steps that converge only linearly
 EXACT = 1e-9  # for REML, whose fits are compared with mgcv's
 DIFFERENCED = 1e-11  # for a family's own parameters, whose derivatives have fewer digits
 FIRST_BARRIER, LAST_BARRIER = 1e-2, 1e-10
@@ -213,7 +214,7 @@ def converge(fit: Step, roughly: bool = False) -> Step:
             fit = replace(fit, by_scoring=True)
         if fit.by_scoring and not request.barrier:
             request, is_laplace = replace(request, observed=False, root=None), False
-            tolerance = SETTLED
+            tolerance = CREPT
         elif count > FREE_STEPS or request.observed or _is_near(fit):
             request = _observed(fit, request)
         fit, has_escaped = _descend(fit, request, first_share=pace.share(fit.move))

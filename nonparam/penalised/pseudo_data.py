@@ -14,7 +14,7 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.progress import track
 from nonparam.penalised.expansion import Expansion, Request, expand
 from nonparam.penalised.monotone import constrain
-from nonparam.penalised.newton import MOST_STEPS, NEAR, SETTLED, Step
+from nonparam.penalised.newton import CREPT, MOST_STEPS, NEAR, Step
 from nonparam.penalised.smoothness import Tuner
 from nonparam.penalised.working import WorkingModel
 
@@ -32,7 +32,7 @@ def settle(fit: Step, roughly: bool = False) -> Step:
         return fit
     if fit.expansion.deviance == np.inf:
         fit = _tuned(fit, fit.theta, expand(model, at, fit.theta, Request()), None)
-    tolerance = NEAR if roughly else SETTLED if model.is_untuned else EXACT
+    tolerance = NEAR if roughly else CREPT if model.is_untuned else EXACT
     expected, damping = fit.trial.model.gram, FIRST_DAMPING
     for count in track(range(MOST_STEPS), "Fitting"):
         theta, observed, halvings = _descend(fit)

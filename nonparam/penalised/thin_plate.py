@@ -109,6 +109,10 @@ class ExactThinPlate(AdditiveSolution):
         lam = (self._lam * self._basis.scale**2,)
         return replace(self._given, smooths=(replace(self._given.smooths[0], df=None, lam=lam),))
 
+    @property
+    def family_params(self) -> tuple[float, ...]:
+        return ()  # known without the dense `fit`
+
     @cached_property
     def fit(self) -> Step:  # type: ignore[override]
         return first_step(self.model)

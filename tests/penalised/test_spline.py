@@ -243,7 +243,7 @@ def test_published_values():
     tuning = fixed.tuning["s(length, df = 5)"]
     found = [tuning["spar"], tuning["lam"], fixed.rss, fixed.gcv]
     assert found == pytest.approx([1.11488, 0.01108139, 421.0921, 1.913097], rel=1e-3)
-    chosen = nonparam.fit("luminous ~ s(length)", fish)
+    chosen = nonparam.fit("luminous ~ s(length)", fish, criterion="gcv")
     assert [chosen.edf, chosen.rss, chosen.gcv] == pytest.approx([11.35475, 358.329, 1.72397], 2e-3)
 
     bone = r.read_csv(shared("bone.csv"))

@@ -55,6 +55,14 @@ class Sample:
         """Share a total, such as `w`, among the equal rows that each row stands for."""
         return totals if self.counts is None else totals / self.counts
 
+    def plus_offset(self, values: FloatArray) -> FloatArray:
+        """Add the offset to a value for each row. Without one, this is the same array."""
+        return values if self.offset is None else values + self.offset
+
+    def less_offset(self, values: FloatArray) -> FloatArray:
+        """Undo `plus_offset`."""
+        return values if self.offset is None else values - self.offset
+
     def expanded(self) -> "Sample":
         """Write out each counted row as often as it counts."""
         if self.counts is None:
@@ -170,8 +178,7 @@ def without_offset(rows: Rows) -> Rows:
 
 
 def _less_offset(sample: Sample) -> Sample:
-    assert sample.offset is not None
-    return replace(sample, y=sample.y - sample.offset, offset=None)
+    return replace(sample, y=sample.less_offset(sample.y), offset=None)
 
 
 def add(parts: list[Any]) -> Any:

@@ -17,7 +17,6 @@ from nonparam.data import checks
 from nonparam.data.ordering import distinct_rows
 from nonparam.data.rows import Columns, Sample, points_of
 from nonparam.inference.functional import Functional, Reference, band, spread_out
-from nonparam.inference.intervals import check_level
 from nonparam.inference.model import FittedModel
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def contrast(
     """Compare each row of `new` with the same row of `reference`. Both hold named predictors."""
     checks.one_of("type", type, ("response", "link", "ratio"))
     checks.one_of("kind", kind, ("confidence", "simultaneous"))
-    errors, count, level = model.errors(variance), len(new), check_level(level)
+    errors, count, level = model.errors(variance), len(new), checks.level(level)
     if not count:
         return dict.fromkeys(COLUMNS, np.empty(0))
     is_linear = type != "response" or model.family.link_name == "identity"
@@ -119,7 +118,7 @@ class Difference:
     def _background(self) -> FloatArray:
         """The link without the moved terms, at each of the other rows."""
         others = self._others[0]
-        return self._staying.predict(others.x) + (0 if others.offset is None else others.offset)
+        return others.plus_offset(self._staying.predict(others.x))
 
     def at(self, targets: IntArray | slice) -> Functional:
         """Give the difference at some of the targets."""

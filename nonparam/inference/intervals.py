@@ -17,11 +17,6 @@ COLUMNS = ("fit", "se", "lower", "upper")
 _ROOT_ROWS = 4096  # targets at a time, where each needs its row of a root
 
 
-def check_level(level: float) -> float:
-    """Require a probability."""
-    return checks.level(level)
-
-
 def interval(
     question: Question,
     sample: Sample,
@@ -36,7 +31,7 @@ def interval(
     """
     model, count = question.model, len(sample)
     checks.one_of("kind", kind, KINDS)
-    check_level(level)
+    checks.level(level)
     is_plain = question.terms is None and not question.deriv.order
     if kind == "prediction" and not is_plain:
         raise NonparamError(

@@ -112,8 +112,7 @@ class FittedModel:
         """Give the fitted values as the family's likelihood takes them."""
         if not self.family.absorbs_intercept:
             return self.mean(sample)
-        eta = self.solution.fitted(sample)
-        return self.family.location(eta if sample.offset is None else eta + sample.offset)
+        return self.family.location(sample.plus_offset(self.solution.fitted(sample)))
 
     def leverage(self, sample: Sample) -> FloatArray:
         """Give the diagonal of the smoother matrix, for one of the rows that each stands for."""
@@ -136,12 +135,12 @@ class FittedModel:
 
     def working_residuals(self, sample: Sample) -> FloatArray:
         """Give residuals on the link scale, each scaled to the variance of an average row."""
-        eta = self.solution.fitted(sample) + (0 if sample.offset is None else sample.offset)
+        eta = sample.plus_offset(self.solution.fitted(sample))
         _, score, information = self.family.scores(sample.y, eta, sample.each(sample.weights))
         return np.asarray(score / np.sqrt(information * information.mean()))
 
     def _to_mean(self, eta: FloatArray, sample: Sample) -> FloatArray:
-        return self.family.mean(eta if sample.offset is None else eta + sample.offset)
+        return self.family.mean(sample.plus_offset(eta))
 
     @cached_property
     def _pilot_mean(self) -> FloatArray:
@@ -256,7 +255,7 @@ class FittedModel:
     @staticmethod
     def _null_deviance(family: Family, level: float, sample: Sample) -> FloatArray:
         """Give the deviance of a constant on the link scale, with its score and information."""
-        eta = np.full(1, level) if sample.offset is None else level + sample.offset
+        eta = sample.plus_offset(np.full(1, level))
         mean, score, information = family.scores(sample.y, eta, sample.weights)
         deviance = family.deviance(sample.y, mean, sample.weights)
         return np.array([deviance.sum(), score.sum(), information.sum()])

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 from scipy import special
 
 from nonparam.errors import NonparamError
@@ -70,8 +69,7 @@ def _criterion(model: FittedModel, random: Sequence[Effects]) -> float:
         first_step(with_effects(terms, [*solution.layout.fixed, *random], at_joint_mode=True))
     )
     trial, refitted = fit.trial, replace(model, solution=solution_of(fit, solution.written))
-    misfit = refitted.misfit + trial.roughness
-    complexity = trial.log_determinant - np.log(trial.penalty[trial.penalty > 0]).sum()
+    misfit, complexity = refitted.misfit + trial.roughness, trial.complexity
     if fit.model.marginal and fit.expansion.joint:
         misfit += replace(fit.model.marginal, values=fit.effects).penalty
         complexity += fit.expansion.joint.elimination.log_determinant

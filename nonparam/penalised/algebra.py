@@ -57,6 +57,12 @@ def square_root(gram: FloatArray) -> FloatArray:
         return np.asarray((vectors * np.sqrt(np.maximum(values, 0))).T)
 
 
+def scaled_root(gram: FloatArray) -> FloatArray:
+    """Give a `square_root` that keeps its digits when the columns differ greatly in length."""
+    unit, lengths = unit_diagonal(gram)
+    return square_root(unit) * lengths
+
+
 def independent(columns: FloatArray, tolerance: float) -> BoolArray:
     """Mark the columns, of length at most 1, that those before them do not span."""
     kept = np.zeros(columns.shape[1], bool)

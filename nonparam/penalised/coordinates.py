@@ -52,6 +52,10 @@ class Coordinates:
     collinear: bool
     aliases: FloatArray
 
+    def dot(self, theta: FloatArray, sample: Sample) -> FloatArray:
+        """Give Xθ at some rows, without their offset."""
+        return self.design.dot(self.transform @ theta, sample)
+
     def sums(self, rows: Rows, weigher: Weigher) -> tuple[FloatArray, FloatArray]:
         """Give [X z]ᵀW[X z] in these coordinates, and the sum of the extras."""
         if self.collinear:

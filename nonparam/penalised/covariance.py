@@ -14,8 +14,8 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.core.bias import bend_variances
 from nonparam.core.estimate import ConstantNoise, Errors, Noise
 from nonparam.data.rows import Sample
-from nonparam.penalised.algebra import square_root, unit_diagonal
-from nonparam.penalised.matrix import NOTHING, Weigh
+from nonparam.penalised.algebra import scaled_root
+from nonparam.penalised.matrix import Weigh, by_weights
 from nonparam.penalised.newton import Step
 
 
@@ -62,8 +62,7 @@ class Covariance:
                 middle = noise.dispersion * fit.trial.model.gram
             else:
                 middle = self.middle(noise)
-            unit, lengths = unit_diagonal(middle)
-            self._noise_roots[noise] = fit.trial.inverse @ (square_root(unit) * lengths).T
+            self._noise_roots[noise] = fit.trial.inverse @ scaled_root(middle).T
         return self._noise_roots[noise]
 
     def middle(self, noise: Noise) -> FloatArray:
@@ -106,5 +105,4 @@ class Covariance:
 
 
 def _noisy_weights(weights: Callable[[Sample], FloatArray], noise: Noise, sample: Sample) -> Weigh:
-    w = weights(sample) * noise(sample)
-    return lambda chunk, rows: (w[rows], np.zeros(len(w[rows])), NOTHING)
+    return by_weights(weights(sample) * noise(sample))

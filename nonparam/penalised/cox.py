@@ -10,7 +10,6 @@ REML's Laplace approximation needs its derivative too (Wood, Pya and Säfken 201
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,7 +20,7 @@ from nonparam.families.risk_sets import Hazards, RiskSets
 from nonparam.penalised.algebra import gram, independent, square_root, unit_diagonal
 from nonparam.penalised.coordinates import Coordinates, find_coordinates, without_aliased_stand_ins
 from nonparam.penalised.expansion import Expansion, Request
-from nonparam.penalised.matrix import CHUNK_ENTRIES, NOTHING, Weigh
+from nonparam.penalised.matrix import CHUNK_ENTRIES, by_weights
 from nonparam.penalised.model import Likelihood, Model
 from nonparam.penalised.monotone import constrain
 from nonparam.penalised.newton import Step
@@ -45,7 +44,7 @@ class PartialLikelihood(Likelihood):
     def first_step(self, model: Model, guess: FloatArray | None) -> Step:
         """Start from no effects. Terms are coded as beside an intercept, which is then dropped."""
         coded = replace(model, intercept=True)
-        at, products = find_coordinates(coded, partial(_weigher, self.sample.weights))
+        at, products = find_coordinates(coded, lambda _: by_weights(self.sample.weights))
         if (plainer := without_aliased_stand_ins(coded, at.estimable)) is not coded:
             return self.first_step(replace(plainer, intercept=False), guess)
         likelihood = replace(self, rows=at.design.sparse(self.sample.x, len(self.sample)))
@@ -63,8 +62,8 @@ class PartialLikelihood(Likelihood):
 
     def hazards(self, at: Coordinates, theta: FloatArray) -> Hazards:
         """Give the risks at θ."""
-        eta, offset = self.column(at, theta), self.sample.offset
-        return Hazards(self.sets, eta if offset is None else eta + offset, self.sample.weights)
+        eta = self.sample.plus_offset(self.column(at, theta))
+        return Hazards(self.sets, eta, self.sample.weights)
 
     def column(self, at: Coordinates, direction: FloatArray) -> FloatArray:
         """Give the fitted rows' values along one direction of θ."""
@@ -86,8 +85,8 @@ class PartialLikelihood(Likelihood):
 
     def products(self, at: Coordinates, hazards: Hazards) -> FloatArray:
         """Give the information, bordered by the score."""
-        weigher = partial(_weigher, np.maximum(hazards.expected, 0))
-        products = at.sums(MemoryRows(self.sample), weigher)[0]
+        weigh = by_weights(np.maximum(hazards.expected, 0))
+        products = at.sums(MemoryRows(self.sample), lambda _: weigh)[0]
         products[:-1, :-1] -= self._baseline_share(at, hazards)
         assert self.rows is not None
         products[-1, :-1] = products[:-1, -1] = hazards.scores @ self.rows @ at.transform
@@ -150,10 +149,6 @@ def _gather(
     from scipy.sparse import csr_array  # slow to import
 
     return csr_array((values, (places, rows)), (count, length))
-
-
-def _weigher(w: FloatArray, sample: Sample) -> Weigh:
-    return lambda chunk, rows: (w[rows], np.zeros(len(w[rows])), NOTHING)
 
 
 def _seen(at: Coordinates, opening: FloatArray, information: FloatArray) -> BoolArray:

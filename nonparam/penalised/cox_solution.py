@@ -69,9 +69,7 @@ class CoxSolution(AdditiveSolution, HasEffects):
         smooths = [s for s in self.model.smooths if s.label not in self._random_labels]
         model = replace(self.model, smooths=(*smooths, *map(frailty, random)))
         fit = converge(first_step(model))
-        penalty = fit.trial.penalty
-        complexity = fit.trial.log_determinant - np.log(penalty[penalty > 0]).sum()
-        return float(fit.expansion.deviance + fit.trial.roughness + complexity)
+        return float(fit.expansion.deviance + fit.trial.roughness + fit.trial.complexity)
 
     @property
     def has_constant(self) -> bool:

@@ -62,7 +62,7 @@ class JointLikelihood:
     def at(self, theta: FloatArray) -> Point:
         """Evaluate every row."""
         sample, spread, (eta, u) = self.sample, self.spread, self._predictors(theta)
-        eta += 0 if sample.offset is None else sample.offset
+        eta = sample.plus_offset(eta)
         with np.errstate(all="ignore"):  # a step too far shows as a deviance that isn't finite
             w = sample.weights * np.exp(-2 * u)
             mean = spread.centre.scores(sample.y, eta, w)

@@ -32,6 +32,11 @@ NOTHING = np.empty(0)
 Weigh = Callable[[Chunk, Part], tuple[FloatArray, FloatArray, FloatArray]]
 
 
+def by_weights(w: FloatArray) -> Weigh:
+    """Weigh the rows by `w`, with no response, where only XᵀWX is wanted."""
+    return lambda chunk, rows: (w[rows], np.zeros(len(w[rows])), NOTHING)
+
+
 def _spans(blocks: Sequence[Block]) -> tuple[slice, ...]:
     edges = accumulate((block.size for block in blocks), initial=1)
     return tuple(slice(*ends) for ends in pairwise(edges))

@@ -35,7 +35,7 @@ def review(fit: Step, uneven: bool = False) -> tuple[Model, bool]:
     model, trial = fit.model, fit.trial
     is_robust = model.criterion == ROBUST_REML
     places = [j for j, s in enumerate(model.smooths) if s.grows or (is_robust and s.is_untuned)]
-    if not places or fit.trouble or trial.rss < 1e3 * trial.model.rounding:
+    if not places or fit.trouble or trial.is_exact:
         return model, False
     reviewed = [model.smooths[j] for j in places]
     grids = [Grid([axis.label for axis in smooth.axes], smooth.nodes) for smooth in reviewed]

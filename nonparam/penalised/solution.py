@@ -82,8 +82,7 @@ class AdditiveSolution(Solution):
         ]
 
     def fitted(self, sample: Sample) -> FloatArray:
-        at = self.fit.coordinates
-        return at.design.dot(at.transform @ self.fit.theta, sample)
+        return self.fit.coordinates.dot(self.fit.theta, sample)
 
     def leverage(self, sample: Sample) -> FloatArray:
         variances = self.basis_estimate().squared_lengths(sample.x, self.fit.root)

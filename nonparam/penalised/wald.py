@@ -14,8 +14,8 @@ import numpy as np
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.core.estimate import Wald
 from nonparam.data.rows import Sample
-from nonparam.penalised.algebra import square_root, unit_diagonal
-from nonparam.penalised.matrix import NOTHING, DesignMatrix
+from nonparam.penalised.algebra import scaled_root, unit_diagonal
+from nonparam.penalised.matrix import DesignMatrix, by_weights
 from nonparam.penalised.newton import Step
 from nonparam.terms.bound import Linear
 
@@ -48,8 +48,7 @@ def wald_test(
         return Wald(np.nan, np.nan)
     if not (is_penalised or beyond):
         return Wald(chi_square(fit.theta[tested], root[tested]), len(tested))
-    unit, lengths = unit_diagonal(gram)
-    values = square_root(unit) * lengths  # θ ↦ a vector as long as the curve
+    values = scaled_root(gram)  # θ ↦ a vector as long as the curve
     rank = min(whole_df(df), len(tested))
     spread = values @ fit.trial.inverse[np.ix_(tested, tested)] @ values.T
     project = np.linalg.eigh(spread)[1][:, -rank:].T @ values
@@ -85,6 +84,5 @@ def _weighted_products(
     weights: Callable[[Sample], FloatArray],
     sample: Sample,
 ) -> FloatArray:
-    w = weights(sample)
-    products, _ = design.sums(sample, lambda chunk, rows: (w[rows], w[rows], NOTHING), transform)
+    products, _ = design.sums(sample, by_weights(weights(sample)), transform)
     return products[:-1, :-1]

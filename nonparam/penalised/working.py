@@ -87,6 +87,11 @@ class Trial:
         return max(float(rss), 0) + self.model.rounding
 
     @property
+    def is_exact(self) -> bool:
+        """Whether the residuals are too near to rounding error to say anything of the noise."""
+        return self.rss < 1e3 * self.model.rounding
+
+    @property
     def roughness(self) -> float:
         """θᵀSθ."""
         return float(self.penalty @ self.theta**2)
@@ -107,9 +112,14 @@ class Trial:
         return np.asarray(self.weights / np.where(self.penalty > 0, self.penalty, 1))
 
     @property
+    def complexity(self) -> float:
+        """log |XᵀWX + S| − log |S|₊, by which Laplace's approximation charges for θ."""
+        return self.log_determinant - float(np.log(self.penalty[self.penalty > 0]).sum())
+
+    @property
     def log_determinant_ratio(self) -> float:
-        """log |XᵀWX + S| − log |S|₊, with the weights following θ to first order."""
-        ratio = self.log_determinant - float(np.log(self.penalty[self.penalty > 0]).sum())
+        """The `complexity`, with the weights following θ to first order."""
+        ratio = self.complexity
         return ratio if self.model.tilt is None else ratio + float(self.model.tilt @ self._step)
 
     def log_determinant_derivatives(self) -> Derivatives:

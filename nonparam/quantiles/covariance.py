@@ -47,8 +47,7 @@ class _Sandwich(Covariance):
 def _chance(solution: AdditiveSolution, sample: Sample) -> float:
     """Give the rows' share of what chance alone would make ‖H − E‖²."""
     fit, family = solution.fit, solution.model.family.given(sample)
-    eta = fit.coordinates.design.dot(fit.coordinates.transform @ fit.trial.model.base, sample)
-    eta += 0 if sample.offset is None else sample.offset
+    eta = sample.plus_offset(fit.coordinates.dot(fit.trial.model.base, sample))
     scores = family.scores(sample.y, eta, sample.weights)
     excess = family.curvature(sample.y, eta, scores).observed / scores.information - 1
     leverage = solution.leverage(sample)

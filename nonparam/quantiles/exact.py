@@ -58,8 +58,7 @@ def _distances(
     family: Pinball, design: DesignMatrix, coefficients: FloatArray, sample: Sample
 ) -> FloatArray:
     """Give the residuals over their spreads."""
-    offset = 0 if sample.offset is None else sample.offset
-    return (sample.y - offset - design.dot(coefficients, sample)) / family.spread(sample)
+    return (sample.less_offset(sample.y) - design.dot(coefficients, sample)) / family.spread(sample)
 
 
 def _split(

@@ -59,7 +59,7 @@ class QuantileModel(FittedModel):
         """The deviance of the best constant, which is NaN if the response is constant."""
         rows, level, constant = self.frame.rows, self.family.level, 0.0
         if self.frame.intercept:
-            y = _less_offset(rows.pilot)
+            y = rows.pilot.less_offset(rows.pilot.y)
             order = y.argsort()
             below = rows.pilot.weights[order].cumsum()
             constant = y[order[below.searchsorted(level * below[-1])]]
@@ -98,9 +98,5 @@ class QuantileModel(FittedModel):
         return replace(self.local_errors, bias=super().errors(variance).bias)
 
 
-def _less_offset(sample: Sample) -> FloatArray:
-    return sample.y if sample.offset is None else sample.y - sample.offset
-
-
 def _constant_deviance(constant: float, level: float, sample: Sample) -> float:
-    return float(2 * sample.weights @ pinball(_less_offset(sample) - constant, level))
+    return float(2 * sample.weights @ pinball(sample.less_offset(sample.y) - constant, level))

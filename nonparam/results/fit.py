@@ -440,7 +440,7 @@ class Fit:
         >>> list(nonparam.fit("luminous ~ length", nonparam.datasets.fish()).conf_int())
         ['lower', 'upper']
         """
-        return coefficients.limits(self._model, intervals.check_level(level), variance)
+        return coefficients.limits(self._model, checks.level(level), variance)
 
     def smoother_matrix(self) -> FloatArray:
         """Give S, with a row and a column for each row used.

@@ -15,7 +15,6 @@ from nonparam.formula.evaluate import Evaluator
 from nonparam.formula.schema import Source
 from nonparam.formula.syntax import Node
 from nonparam.inference.hazards import HazardModel
-from nonparam.inference.intervals import check_level
 from nonparam.inference.model import FittedModel
 from nonparam.inference.survival import SurvivalCurves
 from nonparam.plotting import Curve, Panel
@@ -47,7 +46,7 @@ def survival_columns(
         return dict(zip(labels, curves.values.T, strict=True))
     return {
         (name, label): column
-        for name, table in curves.band(check_level(level)).items()
+        for name, table in curves.band(checks.level(level)).items()
         for label, column in zip(labels, table.T, strict=True)
     }
 
@@ -74,7 +73,7 @@ def survival_panels(
     curves = SurvivalCurves(model, targets, times)
     tables = [curves.values]
     if checks.flag("band", band):
-        found = curves.band(check_level(level))
+        found = curves.band(checks.level(level))
         tables += [found["lower"], found["upper"]]
     start = baseline.first if model.follow_up.time.kind == "date" else min(baseline.first, 0)
     steps = np.append(start, np.repeat(times, 2))

@@ -226,7 +226,7 @@ class LikelihoodSmoother:
             with suppress(NonparamError):  # too few rows are left for the window
                 rest = replace(self, layout=others, value=value)
                 eta[held] = rest.answers(others.whole(sample.take(held).x)).value
-        eta += 0 if sample.offset is None else sample.offset
+        eta = sample.plus_offset(eta)
         return self.likelihood.inside(np.where(np.isnan(eta), self.likelihood.level, eta))
 
     @cached_property
@@ -237,8 +237,7 @@ class LikelihoodSmoother:
     @cached_property
     def eta(self) -> FloatArray:
         """The link at the fitted rows, offset included."""
-        offset = self.layout.sample.offset
-        return self.likelihood.inside(self.at_rows.value + (0 if offset is None else offset))
+        return self.likelihood.inside(self.layout.sample.plus_offset(self.at_rows.value))
 
     @cached_property
     def information(self) -> FloatArray:

@@ -128,8 +128,7 @@ class LikelihoodSolution(Solution):
         return replace(found, best=smoother.value)
 
     def fitted(self, sample: Sample) -> FloatArray:
-        offset = self.smoother.layout.sample.offset
-        return self.smoother.eta - (0 if offset is None else offset)
+        return self.smoother.layout.sample.less_offset(self.smoother.eta)
 
     def leverage(self, sample: Sample) -> FloatArray:
         return self.smoother.leverages

@@ -16,9 +16,9 @@ import numpy as np
 from nonparam._numerics.arrays import FloatArray
 from nonparam.core.estimate import ConstantNoise, Errors, Noise
 from nonparam.data.rows import Sample
-from nonparam.penalised.algebra import square_root, unit_diagonal
+from nonparam.penalised.algebra import scaled_root
 from nonparam.penalised.covariance import Covariance
-from nonparam.penalised.matrix import NOTHING, Weigh
+from nonparam.penalised.matrix import Weigh, by_weights
 from nonparam.penalised.mixed.degrees import Degrees
 from nonparam.penalised.mixed.sums import arrow_sums, by_level, flat, slabs
 from nonparam.penalised.mixed.tuning import variance_criterion
@@ -67,8 +67,7 @@ class MixedCovariance(Covariance):
     @cached_property
     def degrees(self) -> Degrees | None:
         """How well the variances are known, if there are any."""
-        trial = self.fit.trial
-        is_random = self.fit.model.is_random and trial.rss > 1e3 * trial.model.rounding
+        is_random = self.fit.model.is_random and not self.fit.trial.is_exact
         return Degrees.of(self.variances, variance_criterion(self.fit)) if is_random else None
 
     @cached_property
@@ -119,11 +118,11 @@ class MixedCovariance(Covariance):
         is_scaled = not (fit.model.family.fixed_dispersion and found.layout.parameters)
         if isinstance(noise, ConstantNoise) and (is_scaled or noise.dispersion == even):
             sd = noise.dispersion**0.5
-            theta = fit.trial.inverse @ _root(fit.trial.model.gram) * sd
+            theta = fit.trial.inverse @ scaled_root(fit.trial.model.gram).T * sd
             return Roots(theta, found.minor_root * sd, found.roots * sd)
         form, of_major, own = self._excess(noise)
         count, size, roots = len(fit.theta), found.layout.minor_size, found.roots
-        middle = _root(even * fit.trial.model.gram + form[:count, :count])
+        middle = scaled_root(even * fit.trial.model.gram + form[:count, :count]).T
         lengths = np.linalg.norm(middle, axis=1) + 1e-300
         standard = (np.linalg.pinv(middle / lengths[:, None], 1e-7) / lengths).T
         of_minor = form[count:, :count] @ standard
@@ -158,11 +157,6 @@ class MixedCovariance(Covariance):
         return form, to_major.reshape(*roots.shape[:2], -1), own
 
 
-def _root(square: FloatArray) -> FloatArray:
-    unit, lengths = unit_diagonal(square)
-    return (square_root(unit) * lengths).T
-
-
 def _widened(roots: FloatArray, excess: FloatArray, even: float) -> FloatArray:
     """Give for each root T one of T(φI + `excess`)Tᵀ."""
     values, vectors = np.linalg.eigh(excess)
@@ -172,5 +166,4 @@ def _widened(roots: FloatArray, excess: FloatArray, even: float) -> FloatArray:
 def _excess_weights(
     weights: Callable[[Sample], FloatArray], noise: Noise, even: float, sample: Sample
 ) -> Weigh:
-    w = weights(sample) * (noise(sample) - even)
-    return lambda chunk, rows: (w[rows], np.zeros(len(w[rows])), NOTHING)
+    return by_weights(weights(sample) * (noise(sample) - even))

@@ -139,8 +139,7 @@ class Layout:
 
     def in_offset(self, values: FloatArray, sample: Sample) -> Sample:
         """Add Zb to the offset of some rows."""
-        shift = self.dot(sample.x, values)
-        return replace(sample, offset=shift if sample.offset is None else shift + sample.offset)
+        return replace(sample, offset=sample.plus_offset(self.dot(sample.x, values)))
 
 
 def _spans(sizes: list[int]) -> list[slice]:

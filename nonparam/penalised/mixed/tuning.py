@@ -87,7 +87,7 @@ def _descend(
     """Take one step in ψ, shortened until it lowers the criterion. Give what it promised, or 0."""
     variances, old = Variances(joint.elimination, trial), trial.model
     # An exact least-squares fit leaves nothing to the groups.
-    is_exact = joint.whole.deviance == np.inf and trial.rss < 1e3 * old.rounding
+    is_exact = joint.whole.deviance == np.inf and trial.is_exact
     step, fall = (-joint.elimination.psi, 0.0) if is_exact else variances.step(criterion, reach)
     allowed = np.inf if is_exact else joint.score(trial, criterion) + 1e-12 * criterion.count
     for share in 0.3 ** np.arange(8):
@@ -105,8 +105,7 @@ def _descend(
 def _require_steady(fit: "Step", joint: Joint) -> None:
     if joint.dispersion is None or joint.relaxed is None:
         return
-    at, pilot = fit.coordinates, fit.model.rows.pilot
-    shift = at.design.dot(at.transform @ (fit.trial.inverse @ joint.pull) / 2, pilot)
+    shift = fit.coordinates.dot(fit.trial.inverse @ joint.pull / 2, fit.model.rows.pilot)
     moved = np.sqrt(np.mean(shift**2))
     has_no_unit = fit.model.family.link_name in ("logit", "probit", "cloglog", "log")
     if joint.relaxed.passes > MOST_PASSES or (has_no_unit and moved > LARGEST_CORRECTION):

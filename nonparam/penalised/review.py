@@ -12,6 +12,7 @@ from nonparam.bases.penalised import MOST_KNOTS, CubicSpline
 from nonparam.core.criteria import ROBUST_REML
 from nonparam.data.rows import Sample
 from nonparam.families.family import Family
+from nonparam.penalised.algebra import inverse_root
 from nonparam.penalised.cells import MOST_LEVERAGE, Cells, Grid, design_effect, pattern_score
 from nonparam.penalised.chunk import Chunk
 from nonparam.penalised.expansion import scores_at
@@ -98,10 +99,10 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells, uneven: bool) -> t
     is_robust, change = model.criterion == ROBUST_REML and smooth.is_untuned, 0.0
     if is_robust:
         inverse = trial.inverse[span, span]
-        spread = chunk.quadratic(own @ inverse @ own.T) + smooth.centred / cells.weight.sum()
-        if model.is_random or uneven:  # the spread is then mostly shared, and no guide to leverage
-            spread[:] = 0
-        leverage = np.minimum(cells.weight * spread, MOST_LEVERAGE)
+        if model.is_random or uneven:  # a cell's information is then shared, or was estimated
+            leverage = np.zeros(len(scores))
+        else:
+            leverage = _own_leverage(chunk, cells.weight, own, trial.penalty[span], smooth.centred)
         pull = own @ inverse * np.sqrt(trial.penalty[span])
         influence = chunk.quadratic(pull @ pull.T)
         dispersion = _dispersion(fit, span, cells, leverage, influence)
@@ -131,6 +132,25 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells, uneven: bool) -> t
     pilot = model.rows.pilot
     larger = basis.larger({k: pilot.x[k][smooth.support(pilot)] for k in grid.labels}, used)
     return (smooth, change) if larger is None else (replace(smooth, basis=larger), np.inf)
+
+
+def _own_leverage(
+    chunk: Chunk, weight: FloatArray, own: FloatArray, penalty: FloatArray, centred: bool
+) -> FloatArray:
+    """Give each cell's leverage in one term's smoother, with the other terms held fixed.
+
+    The term's variance in the joint fit would not do. Where terms share a few heavy rows, most of
+    it cancels in their sum, and it would put the leverage above 1.
+    """
+    half = np.zeros((chunk.size + 1, chunk.size + 1))
+    chunk.add_half_gram(weight, np.zeros(len(weight)), half)
+    hessian = own.T @ (half + half.T)[:-1, :-1] @ own
+    root = inverse_root(hessian + np.diag(penalty + 1e-13 * hessian.diagonal()))
+    if root is None:  # the cells are too few to fix the unpenalised part
+        return np.zeros(len(weight))
+    columns = own @ root
+    spread = chunk.quadratic(columns @ columns.T) + centred / weight.sum()
+    return np.asarray(np.minimum(weight * spread, MOST_LEVERAGE))
 
 
 def _dispersion(

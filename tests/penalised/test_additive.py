@@ -303,3 +303,18 @@ def test_bone_density_curves():
     bone = pd.read_csv(shared("bone.csv"))
     fit = nonparam.fit("spnbmd ~ s(age, by=gender, df=12)", bone)
     assert [t["lam"] for t in fit.tuning.values()] == pytest.approx([0.000250, 0.000221], rel=0.02)
+
+
+@pytest.mark.parametrize("case", ["uneven weights", "related predictors"])
+def test_terms_that_share_their_variance_are_not_taken_for_noisy(case):
+    # The noise is just what the weights say, so the default has nothing to add to REML.
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        x, z = rng.random((2, 200))
+        z, w = (z, 1e6**x) if case == "uneven weights" else (x + z / 20, 3**x)
+        y = np.sin(2 * np.pi * x) + np.sin(5 * z) + rng.normal(size=200) / np.sqrt(w)
+        default, reml = (
+            nonparam.fit("y ~ s(x) + s(z)", {"x": x, "z": z, "y": y}, weights=w, criterion=name)
+            for name in (None, "reml")
+        )
+        assert default.edf == pytest.approx(reml.edf, rel=0.01)

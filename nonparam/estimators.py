@@ -36,8 +36,12 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
         Such as ``"y ~ s(x0) + x1"``. The left side only names y, and may be left out. By default
         each numeric column with ten distinct values gets ``s()``, given ten rows a column, and the
         others enter linearly.
-    family, criterion
-        As in `nonparam.fit`.
+    family, link, criterion, select, scale, correlation
+        As in `nonparam.fit`. Any variables that they name are columns of X.
+    cluster
+        The name of the column of X that holds each row's group. The default formula leaves it out.
+    quantile
+        One level, such as 0.9, to predict that quantile of y instead of its mean.
 
     Examples
     --------
@@ -48,17 +52,38 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
     """
 
     def __init__(
-        self, formula: str | None = None, *, family: Any = "gaussian", criterion: str | None = None
+        self,
+        formula: str | None = None,
+        *,
+        family: Any = "gaussian",
+        link: str | None = None,
+        criterion: str | None = None,
+        select: bool = False,
+        scale: str | None = None,
+        correlation: str | None = None,
+        cluster: str | None = None,
+        quantile: float | None = None,
     ) -> None:
         self.formula = formula
         self.family = family
+        self.link = link
         self.criterion = criterion
+        self.select = select
+        self.scale = scale
+        self.correlation = correlation
+        self.cluster = cluster
+        self.quantile = quantile
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the formula. `sample_weight` holds precision weights."""
         columns = _columns(self, X, fitting=True)
         y = _target(self, y, columns, np.float64)
-        left, _, right = str(self.formula or _additive(columns)).rpartition("~")
+        if self.quantile is not None and np.ndim(self.quantile):
+            raise NonparamError("A regressor takes one quantile. Fit one for each level.")
+        if not isinstance(self.cluster, str | None):
+            raise NonparamError("cluster must name a column of X, so that it follows the rows.")
+        predictors = {name: values for name, values in columns.items() if name != self.cluster}
+        left, _, right = str(self.formula or _additive(predictors)).rpartition("~")
         if not re.fullmatch(r"[\w.]*|`[^`]+`", left := left.strip()):
             raise NonparamError(
                 f"The left of the formula can only name y, not compute {left}: predictions would "
@@ -70,17 +95,18 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
         if sample_weight is not None:
             sample_weight = np.asarray(sample_weight)
             validation.assert_all_finite(sample_weight, input_name="sample_weight")
+        options = self.get_params(deep=False)
+        del options["formula"]
         self.model_ = nonparam.fit(
             f"{_quoted(response)} ~ {right.strip()}",
             {**columns, response: y},
             weights=sample_weight,
-            family=self.family,
-            criterion=self.criterion,
+            **options,
         )
         return self
 
     def predict(self, X: Any) -> FloatArray:
-        """Give the estimated mean of y at each row."""
+        """Give the estimated mean of y, or its `quantile`, at each row."""
         columns = _columns(self, X)
         return np.array(self.model_.predict(columns))
 

@@ -109,3 +109,31 @@ def test_a_failed_fit_leaves_an_estimator_unfitted():
         model.fit(fish[["length"]], fish.luminous, np.r_[np.nan, np.ones(229)])
     with pytest.raises(NotFittedError):
         model.predict(fish[["length"]])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": "gamma", "link": "log"},
+        {"select": True},
+        {"scale": "~ x"},
+        {"correlation": "ar1(x | id)"},
+        {"cluster": "id"},
+        {"quantile": 0.9},
+    ],
+)
+def test_the_regressor_takes_the_options_of_fit(options):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": np.tile(np.arange(10.0), 12), "id": np.repeat(np.arange(12), 10)})
+    y = np.exp(np.sin(X.x / 2) + rng.normal(0, 0.3, 12)[X.id] + rng.normal(0, 0.2, 120))
+    formula = None if "cluster" in options else "~ s(x)"
+    regressor = FormulaRegressor(formula).set_params(**options).fit(X, y)
+    direct = nonparam.fit("y ~ s(x)", X.assign(y=y), **options)
+    np.testing.assert_allclose(regressor.predict(X), direct.fitted)
+    np.testing.assert_allclose(regressor.model_.interval(X), direct.interval(X))
+
+
+@pytest.mark.parametrize("options", [{"quantile": [0.1, 0.9]}, {"cluster": [1, 1, 2]}])
+def test_options_that_cannot_suit_a_regressor_are_refused(options):
+    with pytest.raises(NonparamError, match=next(iter(options))):
+        FormulaRegressor(**options).fit([[1], [2], [3]], [1, 2, 4])

@@ -9,7 +9,7 @@ import numpy as np
 from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Banded, Block, Dense, Indicator, Levels, Number, Product
 from nonparam.bases.expansions import Splines
-from nonparam.core.protocols import Basis, Factor, FactorTerm, SmoothTerm
+from nonparam.core.protocols import Basis, Factor, FactorTerm, SmoothTerm, variables_of
 from nonparam.data import checks
 from nonparam.data.rows import Sample
 from nonparam.data.variables import Variable, level_name
@@ -90,10 +90,6 @@ def _levels_of(factor: Factor) -> Variable | None:
     return variable if isinstance(variable, Variable) and variable.kind == "factor" else None
 
 
-def _variables_of(factor: Factor) -> tuple[Variable, ...]:
-    return (factor,) if isinstance(factor, Variable) else factor.variables
-
-
 def linear_terms(
     products: list[tuple[Factor, ...]], intercept: bool, pilot: Sample
 ) -> tuple[Linear, ...]:
@@ -110,7 +106,7 @@ def linear_terms(
                 contrasts, has_constant = False, True
             coded.append(_code(factor, contrasts))
         block, coding, names = reduce(_multiply, coded)
-        variables = dict.fromkeys(v for f in product for v in _variables_of(f))
+        variables = dict.fromkeys(v for f in product for v in variables_of(f))
         label = ":".join(factor.label for factor in product)
         term = Linear(label, tuple(variables), labels, block, coding, tuple(names))
         terms.append(

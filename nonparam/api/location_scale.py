@@ -8,7 +8,7 @@ import numpy as np
 
 from nonparam.api.design import selecting
 from nonparam.api.engines import additive_model, kernel_terms
-from nonparam.api.mixed import require_repeats, split_random
+from nonparam.api.random_effects import require_repeats, split_random
 from nonparam.core.criteria import FROM_SUMS, nothing_to_choose
 from nonparam.data import checks
 from nonparam.data.rows import MemoryRows

@@ -8,7 +8,7 @@ import numpy as np
 
 from nonparam.api.design import selecting
 from nonparam.api.engines import additive_model, kernel_terms
-from nonparam.api.mixed import split_random
+from nonparam.api.random_effects import split_random
 from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.families.cox import Cox

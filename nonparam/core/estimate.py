@@ -230,6 +230,11 @@ class Solution(ABC):
         """Give the variance of the random effects at targets whose groups are unknown."""
         return 0.0
 
+    @property
+    def residual_variance(self) -> float | None:
+        """The variance of the noise, if it was estimated along with those of random effects."""
+        return None
+
     @abstractmethod
     def criterion_curve(self) -> Search:
         """Give the search, or for fixed tuning the default criterion around the value given."""

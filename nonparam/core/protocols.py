@@ -85,3 +85,8 @@ class SmoothTerm(Term):
 
 
 Factor = Variable | Term  # one of the things that a formula's term multiplies
+
+
+def variables_of(factor: Factor) -> tuple[Variable, ...]:
+    """Give the variables that a factor of a term is made from."""
+    return (factor,) if isinstance(factor, Variable) else factor.variables

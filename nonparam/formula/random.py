@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from nonparam.core.protocols import variables_of
 from nonparam.data import checks
 from nonparam.data.rows import Rows
 from nonparam.data.variables import Variable
@@ -33,11 +34,7 @@ class RandomSpec:
         inner = {label: spec.bind(text, variables, rows) for label, spec in self.specs.items()}
         bound: dict[str, Any] = variables | inner
         products = tuple(tuple(bound[label] for label in term) for term in self.products)
-        used = [
-            variable
-            for factor in (factor for product in products for factor in product)
-            for variable in ((factor,) if isinstance(factor, Variable) else factor.variables)
-        ]
+        used = [v for product in products for factor in product for v in variables_of(factor)]
         groups = tuple(variables[label] for label in self.groups)
         every = (*dict.fromkeys(used), *groups)
         return RandomTerm(

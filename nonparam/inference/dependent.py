@@ -67,6 +67,10 @@ class SerialModel(DependentModel):
         weighted = self.residuals(sample) * np.sqrt(sample.weights)
         return self.series.unordered(self.series.whitened(self.rho, weighted))
 
+    @property
+    def noise_component(self) -> dict[str, float]:
+        return {"variance": self.dispersion, "rho": self.rho}
+
     def pearson_squares(self, sample: Sample) -> FloatArray:
         return self.innovations(sample) ** 2
 

@@ -60,6 +60,10 @@ class LocationScaleModel(FittedModel):
     scale: ScaleModel
 
     @property
+    def parts(self) -> tuple[FittedModel, ...]:
+        return self, self.scale
+
+    @property
     def outcomes(self) -> tuple[FloatArray, FloatArray]:
         pilot = self.frame.rows.pilot
         return pilot.y, pilot.tags[PRIOR]

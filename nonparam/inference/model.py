@@ -23,6 +23,7 @@ from nonparam.formula.schema import Schema
 from nonparam.inference.copies import copy_effect, may_have_copies
 from nonparam.inference.noise import LocalNoise, NoiseShape, fit_profiles, weight_power
 from nonparam.inference.outline import Within, band_points, outline
+from nonparam.inference.overdispersion import Scatter, reliability, scatter_sums
 
 Found = TypeVar("Found")
 VARIANCES = ("local", "constant", "bayesian")
@@ -36,17 +37,6 @@ class Totals(NamedTuple):
     pearson: float
     weight: float
     response: float
-
-
-class Scatter(NamedTuple):
-    """How many times as much as chance allows some counts vary, known on `df` degrees of freedom.
-
-    `excess` is the score test's statistic, in standard errors.
-    """
-
-    ratio: float
-    df: float
-    excess: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +56,11 @@ class FittedModel:
     def __post_init__(self) -> None:
         if params := self.solution.family_params:
             object.__setattr__(self, "family", replace(self.family, params=params))
+
+    @property
+    def parts(self) -> tuple["FittedModel", ...]:
+        """A model for each formula: this one, and then any of its scale."""
+        return (self,)
 
     @property
     def outcomes(self) -> tuple[FloatArray, FloatArray]:
@@ -204,6 +199,12 @@ class FittedModel:
         return np.nan if is_unknown else 1.0
 
     @property
+    def noise_component(self) -> dict[str, float]:
+        """The noise's `variance` and any `rho`, if they were estimated as variance components."""
+        variance = self.solution.residual_variance
+        return {} if variance is None else {"variance": variance}
+
+    @property
     def gcv(self) -> float:
         """Generalised cross-validation, on the deviance."""
         return criteria.gcv(self.totals.deviance, self.solution.edf, self.frame.rows.count)
@@ -309,43 +310,13 @@ class FittedModel:
             ConstantNoise(self.dispersion), df, "prior" if variance == "bayesian" else "none"
         )
 
-    def _events(self, sample: Sample) -> FloatArray:
-        """Give the variance by chance of the count in one of each row's repeats."""
-        family = self.family
-        trials = sample.weights / family.repeats(sample) / family.chance_dispersion(sample)
-        return np.asarray(trials * family.variance(self.mean(sample)))
-
-    def _reliability(self, sample: Sample) -> FloatArray:
-        """Say how much a squared residual tells of φ, beside a normal one's.
-
-        Its variance is about 2 + 1/m for a count with mean m, so rows with a tiny mean, whose
-        squares are rare and huge, tell next to nothing.
-        """
-        if not self.family.is_discrete:
-            return np.ones(len(sample))
-        return 1 / (1 + 0.5 / self._events(sample))
-
     def _scatter_sums(self, sample: Sample) -> FloatArray:
-        share, repeats, m = (
-            self._reliability(sample),
-            self.family.repeats(sample),
-            self._events(sample),
-        )
-        squares = self.pearson_squares(sample) / self.family.chance_dispersion(sample)
-        sums = share @ squares, share @ repeats, m @ squares, m @ repeats, repeats @ (m + 2 * m**2)
-        return np.array([*sums, repeats.sum()])
+        return scatter_sums(self.family, sample, self.mean(sample), self.pearson_squares(sample))
 
     @cached_property
     def scatter(self) -> Scatter:
-        """The overdispersion of a discrete response.
-
-        The test is Dean and Lawless's (1989), of Σ(y − μ)² against Σμ. Unlike Pearson's it holds
-        for person-time, where an event ends its own exposure.
-        """
-        squares, rows, seen, expected, variance, count = self.frame.rows.total(self._scatter_sums)
-        left = max(1 - self.df_model / count, 1e-9)
-        excess = (seen / left - expected) / np.sqrt(variance)
-        return Scatter(squares / (rows * left), max(rows * left, 1.0), excess)
+        """The overdispersion of a discrete response."""
+        return Scatter.of(self.frame.rows.total(self._scatter_sums), self.df_model)
 
     @property
     def is_overdispersed(self) -> bool:
@@ -369,7 +340,7 @@ class FittedModel:
             dispersion, df, _ = self.scatter
         if not dispersion > 0:
             return LocalNoise(dispersion), df
-        share, repeats = self._reliability(pilot), family.repeats(pilot)
+        share, repeats = reliability(family, pilot, self.mean(pilot)), family.repeats(pilot)
         squares, rows = (
             share * self.pearson_squares(pilot),
             share * np.maximum(repeats - self._pilot_leverage, 1e-9),

@@ -86,12 +86,17 @@ def term_test(model: FittedModel, label: str, variance: str | None = None) -> Te
     return Test(*(found or _deviance_test(without(model, label), model, errors)), df)
 
 
+def added_terms(small: FittedModel | None, large: FittedModel) -> list[str]:
+    """List the terms that only the larger model has."""
+    kept = {part.label for part in small.solution.components} if small else set()
+    return [part.label for part in large.solution.components if part.label not in kept]
+
+
 def nested_test(small: FittedModel, large: FittedModel, variance: str | None = None) -> Test:
     """Test that the larger model, which has a smooth, adds nothing."""
     if not large.dispersion > 0:
         return UNTESTED
-    kept = {part.label for part in small.solution.components}
-    added = [part.label for part in large.solution.components if part.label not in kept]
+    added = added_terms(small, large)
     errors, plain = under_null(large, variance, added), set(small.frame.term_labels)
     is_line = small.frame.intercept and plain in (set(), {v.label for v in large.frame.variables})
     if large.solution.is_lone_smoother and errors.bias != "none" and is_line:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from nonparam.penalised.algebra import (
     unit_diagonal,
 )
 from nonparam.penalised.chunk import Chunk
-from nonparam.penalised.matrix import DesignMatrix, Part, Weigh
+from nonparam.penalised.matrix import DesignMatrix, Part, Weigh, spans_of
 from nonparam.penalised.model import Model
 from nonparam.penalised.selection import with_null_penalty
 from nonparam.terms.penalised import check_columns
@@ -143,10 +142,9 @@ def _column_sums(block: Block, sample: Sample) -> FloatArray:
     return DesignMatrix([block]).total(sums, sample)[1:]
 
 
-def named_spans(model: Model) -> list[slice]:
+def named_spans(model: Model) -> tuple[slice, ...]:
     """Give the place of each linear term among the named coefficients."""
-    edges = accumulate((len(term.names) for term in model.linear), initial=int(model.intercept))
-    return [slice(start, stop) for start, stop in pairwise(edges)]
+    return spans_of((len(term.names) for term in model.linear), start=int(model.intercept))
 
 
 def without_aliased_stand_ins(model: Model, estimable: BoolArray) -> Model:

@@ -1,6 +1,6 @@
 """The design matrix, which exists only one chunk of rows at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, TypeVar
 
@@ -37,9 +37,13 @@ def by_weights(w: FloatArray) -> Weigh:
     return lambda chunk, rows: (w[rows], np.zeros(len(w[rows])), NOTHING)
 
 
+def spans_of(sizes: Iterable[int], start: int = 0) -> tuple[slice, ...]:
+    """Lay runs of these lengths end to end."""
+    return tuple(slice(*ends) for ends in pairwise(accumulate(sizes, initial=start)))
+
+
 def _spans(blocks: Sequence[Block]) -> tuple[slice, ...]:
-    edges = accumulate((block.size for block in blocks), initial=1)
-    return tuple(slice(*ends) for ends in pairwise(edges))
+    return spans_of((block.size for block in blocks), start=1)
 
 
 class DesignMatrix:

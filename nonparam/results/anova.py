@@ -12,15 +12,15 @@ from nonparam.data import checks
 from nonparam.errors import NonparamError
 from nonparam.inference import tests
 from nonparam.inference.dependent import SerialModel
-from nonparam.inference.location_scale import LocationScaleModel
 from nonparam.inference.model import VARIANCES, FittedModel
 from nonparam.inference.random import random_effects
 from nonparam.inference.tests import UNTESTED, Test
 from nonparam.results.comparison import comparable_models
 from nonparam.results.fit import Fit
 from nonparam.results.fit_summary import cautions
-from nonparam.results.random_tables import mixed_anova
-from nonparam.results.scale_tables import scale_anova
+from nonparam.results.model_tables import numbered_formulas
+from nonparam.results.random_anova import mixed_anova
+from nonparam.results.scale_anova import scale_anova
 from nonparam.storage.model import SavedModel, needs_fit
 from nonparam.tables import Summary, Table
 from nonparam.tables.model import Format
@@ -66,7 +66,7 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
     if any(isinstance(fit, Fit) and isinstance(fit._model, SavedModel) for fit in fits):
         needs_fit("anova()")
     models = comparable_models("anova", fits)
-    if any(isinstance(model, LocationScaleModel) for model in models):
+    if any(len(model.parts) > 1 for model in models):
         return scale_anova(models, test, variance)
     if len({model.family for model in models}) > 1:
         raise NonparamError(
@@ -171,7 +171,7 @@ def _in_sequence(models: Sequence[FittedModel], by_f: bool, variance: str) -> Su
         [None, *-np.diff(deviances)],
     )
     columns = dict(zip(names, values, strict=True)) | _test_columns(found, "F" if by_f else "")
-    notes = [f"Model {number}: {model.frame.formula}" for number, model in enumerate(models, 1)]
+    notes = numbered_formulas(models)
     table = Table("anova", "", columns, range(1, len(models) + 1), _FORMATS)
     title = f"Analysis of {'variance' if is_lm else 'deviance'}"
     return Summary(title, [table], notes + _notes(largest, variance))

@@ -76,8 +76,8 @@ def cautions(model: FittedModel, variance: str | None) -> list[str]:
 def _description(model: FittedModel, variance: str | None) -> Table:
     frame, family = model.frame, model.family
     facts: dict[str, Any] = {"Formula": " ".join(frame.formula.split())}
-    if isinstance(model, LocationScaleModel):
-        facts["Log scale"] = " ".join(model.scale.frame.formula.split())
+    for scale in model.parts[1:]:
+        facts["Log scale"] = " ".join(scale.frame.formula.split())
     if not family.is_least_squares:
         facts["Family"] = f"{family.title}, {family.link_name} link"
     if frame.response and frame.response.kind == "factor" and family.is_binary:

@@ -1,5 +1,7 @@
 """The tables of coefficients and of smooth terms in a model's summary."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nonparam.core.estimate import Coefficients, Errors
@@ -29,6 +31,12 @@ def model_tables(model: FittedModel, variance: str | None) -> list[Table]:
         columns = {"Estimate": places, "Std. Error": se}
         tables.append(Table("cut_points", "Cut points", columns, list(cuts), df=errors.df))
     return [*tables, _smooth_terms(model, variance)] if solution.tuning else tables
+
+
+def numbered_formulas(models: Sequence[FittedModel]) -> list[str]:
+    """Give the notes that say which model each row of a table is."""
+    formulas = (", scale ".join(part.frame.formula for part in model.parts) for model in models)
+    return [f"Model {number}: {formula}" for number, formula in enumerate(formulas, 1)]
 
 
 def _coefficients(model: FittedModel, found: Coefficients, errors: Errors | None) -> Table:

@@ -42,8 +42,10 @@ def serial_panels(model: FittedModel, residuals: FloatArray, name: str) -> list[
     most = min(int(10 * np.log10(count)), count - 1)  # as in R's acf
     steps = series.lags if series.on_grid else np.where(series.lags < np.inf, 1, np.inf)
     places = np.append(0, np.minimum(steps, most + 1).cumsum()).astype(np.intp)
-    spaced, is_fitted = np.full(places[-1] + 1, np.nan), isinstance(model, SerialModel)
-    spaced[places] = model.innovations(pilot)[series.order] if isinstance(model, SerialModel) else y
+    spaced, is_fitted = np.full(places[-1] + 1, np.nan), False
+    if isinstance(model, SerialModel):
+        y, is_fitted = model.innovations(pilot)[series.order], True
+    spaced[places] = y
     found, limit = autocorrelations(spaced, most), 1.96 / np.sqrt(count)
     lags = np.arange(1.0, most + 1)
     stems = Curve(lags, found, np.minimum(found, 0), np.maximum(found, 0), discrete=True)

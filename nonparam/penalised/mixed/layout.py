@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +13,7 @@ from nonparam._numerics.threads import map_blocks
 from nonparam.bases.blocks import ShortRows
 from nonparam.core.estimate import VALUE, Derivative, count_of
 from nonparam.data.rows import Columns, Sample
+from nonparam.penalised.matrix import spans_of
 from nonparam.terms.grouped import Effects, Grouping
 
 if TYPE_CHECKING:
@@ -41,19 +41,19 @@ class Layout:
     def major(self) -> dict[Effects, slice]:
         """Each major term's place in a level's block."""
         terms = [term for term in self.terms if term.grouping is self.grouping]
-        return dict(zip(terms, _spans([term.width for term in terms]), strict=True))
+        return dict(zip(terms, spans_of([term.width for term in terms]), strict=True))
 
     @cached_property
     def minor(self) -> dict[Effects, slice]:
         """Each minor term's columns of Z."""
         terms = [term for term in self.terms if term.grouping is not self.grouping]
-        return dict(zip(terms, _spans([term.size for term in terms]), strict=True))
+        return dict(zip(terms, spans_of([term.size for term in terms]), strict=True))
 
     @cached_property
     def parameters(self) -> dict[Effects, slice]:
         """Each random term's span of ψ."""
         terms = [term for term in self.terms if term.structure]
-        return dict(zip(terms, _spans([len(term.patterns) for term in terms]), strict=True))
+        return dict(zip(terms, spans_of([len(term.patterns) for term in terms]), strict=True))
 
     @property
     def width(self) -> int:
@@ -140,7 +140,3 @@ class Layout:
     def in_offset(self, values: FloatArray, sample: Sample) -> Sample:
         """Add Zb to the offset of some rows."""
         return replace(sample, offset=sample.plus_offset(self.dot(sample.x, values)))
-
-
-def _spans(sizes: list[int]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]

@@ -135,8 +135,9 @@ class MixedSolution(AdditiveSolution, HasEffects):
         return sum((effect.spread(x) for effect in self.random_effects), 0.0)
 
     @property
-    def residual_variance(self) -> float:
-        return self.covariance.dispersion
+    def residual_variance(self) -> float | None:
+        is_estimated = self.layout.parameters and not self.model.family.fixed_dispersion
+        return self.covariance.dispersion if is_estimated else None
 
     @property
     def droppable(self) -> list[str]:

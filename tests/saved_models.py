@@ -73,6 +73,9 @@ KINDS = {
     ),
     "additive": _fit("y ~ s(x, by=g, k=5) + s(z, bs='cc', k=5) + s(v, by=w, k=4)"),
     "dates": _fit("y ~ s(day, k=6) + I(day > '2024-03-01')", correlation="none"),
+    "constants": _fit(
+        "y ~ x + I(g %in% c('a', 'c')) + relevel(factor(k), 2) + I(day - min(day) > '30D') + grade"
+    ),
     "tensor": _fit("y ~ s(x, k=4) + ti(x, z, k=4) + te(v, w, k=4)"),
     "thin_plate": _fit("y ~ s(x, z, k=12)"),
     "solid_plate": _fit("y ~ s(x, z, v, k=14)"),
@@ -112,6 +115,12 @@ KINDS = {
     "naive_classifier": _classify("yes ~ y + g", naive=True, priors=[0.3, 0.7]),
 }
 WITH_ROWS = {"binomial_with_rows": KINDS["binomial"], "cox_with_rows": KINDS["cox"]}
+# Enough levels to be eliminated, and too many to draw.
+RECORDED = (
+    KINDS
+    | WITH_ROWS
+    | {"many_levels": lambda _: nonparam.fit("y ~ x + factor(step %% 200)", simulated(400))}
+)
 
 
 def answers(result, new, without=()):
@@ -231,7 +240,7 @@ def record(folder):
     data, path = simulated(), folder / "new_rows.json"
     if not path.exists():
         simulated(2, seed=1).to_json(path, orient="table", double_precision=3)
-    for kind, make in (KINDS | WITH_ROWS).items():
+    for kind, make in RECORDED.items():
         if not (folder / f"{kind}.nonparam").exists():
             result = make(data)
             result.save(

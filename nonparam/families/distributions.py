@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from scipy import special
 
 from nonparam._numerics.arrays import FloatArray
 
+_HUGE_COUNT = 1e15  # near which floats stop telling one count from the next
 _NO_EXCESS = 1e-7  # of variance, for a limit to stand in: nearer to it, scipy loses digits
 
 
@@ -48,7 +50,14 @@ class Counted:
     exposure: FloatArray | float = 1.0
 
     def quantile(self, p: FloatArray) -> FloatArray:
-        return np.asarray(self.law.ppf(p) / self.exposure)
+        with np.errstate(all="ignore"):
+            mean, variance = self.law.stats()
+            # scipy's search need never end for such a count, which is as good as a gamma.
+            is_huge, shape = mean > _HUGE_COUNT, mean / variance * mean
+            found = self.law.ppf(np.where(is_huge, np.nan, p))
+            if np.any(is_huge):
+                found = np.where(is_huge, special.gammaincinv(shape, p) * variance / mean, found)
+        return np.asarray(found / self.exposure)
 
     def ranks(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         count = np.rint(y * self.exposure)

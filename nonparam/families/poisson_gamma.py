@@ -19,6 +19,7 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.stirling import stirling_error
 
 _REACH = 8.0  # standard deviations to each side, beyond which terms are under 1e-14
+_MOST_RATE = 1e15  # where Y is μ to seven digits; far beyond, adding a stride leaves j as it is
 _TAIL_TERMS = 6  # more, for the long tail of a Poisson count with a small mean
 _TERMS_A_DEVIATION = 2.0  # skipping then errs by exp(−32) at most, for a Poisson mean of 16
 _NODE_SPACING = 0.15  # in log λ, times 3 + α: a cubic is within 1e-6 even between spikes
@@ -103,6 +104,7 @@ class PoissonGamma:
 
     def _below(self, ratio: FloatArray, rate: FloatArray) -> FloatArray:
         """Give P(Y ≤ `ratio` × μ)."""
+        rate = np.minimum(rate, _MOST_RATE)
         stride, reach = _stride(rate, self.shape), _REACH * np.sqrt(rate)
         j, last = np.maximum(np.floor(rate - reach), 1), rate + reach + 2 * _TAIL_TERMS
         total, mass, scaled = np.exp(-rate), np.exp(-rate), ratio * rate * self.shape

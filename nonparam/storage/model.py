@@ -130,7 +130,8 @@ class SavedModel(FittedModel):
 
     def outline(self, label: str, within: Within | None = None) -> FloatArray:
         outlines = self.ranges.outlines
-        return outlines.get((label, within), outlines[label, None])
+        found = outlines.get((label, within), outlines.get((label, None)))
+        return super().outline(label, within) if found is None else found
 
     def band_points(self, label: str) -> FloatArray:
         return self.ranges.band_points[label]

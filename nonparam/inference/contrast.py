@@ -147,8 +147,11 @@ class Difference:
     def _points(self, sides: tuple[Sample, Sample]) -> tuple[Columns, IntArray]:
         """Give the distinct points at which the moved terms are needed, and which is whose."""
         labels, count = list(self.new.x), len(sides[0])
-        if not labels:  # only the offset moves
-            return {}, np.zeros((2, count, 1), np.intp)
+        if not labels:  # only the offset moves, so a lone smoother cancels at any one point
+            x: Columns = self.model.frame.rows.pilot.take(slice(1)).x
+            return x if self.model.solution.is_lone_smoother else {}, np.zeros(
+                (2, count, 1), np.intp
+            )
         settings, number = distinct_rows(np.vstack([points_of(side.x, labels) for side in sides]))
         others = {label: self._others[0].x[label] for label in self._beside}
         rows = len(self.shares) if others else 1

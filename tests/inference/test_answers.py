@@ -280,3 +280,10 @@ def test_other_libraries_names_say_what_to_write():
         nonparam.fit("g ~ x", DATA, family="multinomial")
     with pytest.raises(NonparamError, match="no coefficients"):
         fit.design_matrix()
+
+
+@pytest.mark.parametrize("term", ["s(t)", "loess(t)", "s(t) + s(u)"])
+def test_a_contrast_of_offsets_is_their_difference(term):
+    data = dict(zip("tuxy", np.random.default_rng(0).random((4, 100)), strict=True))
+    found = nonparam.fit(f"y ~ {term} + offset(x)", data).contrast({"x": [1, 3]}, {"x": 0.5})
+    np.testing.assert_allclose(found[["fit", "se"]], [[0.5, 0], [2.5, 0]], atol=1e-12)

@@ -22,11 +22,14 @@ MOST_LEVERAGE = 0.9  # up to which a residual is scaled back to the size of its 
 WIDTH = 1 / np.pi  # a logistic kernel of this width has the variance of a box from −1 to 1
 
 
-def weighted_quantiles(values: FloatArray, w: FloatArray, shares: list[float]) -> FloatArray:
-    """Give quantiles, with each value in the middle of its weight."""
-    order = values.argsort()
-    below = w[order].cumsum() - w[order] / 2
-    return np.asarray(np.interp(np.multiply(shares, w.sum()), below, values[order]))
+def weighted_quantiles(values: FloatArray, sample: Sample, shares: list[float]) -> FloatArray:
+    """Give quantiles of a value for each row, each copy in the middle of its weight."""
+    order, w = values.argsort(), sample.weights
+    through, half = w[order].cumsum(), sample.each(w)[order] / 2
+    if sample.counts is None:
+        return np.asarray(np.interp(np.multiply(shares, w.sum()), through - half, values[order]))
+    ends = np.column_stack((through - w[order] + half, through - half)).ravel()
+    return np.asarray(np.interp(np.multiply(shares, w.sum()), ends, values[order].repeat(2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ class Calibration:
         self._residuals = (response - centre.mean(self._pilot)) / np.sqrt(left)
         middle = centre.mean(self._pilot)
         self._least = 1e-13 * (np.abs(middle).max() or 1.0) + FINEST * np.ptp(
-            weighted_quantiles(middle, self._pilot.weights, [0.1, 0.9])
+            weighted_quantiles(middle, self._pilot, [0.1, 0.9])
         )
 
     def _sizes(self, level: float) -> FloatArray:
@@ -59,7 +62,7 @@ class Calibration:
         The pinball loss counts most those on the level's side, so skewness may change with x.
         """
         w = self._pilot.weights
-        fence = FAR * weighted_quantiles(np.abs(self._residuals), w, [0.9])[0]
+        fence = FAR * weighted_quantiles(np.abs(self._residuals), self._pilot, [0.9])[0]
         sizes = 2 * pinball(self._residuals.clip(-fence, fence), level)
         return np.asarray(sizes + np.average(sizes, weights=w) / 100 + self._least)
 
@@ -88,7 +91,7 @@ class Calibration:
         edf = max(centre.solution.edf, 1)
         reach = _bofinger(level, count / edf)
         ends = [max(level - reach, level / 2), min(level + reach, (1 + level) / 2)]
-        low, high, quantile = weighted_quantiles(noise, w, [*ends, level])
+        low, high, quantile = weighted_quantiles(noise, pilot, [*ends, level])
         # Tied residuals have no spacing; those of normal noise have three times this, or more.
         least = np.average(sizes / spreads, weights=w)
         width = WIDTH * reach * max((high - low) / (ends[1] - ends[0]), least)

@@ -29,7 +29,7 @@ def fit_quantiles(
 ) -> list[QuantileModel]:
     """Fit each level, given what solves a model of any family."""
     pilot = frame.rows.pilot
-    low, high = weighted_quantiles(pilot.less_offset(pilot.y), pilot.weights, [0.1, 0.9])
+    low, high = weighted_quantiles(pilot.less_offset(pilot.y), pilot, [0.1, 0.9])
     margin = FAR * (high - low) or np.inf
     fenced = replace(
         frame, rows=map_rows(frame.rows, partial(_fenced, low - margin, high + margin))

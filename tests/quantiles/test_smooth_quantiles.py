@@ -155,3 +155,12 @@ def test_what_one_level_cannot_answer():
         nonparam.anova(fit, other)
     with pytest.warns(NonparamWarning, match="edge of the data"):
         nonparam.fit("y ~ s(x)", DATA, quantile=0.999)
+
+
+def test_counts_give_the_curve_and_band_of_repeated_rows():
+    rng = np.random.default_rng(0)
+    x, counts = rng.random(80), rng.integers(1, 4, 80)
+    data = {"x": x, "y": np.sin(6 * x) + rng.normal(0, 0.3, 80)}
+    counted = nonparam.fit("y ~ s(x)", data, counts=counts, quantile=0.2)
+    copied = nonparam.fit("y ~ s(x)", {k: v.repeat(counts) for k, v in data.items()}, quantile=0.2)
+    np.testing.assert_allclose(counted.interval(x), copied.interval(x), rtol=1e-5)

@@ -6,6 +6,8 @@ variance is taken off, and what is left is averaged over about one kernel width:
 correlation between estimates for weights, each times the precision of its b̂².
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
@@ -16,10 +18,13 @@ EVEN_BIAS = 0.25  # the squared bias over the variance, at the width that is bes
 ANCHORS_A_DF, FEWEST_ANCHORS, MOST_ANCHORS = 4, 48, 400
 
 
-def anchor_rows(columns: list[FloatArray], edf: float) -> IntArray:
-    """Pick some rows, a few to a kernel width, and along a line also where rows are sparse."""
+def anchor_rows(columns: list[FloatArray], edf: float, ties: Sequence[FloatArray] = ()) -> IntArray:
+    """Pick some rows, a few to a kernel width, and along a line also where rows are sparse.
+
+    Rows with equal `columns` are ordered by `ties`, so that their order in the data has no say.
+    """
     wanted = int(np.clip(ANCHORS_A_DF * edf, FEWEST_ANCHORS, MOST_ANCHORS))
-    rows = lexical_order(columns)
+    rows = lexical_order([*columns, *ties])
     ranks = np.linspace(0, len(rows) - 1, wanted).round().astype(np.intp)
     if len(columns) > 1:
         return rows[np.unique(ranks)]

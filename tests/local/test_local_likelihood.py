@@ -338,3 +338,14 @@ def test_units_and_order_do_not_matter(power, shift, seed):
 def test_refusals(formula, family, message):
     with pytest.raises(NonparamError, match=message):
         nonparam.fit(f"poisson ~ {formula}", DATA, family=family)
+
+
+def test_bands_of_varying_coefficients_do_not_depend_on_the_order_of_tied_rows():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.integers(20, size=150) / 2, "z": rng.normal(size=150)})
+    data["y"] = np.sin(data.x) * (1 + data.z) + rng.normal(0, 0.3, 150)
+    forward, backward = (
+        nonparam.fit("y ~ locpoly(x, h=1, by=z)", rows).interval(data[:10])
+        for rows in (data, data[::-1])
+    )
+    np.testing.assert_allclose(forward, backward, rtol=1e-6)

@@ -123,7 +123,8 @@ class LikelihoodEstimate(Estimate):
     def anchors(self) -> Columns:
         """Give some rows that are spread over the predictors."""
         x = self.smoother.layout.sample.x
-        rows = anchor_rows([*self._coordinates(x).T], self.smoother.edf)
+        ties = [x[z.label] for z in self.smoother.layout.by]
+        rows = anchor_rows([*self._coordinates(x).T], self.smoother.edf, ties)
         anchors = {label: values[rows] for label, values in x.items()}
         if not self.base and len(self.by) == 1:  # whose errors are in proportion to z
             anchors |= {label: np.ones(len(rows)) for label in self.by}

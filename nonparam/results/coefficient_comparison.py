@@ -43,7 +43,7 @@ def _keys(summary: Summary) -> set[str]:
 def _estimates(tables: Sequence[Table]) -> Column:
     column: Column = {}
     for table in tables:
-        prefix = "" if table.key == "coefficients" else f"{table.title}: "
+        prefix = "" if table.key == "coefficients" else f"{table.title.partition(':')[0]}: "
         for place, (heading, values) in enumerate(table.columns.items()):
             kinds = {"Std.": SE, "Lowe": LOWER, "Uppe": UPPER, "Pr(>": P}
             if statistic := kinds.get(heading[:4]) if place else ESTIMATE:

@@ -112,3 +112,10 @@ def test_a_table_labels_its_rows_and_refuses_a_misfit():
     ):
         with pytest.raises(NonparamError, match=cause):
             nonparam.table(*parts)
+
+
+def test_a_scales_coefficients_are_named_by_their_part():
+    data = nonparam.datasets.wages()
+    fit = nonparam.fit("wage ~ age", data, scale="~ age")
+    table = nonparam.compare(fit, fit, coefficients=True)
+    assert "Log scale: age " in str(table)

@@ -16,7 +16,7 @@ from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam._numerics.threads import one_blas_thread
 from nonparam.core.criteria import CLUSTER_CV
 from nonparam.core.estimate import Errors, Part
-from nonparam.core.search import Search, best_dip, minimise
+from nonparam.core.search import Search, dips, minimise
 from nonparam.data.rows import MemoryRows
 from nonparam.dependent.clusters import MANY_CLUSTERS, ClusterErrors, Clusters, degrees_of
 from nonparam.dependent.dependence import DependentAdditive
@@ -29,7 +29,7 @@ from nonparam.penalised.expansion import Request, expand, scores_at
 from nonparam.penalised.fitting import fit_additive
 from nonparam.penalised.matrix import CHUNK_ENTRIES
 from nonparam.penalised.model import Model
-from nonparam.penalised.newton import Step, converge, first_step
+from nonparam.penalised.newton import Step, converge, first_step, held
 from nonparam.penalised.solution import AdditiveSolution
 
 # Beyond so many clusters, several are left out at a time; with a wide design, more.
@@ -67,11 +67,11 @@ def cross_validated(model: Model, clusters: Clusters) -> tuple[Step, Search]:
     """Fit a model with the free λ that predict whole clusters best."""
     with one_blas_thread():
         while True:
-            fit = converge(first_step(model), roughly=True)
+            fit = _roughly(first_step(model))
             score, free, unaware = ClusterScore(fit, clusters), fit.tuner.free, fit.trial.log_lam
             fit = _tuned(fit, score, free, unaware)
             if not model.family.is_least_squares:  # the weights should be those of the choice
-                fit = converge(fit.retuned(_settled(fit)), roughly=True)
+                fit = _roughly(fit.retuned(_settled(fit)))
                 score = ClusterScore(fit, clusters)
                 fit = _tuned(fit, score, free, unaware)
             if not (larger := enlarged(model, fit)):
@@ -83,23 +83,39 @@ def cross_validated(model: Model, clusters: Clusters) -> tuple[Step, Search]:
     return fit_additive(_settled(fit)), search
 
 
+def _roughly(fit: Step) -> Step:
+    """Converge roughly, and end on the expected information, which has a fit at every λ."""
+    fit = converge(fit, roughly=True)
+    if fit.model.family.is_canonical:
+        return fit
+    return held(fit, fit.model, fit.trial.model.base, fit.trial.log_lam)
+
+
 def _tuned(fit: Step, score: ClusterScore, free: BoolArray, unaware: FloatArray) -> Step:
     """Scan each free log λ in turn over its whole range, and with several, do so twice.
 
-    A dip that is rougher than the log λ of a fit that is `unaware` of the clusters is suspect.
+    A dip that is rougher than the log λ of a fit that is `unaware` of the clusters is suspect,
+    if it adds a degree of freedom. The rough end is a dip like any other: where a term has several
+    penalties, it is often best to drop one.
     """
     log_lam = fit.trial.log_lam.copy()
 
     def best_of(j: int) -> float:
         half = np.log(fit.trial.model.halving[j])
-        grid = np.append(np.arange(half[0] - 1, half[-1] + 4), half[-1] + 12)
+        # Where other modes can stand in for its own, a penalty bites at a far smaller λ.
+        lowest = half[0] - 1 - np.ceil(half[0] - unaware[j]).clip(0, 12)
+        grid = np.append(np.arange(lowest, half[-1] + 4), half[-1] + 12)
+
+        def placed(value: float) -> FloatArray:
+            return np.where(np.arange(len(free)) == j, value, log_lam)
 
         def losses(value: float) -> FloatArray:
-            return score.losses(np.where(np.arange(len(free)) == j, value, log_lam))
+            return score.losses(placed(value))
 
         def pick(scores: FloatArray) -> int:
-            best = best_dip(scores)
-            if grid[best] > unaware[j] - 1:
+            best = int(min(dips(scores)[::-1], key=scores.__getitem__))
+            own, usual = (fit.tuner.at(placed(value)).edf for value in (grid[best], unaware[j]))
+            if grid[best] > unaware[j] - 1 or own < usual + 1:
                 return best
             widths = np.exp(grid / 4)  # of the equivalent kernel, up to a factor
             return steady_dip(widths, scores, best, lambda h: losses(4 * np.log(h)))

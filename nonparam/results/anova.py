@@ -66,6 +66,8 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
     if any(isinstance(fit, Fit) and isinstance(fit._model, SavedModel) for fit in fits):
         needs_fit("anova()")
     models = comparable_models("anova", fits)
+    for pair in pairwise(models):
+        _require_same_dependence(*pair)
     if any(len(model.parts) > 1 for model in models):
         return scale_anova(models, test, variance)
     if len({model.family for model in models}) > 1:
@@ -87,6 +89,25 @@ def anova(*fits: Fit, test: str | None = None, variance: str | None = None) -> S
             return mixed_anova(models, variance or "local")
         table = _drop_each if len(models) == 1 else _in_sequence
         return table(models, by_f, variance or "local")
+
+
+def _require_same_dependence(one: FittedModel, other: FittedModel) -> None:
+    """Refuse a test that would drop a declared dependence: tests take the larger fit's errors."""
+    small, large = tests.smaller_first(one, other)
+    declared = [
+        {name: source.variable.label for name, source in model.frame.schema.tags.items()}
+        for model in (small, large)
+    ]
+    if declared[0] == declared[1]:
+        return
+    is_found = "time" in declared[0] and not declared[1] and isinstance(large, SerialModel)
+    has_own_errors = len(small.parts) > 1 or random_effects(small)
+    is_extended = not has_own_errors and small.frame.term_labels != large.frame.term_labels
+    if not (is_found or (is_extended and not declared[0])):
+        raise NonparamError(
+            "anova() tests terms, and needs fits with the same cluster= or correlation=. To judge "
+            "the correlation itself, read its limits in the summary, or use compare()."
+        )
 
 
 class Misfit(NamedTuple):

@@ -219,3 +219,37 @@ def test_many_clusters_of_any_size():
     moves = (data.y.sum() - sums["sum"]) / (900 - sums["size"]) - data.y.mean()
     variance = nonparam.fit("y ~ 1", data, cluster="id").cov_params().iloc[0, 0]
     assert variance == pytest.approx(moves @ moves * (1 - 1 / len(sums)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tails_whose_observed_information_is_indefinite(seed):
+    data = subjects(seed, visits=4)
+    data["y"] = data["mean"] + 0.2 * np.random.default_rng(seed).standard_t(1.5, len(data))
+    fit = nonparam.fit('y ~ s(x, bs="ad")', data, family="t", cluster="id")
+    assert np.sqrt(np.mean((fit.fitted - data["mean"]) ** 2)) < 0.15
+
+
+@pytest.mark.parametrize(("term", "select"), [('s(x, bs="ad")', False), ("s(x)", True)])
+def test_one_of_a_terms_penalties_may_vanish(term, select):
+    # The clusters share nothing here, so allowing for them should cost little.
+    errors = []
+    for seed in range(6):
+        data = subjects(seed, visits=4)
+        data["y"] = data["mean"] + np.random.default_rng(seed).normal(0, 0.2, len(data))
+        fits = (nonparam.fit(f"y ~ {term}", data, select=select, cluster=c) for c in ("id", None))
+        errors.append([np.mean((fit.fitted - data["mean"]) ** 2) for fit in fits])
+    aware, unaware = np.mean(errors, axis=0)
+    assert aware < 2 * unaware
+
+
+@pytest.mark.parametrize("errors", [{"cluster": "id"}, {"correlation": "ar1(x | id)"}])
+@pytest.mark.parametrize(
+    ("added", "options"), [("treat", {}), ("(1 | id)", {}), ("treat", {"scale": "~ x"})]
+)
+def test_anova_does_not_forget_the_smaller_fits_dependence(errors, added, options):
+    data = subjects(0)
+    small = nonparam.fit("y ~ x", data, **errors)
+    large = nonparam.fit(f"y ~ x + {added}", data, **options)
+    for pair in ((small, large), (large, small)):
+        with pytest.raises(NonparamError, match="same cluster= or correlation="):
+            nonparam.anova(*pair)

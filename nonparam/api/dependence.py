@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from nonparam._numerics.arrays import FloatArray
-from nonparam.api.engines import additive_model, kernel_terms, lone_smoother
+from nonparam.api.engines import additive_model, kernel_terms
 from nonparam.api.local_likelihood import is_local_likelihood, solve_locally
+from nonparam.api.stand_ins import as_bases, lone_curve, spline_alone, stand_in_share
 from nonparam.backfit.solution import Backfit, backfit
-from nonparam.bases.penalised import MOST_KNOTS, CubicSpline
 from nonparam.core.criteria import FROM_SUMS, ROBUST_REML
-from nonparam.core.protocols import Factor, TermCall
 from nonparam.core.search import Search
 from nonparam.data import checks
-from nonparam.data.ordering import distinct_values
 from nonparam.data.rows import MemoryRows, Rows, without_offset
 from nonparam.dependent import widths
 from nonparam.dependent.cluster_fit import ClusterSolution, cross_validated
@@ -37,15 +34,9 @@ from nonparam.local.likelihood.solution import LikelihoodSolution
 from nonparam.local.score import Score, Scorer
 from nonparam.local.solution import LocalSolution
 from nonparam.penalised.fitting import fit_additive
-from nonparam.penalised.model import Model
-from nonparam.penalised.spline.fitting import fit_spline
-from nonparam.penalised.spline.solution import SplineSolution
 from nonparam.terms.grouped import RandomTerm
 from nonparam.terms.kernel import KernelTerm
-from nonparam.terms.penalised import check_columns
-from nonparam.terms.spline import Spline, s
-from nonparam.terms.spline_options import SplineOptions
-from nonparam.terms.tensor import te
+from nonparam.terms.spline import Spline
 
 _AR1 = re.compile(r"\s*ar1\(\s*~?\s*([^|\s][^|]*?)\s*(?:\|\s*(\S.*?)\s*)?\)\s*", re.I | re.S)
 
@@ -96,35 +87,6 @@ def fit_dependent(frame: ModelFrame, family: Family, criterion: str | None) -> D
     )
 
 
-def lone_curve(frame: ModelFrame, family: Family) -> KernelTerm | Spline | None:
-    """Give the lone smoother, unless it is a thin plate, which reads as an additive model."""
-    lone = lone_smoother(frame, family)
-    return None if isinstance(lone, Spline) and len(lone.variables) > 1 else lone
-
-
-def as_bases(frame: ModelFrame, family: Family, criterion: str | None) -> Model:
-    """Give the additive model, with penalised stand-ins for any kernel terms."""
-    lone = lone_curve(frame, family)
-    if kernels := kernel_terms(frame):
-        others = [term for term in frame.terms if len(term) > 1 or term[0] not in kernels]
-        stand_ins = [(factor,) for term in kernels for factor in _stand_ins(frame, term)]
-        terms = (*others, *(term for term in stand_ins if term not in others))
-        return additive_model(replace(frame, terms=terms), family, None)
-    if not isinstance(lone, Spline):
-        return additive_model(frame, family, criterion)
-    if lone.options.is_untuned and not criterion:
-        # A chosen smoothness hardly depends on the knots, so very many give way to the usual ones.
-        if (len(frame.rows.pilot) if lone.options.all_knots else lone.options.k or 0) > MOST_KNOTS:
-            frame = replace(frame, terms=((replace(lone, options=SplineOptions()),),))
-        return additive_model(frame, family, None)
-    # A lone spline whose tuning is given has knots of its own.
-    alone, model = _alone(frame, lone, criterion), additive_model(frame, family, None)
-    (knots,), (smooth,) = alone.knots[lone.label], model.smooths
-    check_columns(len(knots))
-    smooth = replace(smooth, basis=CubicSpline(lone.variables[0].label, knots), grows=False)
-    return replace(model, smooths=(smooth,), criterion=criterion or model.criterion)
-
-
 def serial_model(
     frame: ModelFrame, family: Family, criterion: str | None, found: SerialFit
 ) -> SerialModel:
@@ -134,7 +96,7 @@ def serial_model(
     solution: DependentAdditive | DependentLocal | DependentBackfit = bases
 
     def matching(term: KernelTerm) -> Scorer:
-        return partial(widths.Match, _share(frame, bases, term))
+        return partial(widths.Match, stand_in_share(frame, bases, term))
 
     if isinstance(lone, KernelTerm):
         smoother = _kernel_fit(lone, without_offset(frame.rows), criterion, matching(lone))
@@ -165,7 +127,7 @@ def _fit_clusters(
 
     model, search = as_bases(frame, family, criterion), None
     if isinstance(lone, Spline) and criterion:  # the very λ that it has without clusters
-        alone = _alone(frame, lone, criterion)
+        alone = spline_alone(frame, lone, criterion)
         smooth = replace(model.smooths[0], lam=tuple(np.ravel(alone.tuning[lone.label]["lam"])))
         model = replace(model, smooths=(smooth,), criterion=ROBUST_REML)
         search = alone.criterion_curve()
@@ -181,29 +143,6 @@ def _fit_clusters(
         left_out = errors.left_out + solution.fitted(sample) - plain.fitted(sample)
         solution = DependentBackfit(plain.equations, replace(errors, left_out=left_out), search)
     return ClusterModel(frame, family, solution, source=solution, clusters=clusters)
-
-
-def _alone(frame: ModelFrame, term: Spline, criterion: str | None) -> SplineSolution:
-    rows = without_offset(frame.rows)
-    return fit_spline(term.label, term.variables[0], rows, term.options, criterion)
-
-
-def _stand_ins(frame: ModelFrame, term: KernelTerm) -> list[Factor]:
-    """Give a surface for two predictors, and otherwise a curve or a line for each."""
-    x = frame.rows.pilot.x
-    curved = tuple(v for v in term.variables if len(distinct_values(x[v.label])) > 3)
-    lines: list[Factor] = [v for v in term.variables if v not in curved]
-    if len(curved) == 2:
-        call = TermCall(f"te for {term.label}", curved, frame.rows)
-        return [*lines, te(call)]
-    calls = [TermCall(f"s({v.label}) for {term.label}", (v,), frame.rows) for v in curved]
-    return [*lines, *(s(call) for call in calls)]
-
-
-def _share(frame: ModelFrame, bases: DependentAdditive, term: KernelTerm) -> FloatArray:
-    """Give the sum of a kernel term's stand-ins at the rows."""
-    labels = [factor.label for factor in _stand_ins(frame, term)]
-    return bases.estimate(labels).predict(frame.rows.pilot.x)
 
 
 def _kernel_fit(
@@ -225,7 +164,7 @@ def _backfit(
     sample, searches = without_offset(frame.rows).pilot, []
     residuals = sample.y - bases.fitted(sample)
     for j, term in enumerate(kernels):
-        rows = MemoryRows(replace(sample, y=residuals + _share(frame, bases, term)))
+        rows = MemoryRows(replace(sample, y=residuals + stand_in_share(frame, bases, term)))
         smoother = _kernel_fit(term, rows, None, scorer_of(term))
         if smoother.search:
             value = np.atleast_1d(smoother.tuning[term.label][term.parameter])

@@ -11,10 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.api.dependence import as_bases, serial_model
+from nonparam.api.dependence import serial_model
 from nonparam.api.engines import kernel_terms, lone_smoother, solve
 from nonparam.api.local_likelihood import is_local_likelihood
 from nonparam.api.mixed import MANY_LEVELS
+from nonparam.api.stand_ins import as_bases
 from nonparam.core.protocols import Factor
 from nonparam.data.rows import MemoryRows
 from nonparam.data.variables import Variable

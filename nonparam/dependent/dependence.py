@@ -5,14 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
-
 from nonparam._numerics.arrays import FloatArray
 from nonparam.core.estimate import Component, Errors, Estimate, Noise, Solution, Wald
-from nonparam.penalised.coordinates import named_spans
 from nonparam.penalised.newton import Step
 from nonparam.penalised.solution import AdditiveSolution
-from nonparam.penalised.wald import chi_square
 
 
 class Dependence(ABC):
@@ -76,13 +72,7 @@ class DependentAdditive(AdditiveSolution):
     ) -> Wald | None:
         found = super().wald(terms, errors, beyond)
         if not found and self._only_adds_linear(terms, beyond):  # nearly collinear ones
-            spans = zip(self.model.linear, named_spans(self.model), strict=True)
-            tested = np.r_[tuple(span for term, span in spans if term.label in terms)]
-            values, root = self.coefficients.values[tested], self.coefficients.root(errors)[tested]
-            known = ~np.isnan(values)
-            if not known.any():
-                return Wald(np.nan, np.nan)
-            found = Wald(chi_square(values[known], root[known]), int(known.sum()))
+            found = self._named_wald(terms, errors)
         return self.dependence.joint(found, errors) if found and errors.dependent else found
 
     def _only_adds_linear(self, terms: Collection[str], beyond: Solution | None) -> bool:

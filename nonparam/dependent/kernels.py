@@ -28,13 +28,13 @@ from nonparam.core.estimate import (
     count_of,
 )
 from nonparam.core.search import Search
+from nonparam.core.wald import chi_square, whole_df
 from nonparam.data.ordering import lexical_order
 from nonparam.data.rows import Columns, Sample
 from nonparam.dependent.clusters import MANY_CLUSTERS, ClusterErrors, degrees_of
 from nonparam.dependent.dependence import Dependence
 from nonparam.local.estimate import LocalEstimate
 from nonparam.local.solution import LocalSolution
-from nonparam.penalised.wald import chi_square, whole_df
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array

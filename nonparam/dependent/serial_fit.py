@@ -16,7 +16,6 @@ from nonparam._numerics.brent import fmin
 from nonparam._numerics.threads import one_blas_thread
 from nonparam.core.criteria import ROBUST_REML, Criterion
 from nonparam.core.search import minimise
-from nonparam.data.rows import Sample
 from nonparam.dependent.growth import enlarged
 from nonparam.dependent.lagged import LaggedProducts
 from nonparam.dependent.series import Series
@@ -88,10 +87,8 @@ class SerialFit:
 
 def residuals(fit: Step) -> FloatArray:
     """Give y less the offset and the fit."""
-    sample: Sample = fit.model.rows.pilot
-    at = fit.coordinates
-    y = sample.y if sample.offset is None else sample.y - sample.offset
-    return y - at.design.dot(at.transform @ fit.theta, sample)
+    sample = fit.model.rows.pilot
+    return sample.less_offset(sample.y) - fit.coordinates.dot(fit.theta, sample)
 
 
 def fit_serial(model: Model, series: Series, opening: Step | None = None) -> SerialFit:
@@ -119,7 +116,7 @@ def _best(surface: Surface) -> SerialFit:
             f"{count} rows are too few to estimate a correlation beside this model's "
             "coefficients. Use fewer terms, or drop correlation."
         )
-    if opening.trial.rss < 1e3 * working.rounding:  # an exact fit has no errors to correlate
+    if opening.trial.is_exact:  # which leaves no errors to correlate
         return SerialFit(surface.fit(0.0)[0], series, 0.0)
     fits: dict[float, Step] = {}
 

@@ -33,7 +33,7 @@ class Doubt(NamedTuple):
 def doubt_of(found: SerialFit, surface: Surface) -> Doubt:
     """Walk from the best ρ to each side, and average."""
     best, criterion, count = found.step.trial, surface.criterion, surface.criterion.count
-    if best.rss < 1e3 * best.model.rounding:
+    if best.is_exact:
         return Doubt(np.eye(len(best.theta)), (found.rho, found.rho))
     centre = math.atanh(found.rho)
     spacing = min(0.8 / math.sqrt(count * (1 - found.rho**2)), 0.25)  # 0.8 standard errors

@@ -18,6 +18,7 @@ from nonparam.dependent.lagged import LaggedProducts
 from nonparam.dependent.serial_fit import SerialFit, Surface, residuals
 from nonparam.dependent.serial_posterior import Doubt, doubt_of
 from nonparam.dependent.series import SerialErrors
+from nonparam.penalised.algebra import symmetric_root
 from nonparam.penalised.covariance import Covariance
 from nonparam.penalised.matrix import CHUNK_ENTRIES
 from nonparam.penalised.solution import AdditiveSolution
@@ -54,12 +55,7 @@ class SerialCovariance(Covariance):
             return root
         axes = self.fit.trial.root
         plain = np.linalg.solve(axes, root)
-        return axes @ _symmetric_root(plain @ plain.T) @ _symmetric_root(self.doubt.ratio)
-
-
-def _symmetric_root(matrix: FloatArray) -> FloatArray:
-    values, vectors = np.linalg.eigh(matrix)
-    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
+        return axes @ symmetric_root(plain @ plain.T) @ symmetric_root(self.doubt.ratio)
 
 
 class SerialSolution(DependentAdditive):

@@ -29,6 +29,7 @@ class Cox(Family):
     sampled: bool = False
 
     name, links = "cox", ("log",)
+    ratio_name = "Hazard ratio"
     is_discrete = fixed_dispersion = True
 
     @property

@@ -128,6 +128,7 @@ class Binomial(_Counts):
     name, canonical = "binomial", "logit"
     links = ("logit", "probit", "cloglog", "log")
     needs = "0 or 1, two labels, cbind(k, n - k), or proportions with the trials as weights"
+    ratio_name, if_overdispersed = "Risk ratio", 'family="quasibinomial"'
     takes_labels = True
 
     @property
@@ -186,6 +187,7 @@ class Poisson(_Counts):
     name, canonical = "poisson", "log"
     links = ("log", "identity", "sqrt")
     needs = "counts, which are not negative"
+    ratio_name, if_overdispersed = "Rate ratio", 'family="quasipoisson" or "nb"'
 
     def allows(self, y: FloatArray) -> BoolArray:
         return y >= 0
@@ -216,9 +218,9 @@ class Poisson(_Counts):
         return distributions.counts(mu * exposure, dispersion - 1, exposure)
 
 
-class Gamma(ExponentialFamily):
-    name, canonical = "gamma", "inverse"
-    links = ("inverse", "log", "identity")
+class PositiveFamily(ExponentialFamily):
+    """A family whose responses and means are all above zero."""
+
     needs = "positive numbers"
 
     def allows(self, y: FloatArray) -> BoolArray:
@@ -226,6 +228,11 @@ class Gamma(ExponentialFamily):
 
     def is_undefined(self, eta: FloatArray) -> BoolArray:
         return (eta <= 0) & self.link.positive
+
+
+class Gamma(PositiveFamily):
+    name, canonical = "gamma", "inverse"
+    links = ("inverse", "log", "identity")
 
     def start(self, y: FloatArray, w: FloatArray, average: float) -> FloatArray:
         return y + average / 10  # with a small shape, some y are next to nothing

@@ -44,6 +44,8 @@ class Family(ABC):
     name: ClassVar[str]
     links: ClassVar[tuple[str, ...]]  # the default comes first
     needs: ClassVar[str] = "numbers"
+    ratio_name: ClassVar[str] = "Ratio"  # of a coefficient's exponential, under a log link
+    if_overdispersed: ClassVar[str] = 'variance="local"'  # what a summary then advises
     takes_labels: ClassVar[bool] = False
     is_discrete: ClassVar[bool] = False  # whether φ = 1 is what its counts would have by chance
     fixed_dispersion: ClassVar[bool] = False

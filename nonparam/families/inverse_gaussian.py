@@ -2,22 +2,15 @@
 
 import numpy as np
 
-from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam._numerics.arrays import FloatArray
 from nonparam.families import distributions
-from nonparam.families.exponential import ExponentialFamily
+from nonparam.families.exponential import PositiveFamily
 
 
-class InverseGaussian(ExponentialFamily):
+class InverseGaussian(PositiveFamily):
     name = "inverse.gaussian"
     canonical = ""  # 1/μ² is −2 times the canonical link, so it takes the general formulas
     links = ("1/mu^2", "log", "inverse", "identity")
-    needs = "positive numbers"
-
-    def allows(self, y: FloatArray) -> BoolArray:
-        return y > 0
-
-    def is_undefined(self, eta: FloatArray) -> BoolArray:
-        return (eta <= 0) & self.link.positive
 
     def start(self, y: FloatArray, w: FloatArray, average: float) -> FloatArray:
         return (y + average) / 2  # small responses have huge weights, and huge values of 1/y²

@@ -31,6 +31,7 @@ class NegativeBinomial(Poisson, ParameterFamily):
 
     name, canonical = "nb", ""
     needs, needs_whole = "whole counts, which are not negative", True
+    if_overdispersed = 'family="nb", which estimates theta'
 
     @property
     def theta(self) -> float:

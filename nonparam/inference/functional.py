@@ -15,6 +15,7 @@ from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
 from nonparam.core.estimate import Errors, Part
 from nonparam.data.rows import add
 from nonparam.errors import warn
+from nonparam.penalised.algebra import symmetric_root
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -145,8 +146,6 @@ def _largest_normals(root: FloatArray) -> FloatArray:
     if not usable.any():
         return np.zeros(DRAWS)
     unit = root[usable] / lengths[usable, None]
-    values, vectors = np.linalg.eigh(unit @ unit.T)
-    # The symmetric root, unlike the eigenvectors, moves smoothly with the data.
-    symmetric = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+    symmetric = symmetric_root(unit @ unit.T)
     draws = np.random.default_rng(0).standard_normal((len(unit), DRAWS), np.float32)
     return np.sort(np.abs(symmetric.astype(np.float32) @ draws).max(axis=0)).astype(float)

@@ -14,13 +14,13 @@ from scipy import special
 from nonparam.core.criteria import ROBUST_REML
 from nonparam.core.estimate import Errors, Solution, Wald
 from nonparam.core.protocols import SmoothTerm
+from nonparam.core.wald import whole_df
 from nonparam.data.rows import MemoryRows, Rows
 from nonparam.inference.model import FittedModel
 from nonparam.inference.trend import dependent_trend_tests, trend_tests
 from nonparam.penalised.fitting import fit_additive
 from nonparam.penalised.model import Model
 from nonparam.penalised.solution import AdditiveSolution
-from nonparam.penalised.wald import whole_df
 
 
 class Test(NamedTuple):

@@ -63,6 +63,12 @@ def scaled_root(gram: FloatArray) -> FloatArray:
     return square_root(unit) * lengths
 
 
+def symmetric_root(matrix: FloatArray) -> FloatArray:
+    """Give the root that, unlike the eigenvectors, moves smoothly with the matrix."""
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
+
+
 def independent(columns: FloatArray, tolerance: float) -> BoolArray:
     """Mark the columns, of length at most 1, that those before them do not span."""
     kept = np.zeros(columns.shape[1], bool)

@@ -10,6 +10,7 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Indicator
 from nonparam.core.estimate import Coefficients, Component, Errors, Estimate, Solution, Tuning, Wald
 from nonparam.core.search import Search
+from nonparam.core.wald import chi_square, whole_df
 from nonparam.data.rows import Columns, Sample
 from nonparam.errors import NonparamError
 from nonparam.penalised.coefficients import NamedCoefficients
@@ -20,7 +21,7 @@ from nonparam.penalised.fitting import iterate
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, first_step
 from nonparam.penalised.objective import profile
-from nonparam.penalised.wald import CHOICE_ALLOWANCE, wald_test, whole_df
+from nonparam.penalised.wald import CHOICE_ALLOWANCE, wald_test
 from nonparam.terms.bound import Linear
 
 
@@ -240,3 +241,18 @@ class AdditiveSolution(Solution):
         else:
             root = self.covariance.root(errors)
         return wald_test(self.fit, tested, df, root, replaced)
+
+    def _named_rows(self, terms: Collection[str], matrix: FloatArray) -> FloatArray:
+        """Turn rows for θ into those of some linear terms' coefficients that are not aliased."""
+        named, model = self.named_coefficients.named(matrix), self.model
+        spans = zip(model.linear, named_spans(model), strict=True)
+        rows = np.vstack([named[:0], *(named[span] for term, span in spans if term.label in terms)])
+        return rows[~np.isnan(rows[:, 0])]
+
+    def _named_wald(self, terms: Collection[str], errors: Errors) -> Wald:
+        """Test linear terms, where θ mixes them to keep its digits."""
+        both = np.column_stack((self.fit.theta, self.covariance.root(errors)))
+        rows = self._named_rows(terms, both)
+        if not len(rows):
+            return Wald(np.nan, np.nan)
+        return Wald(chi_square(rows[:, 0], rows[:, 1:]), len(rows))

@@ -5,7 +5,6 @@ takes as many as the smooth has degrees of freedom, by the count tr(2F − F²) 
 smoothing bias: those in which the curve has the greatest posterior variance.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
 from nonparam.core.estimate import Wald
+from nonparam.core.wald import chi_square, whole_df
 from nonparam.data.rows import Sample
 from nonparam.penalised.algebra import scaled_root, unit_diagonal
 from nonparam.penalised.matrix import DesignMatrix, by_weights
@@ -22,14 +22,6 @@ from nonparam.terms.bound import Linear
 # A term that is zero has no bias, but its directions were chosen to fit the data. This share of the
 # allowance for bias offsets that, by benchmarks/rejection_rates.py. Against a line none is needed.
 CHOICE_ALLOWANCE = 0.5
-
-
-def whole_df(df: float) -> int:
-    """Count fractional degrees of freedom in full, which offsets the choice of smoothness.
-
-    Besides, a smooth that shrinks to a line adds a sliver, on which any gain would look rare.
-    """
-    return max(math.ceil(df - 0.05), 1)
 
 
 def wald_test(
@@ -53,13 +45,6 @@ def wald_test(
     spread = values @ fit.trial.inverse[np.ix_(tested, tested)] @ values.T
     project = np.linalg.eigh(spread)[1][:, -rank:].T @ values
     return Wald(chi_square(project @ fit.theta[tested], project @ root[tested]), rank)
-
-
-def chi_square(values: FloatArray, root: FloatArray) -> float:
-    """Give the squared length of some values in their standard errors."""
-    sizes = np.abs(root).max(axis=1) + 1e-300
-    scores = np.linalg.lstsq(root / sizes[:, None], values / sizes)[0]
-    return float(scores @ scores)
 
 
 def _beyond(fit: Step, tested: IntArray, terms: Sequence[Linear]) -> tuple[FloatArray, int]:

@@ -22,12 +22,6 @@ from nonparam.results.scale_tables import scale_tables
 from nonparam.storage.model import SavedModel
 from nonparam.tables import Summary, Table
 
-_LOOSER = {
-    "binomial": 'family="quasibinomial"',
-    "poisson": 'family="quasipoisson" or "nb"',
-    "nb": 'family="nb", which estimates theta',
-}
-
 
 def summarise(model: FittedModel, variance: str | None) -> Summary:
     """Gather the tables that apply to a model."""
@@ -70,7 +64,7 @@ def cautions(model: FittedModel, variance: str | None) -> list[str]:
     found = f"The residuals vary {ratio:.3g} times as much as the {name} family allows"
     if (variance or model.default_variance) == "local":
         return [f"{found}. Bands and tests allow for that, but AIC does not."]
-    return [f"{found}, so its tests are too hopeful. Use {_LOOSER[name]}."]
+    return [f"{found}, so its tests are too hopeful. Use {model.family.if_overdispersed}."]
 
 
 def _description(model: FittedModel, variance: str | None) -> Table:

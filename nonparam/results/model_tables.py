@@ -10,13 +10,6 @@ from nonparam.inference.model import FittedModel
 from nonparam.inference.tests import term_test
 from nonparam.tables import Table
 
-_LOG_RATIOS = {
-    "binomial": "Risk ratio",
-    "poisson": "Rate ratio",
-    "nb": "Rate ratio",
-    "cox": "Hazard ratio",
-}
-
 
 def model_tables(model: FittedModel, variance: str | None) -> list[Table]:
     """Give the tables that apply, which for a lone smoother is none."""
@@ -75,7 +68,7 @@ def _ratio_name(model: FittedModel) -> str:
     """Say what the exponential of a coefficient is."""
     family, response = model.family, model.frame.response
     if family.link_name == "log":
-        return _LOG_RATIOS.get(family.name.removeprefix("quasi"), "Ratio")
+        return family.ratio_name
     if family.link_name == "identity":
         return "Ratio" if response and response.label.startswith("log(") else ""
     return {"logit": "Odds ratio", "cloglog": "Hazard ratio"}.get(family.link_name, "")

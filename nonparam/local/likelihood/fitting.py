@@ -136,7 +136,7 @@ def _without_offset(sample: Sample, family: Family) -> Sample:
     if sample.offset is None:
         return sample
     if family.is_least_squares:
-        return replace(sample, y=sample.y - sample.offset, offset=None)
+        return replace(sample, y=sample.less_offset(sample.y), offset=None)
     if isinstance(family, exponential.Poisson) and family.link_name == "log":
         exposure = np.exp(sample.offset)
         return replace(sample, y=sample.y / exposure, w=sample.weights * exposure, offset=None)

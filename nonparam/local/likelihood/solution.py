@@ -1,6 +1,5 @@
 """A fitted local likelihood, as results see it."""
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.core.criteria import GROUPED_CV
 from nonparam.core.estimate import Component, ConstantNoise, Errors, Solution, Tuning, Wald
 from nonparam.core.search import Search
+from nonparam.core.wald import whole_df
 from nonparam.data.rows import Columns, Sample
 from nonparam.data.variables import Variable
 from nonparam.local.likelihood.estimate import LikelihoodEstimate
@@ -186,7 +186,7 @@ class LikelihoodSolution(Solution):
             flat /= np.linalg.norm(flat)
             value, root = value - flat * (flat @ value), root - np.outer(flat, flat @ root)
         variances, directions = np.linalg.eigh(root @ root.T)
-        df = max(math.ceil(self.components[0].edf - estimate.base - 0.05), 1)
+        df = whole_df(self.components[0].edf - estimate.base)
         df = min(df, int(np.sum(variances > 1e-6 * variances.max(initial=0))))
         if not df:
             return Wald(np.nan, np.nan)

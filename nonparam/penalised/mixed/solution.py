@@ -8,10 +8,10 @@ import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam.core.estimate import VALUE, Coefficients, Component, Errors, Solution, Wald
+from nonparam.core.wald import whole_df
 from nonparam.data.rows import Columns, Sample
 from nonparam.penalised.algebra import square_root
 from nonparam.penalised.chunk import Chunk
-from nonparam.penalised.coordinates import named_spans
 from nonparam.penalised.fitting import iterate
 from nonparam.penalised.mixed.coefficients import (
     FactorCoefficients,
@@ -26,7 +26,6 @@ from nonparam.penalised.mixed.sums import WideChunk, by_level, flat
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, first_step
 from nonparam.penalised.solution import AdditiveSolution
-from nonparam.penalised.wald import chi_square, whole_df
 from nonparam.terms.grouped import Effects, HasEffects, RandomEffect
 
 
@@ -164,24 +163,6 @@ class MixedSolution(AdditiveSolution, HasEffects):
         if len(own) < len(terms) or any(term.structure for term in own):
             return None
         return self._factor_wald(own, errors)
-
-    def _named_rows(self, terms: Collection[str], matrix: FloatArray) -> FloatArray:
-        """Turn rows for θ into those of some linear terms' coefficients that are not aliased."""
-        named, model = self.named_coefficients.named(matrix), self.model
-        spans = zip(model.linear, named_spans(model), strict=True)
-        rows = np.vstack([named[:0], *(named[span] for term, span in spans if term.label in terms)])
-        return rows[~np.isnan(rows[:, 0])]
-
-    def _named_wald(self, terms: Collection[str], errors: Errors) -> Wald:
-        """Test linear terms, where θ mixes them to keep its digits."""
-        rows = self._named_rows(
-            terms, np.column_stack((self.fit.theta, self.covariance.root(errors)))
-        )
-        return (
-            Wald(chi_square(rows[:, 0], rows[:, 1:]), len(rows))
-            if len(rows)
-            else Wald(np.nan, np.nan)
-        )
 
     def denominator_df(self, terms: Collection[str]) -> float:
         trial = self.fit.trial

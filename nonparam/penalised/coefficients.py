@@ -9,6 +9,7 @@ from nonparam._numerics.arrays import FloatArray
 from nonparam.core.estimate import Coefficients, Errors
 from nonparam.data.rows import Columns
 from nonparam.penalised.covariance import Covariance
+from nonparam.penalised.matrix import spans_of
 
 
 class NamedCoefficients(Coefficients):
@@ -23,6 +24,13 @@ class NamedCoefficients(Coefficients):
         self.parametric = len(self.names)
         for smooth, modes in zip(model.smooths, at.modes, strict=True):
             self.names += [f"{smooth.label}.{number + 1}" for number in range(len(modes))]
+
+    @property
+    def linear_spans(self) -> dict[str, slice]:
+        """Each linear term's place among the `names`, by its label."""
+        model = self._fit.model
+        spans = spans_of((len(term.names) for term in model.linear), model.intercept - self._hidden)
+        return {term.label: span for term, span in zip(model.linear, spans, strict=True)}
 
     def named(self, matrix: FloatArray) -> FloatArray:
         """Turn rows for θ into rows for `names`, with NaN in those that are aliased."""

@@ -244,9 +244,8 @@ class AdditiveSolution(Solution):
 
     def _named_rows(self, terms: Collection[str], matrix: FloatArray) -> FloatArray:
         """Turn rows for θ into those of some linear terms' coefficients that are not aliased."""
-        named, model = self.named_coefficients.named(matrix), self.model
-        spans = zip(model.linear, named_spans(model), strict=True)
-        rows = np.vstack([named[:0], *(named[span] for term, span in spans if term.label in terms)])
+        named, spans = self.named_coefficients.named(matrix), self.named_coefficients.linear_spans
+        rows = np.vstack([named[:0], *(named[spans[label]] for label in spans if label in terms)])
         return rows[~np.isnan(rows[:, 0])]
 
     def _named_wald(self, terms: Collection[str], errors: Errors) -> Wald:

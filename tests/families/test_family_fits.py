@@ -168,6 +168,20 @@ def test_the_origin_of_a_predictor_changes_only_the_cut_points():
     assert_close(shifted.fitted, fit.fitted, 1e-3)
 
 
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [("b + x + z + (1 | g)", {}), ("b + z + I(z + 1e-5 * x)", {"cluster": "g"})],
+)
+def test_anova_tests_the_right_coefficient_though_cut_points_hide_the_intercept(terms, options):
+    rng, g = np.random.default_rng(0), np.arange(240) // 8
+    data = pd.DataFrame({"g": g, "b": g % 2, "x": rng.random(240), "z": rng.random(240)})
+    link = data.b + 2 * data.x + rng.normal(size=30)[g]
+    data["y"] = np.digitize(link + rng.logistic(size=240), [0, 2])
+    fit = nonparam.fit(f"y ~ {terms}", data, family="ordinal", **options)
+    expected = fit.summary().tables["coefficients"].iloc[:, -1]
+    assert_close(nonparam.anova(fit).tables["anova"].iloc[-3:, -1], expected, 1e-4)
+
+
 def test_the_t_family_ignores_gross_outliers():
     spoilt = DATA.assign(wild=DATA.wild.mask(DATA.index % 40 == 0, 1e6))
     assert np.abs(fitted("t", data=spoilt).fitted - fitted("t").fitted).max() < 0.2

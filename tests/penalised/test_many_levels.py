@@ -113,10 +113,20 @@ def test_a_level_without_events_is_reported(both):
 def test_more_levels_than_dense_algebra_allows():
     data = simulate(8000, 3)
     fit = nonparam.fit("y ~ u + g", data)
-    within = data[["u", "y"]] - data.groupby("g")[["u", "y"]].transform("mean")
+    within = data[["u", "y"]] - data.groupby("g", observed=True)[["u", "y"]].transform("mean")
     slope = within.u @ within.y / (within.u @ within.u)
     noise = np.sum((within.y - slope * within.u) ** 2) / (len(data) - 8001)
     row = fit.summary().tables["coefficients"].loc["u"]
     assert_close(row[:2], [slope, np.sqrt(noise / (within.u @ within.u))], 1e-9)
     with pytest.raises(NonparamError, match="never varies within a level"):
         nonparam.fit("y ~ arm + g", data)
+
+
+@pytest.mark.parametrize("terms", ["x + g + u", "g + u + s(x)"])
+def test_ordinal_coefficients_keep_their_order_without_an_intercept(both, terms):
+    data = DATA.assign(
+        y=np.digitize(DATA.y - DATA.y.groupby(DATA.g, observed=True).transform("mean"), [-0.3, 0.3])
+    )
+    eliminated, dense = both(f"y ~ {terms}", data, family="ordinal")
+    assert list(eliminated.params.index) == list(dense.params.index)
+    assert eliminated.params["u"] == pytest.approx(dense.params["u"], 0.05)

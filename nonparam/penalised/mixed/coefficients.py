@@ -10,7 +10,6 @@ from nonparam.data import checks
 from nonparam.data.rows import Columns
 from nonparam.data.variables import level_name
 from nonparam.penalised.coefficients import NamedCoefficients
-from nonparam.penalised.coordinates import named_spans
 from nonparam.penalised.mixed.covariance import MixedCovariance
 from nonparam.penalised.mixed.layout import Layout
 from nonparam.terms.grouped import Effects
@@ -44,9 +43,9 @@ class FactorCoefficients(Coefficients):
 
     def __init__(self, covariance: MixedCovariance, written: Sequence[str]) -> None:
         self._covariance, self._common = covariance, NamedCoefficients(covariance)
-        self._layout, model = covariance.elimination.layout, covariance.fit.model
-        names = list(self._common.names)
-        spans = {t.label: s for t, s in zip(model.linear, named_spans(model), strict=True)}
+        self._layout = covariance.elimination.layout
+        names, spans = list(self._common.names), self._common.linear_spans
+        intercept = slice(names.count("(Intercept)"))
         for term in self._layout.fixed:
             levels = term.grouping.factors[0].levels[term.first :]
             spans[term.label] = slice(len(names), len(names) + len(levels))
@@ -54,7 +53,7 @@ class FactorCoefficients(Coefficients):
         rank = {label: place for place, label in enumerate(written)}
         ordered = (spans[label] for label in sorted(spans, key=lambda k: rank.get(k, len(rank))))
         smooth = slice(self._common.parametric, len(self._common.names))
-        self._order = np.r_[(slice(int(model.intercept)), *ordered, smooth)]
+        self._order = np.r_[(intercept, *ordered, smooth)]
         self._places = np.concatenate([fixed_places(self._layout, t) for t in self._layout.fixed])
         self.names = [names[place] for place in self._order]
         self.parametric = self._common.parametric + len(self._places)

@@ -69,7 +69,9 @@ def survival_panels(
     model = as_hazard_model(fitted)
     targets, baseline = _targets(model, newdata), model.baseline
     events = np.unique(baseline.times)
-    times = np.union1d(events[:: -(-len(events) // MOST_STEPS)], baseline.last.max())
+    times = np.union1d(
+        events[:: -(-len(events) // MOST_STEPS)], baseline.last[np.isfinite(baseline.last)]
+    )
     curves = SurvivalCurves(model, targets, times)
     tables = [curves.values]
     if checks.flag("band", band):
@@ -79,10 +81,16 @@ def survival_panels(
     steps = np.append(start, np.repeat(times, 2))
     layers: list[Layer] = []
     for row, name in enumerate(_names(model, targets)):
-        y, *ends = (np.append([1, 1], np.repeat(table[row], 2)[:-1]) for table in tables)
+        y, *ends = (_stairs(table[row]) for table in tables)
         lower, upper = ends or (None, None)
         layers.append(Curve(steps, y, lower, upper, name, row if name else None))
     return [Panel(model.follow_up.time, "Probability of survival", layers, ylim=(0, 1.02))]
+
+
+def _stairs(heights: FloatArray) -> FloatArray:
+    """Give the corners of a curve that holds each height until the next, if that is known."""
+    held = np.where(np.isnan(heights), np.nan, np.append(1, heights[:-1]))
+    return np.append(1, np.column_stack((held, heights)))
 
 
 def _targets(model: HazardModel, newdata: Any) -> Sample:

@@ -216,3 +216,11 @@ def test_refusals(formula, options, message):
 def test_other_fits_have_no_survival():
     with pytest.raises(NonparamError, match="need a Cox model"):
         nonparam.fit("week ~ x", DATA).survival(1)
+
+
+def test_a_stratums_curve_ends_with_its_follow_up():
+    data = {"time": [1, 2, 3, 4.5, 2, 6, 8, 9], "status": [1, 1, 1, 0, 1, 1, 1, 0]}
+    fit = nonparam.fit("Surv(time, status) ~ strata(g)", data | {"g": list("aaaabbbb")})
+    lines = {line.get_label(): line.get_xydata() for line in fit.plot().lines}
+    ends = [xy[np.isfinite(xy[:, 1]), 0].max() for xy in (lines["g = a"], lines["g = b"])]
+    assert ends == [4.5, 9]

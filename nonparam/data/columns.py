@@ -23,11 +23,21 @@ class Column:
     """A column as floats, with NaN where it is missing.
 
     `doubt` says why a text column looks misread. It is raised unless ``factor()`` clears it.
+    `is_merged` marks whole numbers so long that floats make some of them equal.
     """
 
     values: FloatArray
     variable: Variable
     doubt: str | None = None
+    is_merged: bool = False
+
+    def require_distinct(self) -> None:
+        """Refuse to name groups by numbers that can no longer be told apart."""
+        if self.is_merged:
+            raise NonparamError(
+                f"{self.variable.label} holds whole numbers too long to tell apart as floats. "
+                'Convert them to text, or with astype("category").'
+            )
 
     def by_level(self, table: Any) -> FloatArray:
         """Give each row of a factor its level's entry in `table`, and NaN where it is missing."""
@@ -226,7 +236,9 @@ def read_column(name: str, values: Any, copy: bool = True) -> Column:
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         plain = values if isinstance(values, np.ndarray) else values.to_numpy()
-        return Column(plain.astype(np.float64, order="C", copy=copy), Variable(name))
+        floats = plain.astype(np.float64, order="C", copy=copy)
+        is_merged = dtype.kind != "f" and _merges(plain, floats)
+        return Column(floats, Variable(name), is_merged=is_merged)
     if isinstance(dtype, pd.StringDtype):
         return _text(name, values)
     series = pd.Series(values, copy=False)
@@ -243,7 +255,8 @@ def read_column(name: str, values: Any, copy: bool = True) -> Column:
     kind = types.infer_dtype(series, skipna=True)
     if kind in _NUMBERS or kind == "boolean":
         variable = Variable(name, "factor", LOGICAL) if kind == "boolean" else Variable(name)
-        return Column(series.to_numpy(np.float64, na_value=np.nan, copy=True), variable)
+        floats = series.to_numpy(np.float64, na_value=np.nan, copy=True)
+        return Column(floats, variable, is_merged=kind == "integer" and _merges(series, floats))
     if kind in ("datetime64", "datetime", "date", "period", "timedelta64", "timedelta"):
         return _times(name, series, kind)
     if kind not in ("string", "mixed", "mixed-integer", "bytes") or not all(
@@ -254,6 +267,13 @@ def read_column(name: str, values: Any, copy: bool = True) -> Column:
             "numbers, dates or text."
         )
     return _text(name, series if kind == "string" else series.map(str, na_action="ignore"))
+
+
+def _merges(whole: Any, floats: FloatArray) -> bool:
+    """Tell whether different whole numbers, such as 64-bit identifiers, became one float."""
+    if max(np.fmax.reduce(floats, initial=0), -np.fmin.reduce(floats, initial=0)) < 2**53:
+        return False
+    return bool(pd.Series(whole).nunique() > pd.Series(floats).nunique())
 
 
 def _times(name: str, series: pd.Series, kind: str) -> Column:

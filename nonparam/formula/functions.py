@@ -109,6 +109,7 @@ def _either(left: Any, right: Any, decisive: int) -> Any:
 
 def _factor(x: Column, levels: Any = None, *, ordered: bool | None = None) -> Column:
     if x.variable.kind == "number":
+        x.require_distinct()
         codes, found = pd.factorize(x.values, sort=True)
         whole = tuple(int(v) if v.is_integer() else v for v in found.tolist())  # 2, not 2.0
         x = Column(np.where(codes < 0, np.nan, codes), Variable(x.variable.label, "factor", whole))
@@ -140,11 +141,18 @@ def reference_level(x: Column, ref: Any) -> Any:
 
 
 def recode(column: Column, variable: Variable) -> Column:
-    """Number a factor by the levels of `variable`; any other level becomes missing."""
+    """Number a factor by the levels of `variable`; any other level becomes missing.
+
+    As in R, the number 7 and the text "7" are one level.
+    """
     if column.variable.levels == variable.levels:
         return Column(column.values, variable)
     number = {level: code for code, level in enumerate(variable.levels)}
     table = [number.get(level, np.nan) for level in column.variable.levels]
+    if len(unmatched := np.flatnonzero(np.isnan(table))):
+        spelled = {level_name(level): code for level, code in number.items()}
+        for place in unmatched.tolist():
+            table[place] = spelled.get(level_name(column.variable.levels[place]), np.nan)
     return Column(column.by_level(table), variable)
 
 

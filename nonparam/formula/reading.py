@@ -165,6 +165,7 @@ class Reading:
             node = Node("constant", None, 0)
             column = read_column(name, self._aligned(name, as_vector(name, given)))
         if name in _NAMING_TAGS:
+            column.require_distinct()
             column = Column(column.values, column.variable)
         source = self._keep(column, node, numeric)
         if name == "subset" and not is_logical(source.variable):

@@ -337,3 +337,29 @@ def test_bone_density_differs_by_sex_in_puberty():
     girls = {"age": [12, 16, 22], "gender": "female"}
     gap = fit.contrast(girls, {"gender": "male"}, kind="simultaneous")
     assert list(np.sign(gap.lower) + np.sign(gap.upper)) == [2, -2, 0]
+
+
+def _identified():
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(12), 5)
+    y = rng.normal(size=12)[who] + rng.normal(0, 0.3, 60)
+    return pd.DataFrame({"id": who, "t": np.tile(np.arange(5), 12), "y": y})
+
+
+@pytest.mark.parametrize(("fitted", "asked"), [(str, 7), (str, 7.0), (int, "7")])
+def test_a_group_is_found_by_its_spelling(fitted, asked):
+    fit = nonparam.fit("y ~ t + (1 | id)", _identified().astype({"id": fitted}))
+    assert fit.predict({"t": [0], "id": [asked]}).iloc[0] == pytest.approx(fit.fitted[35])
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64"])
+@pytest.mark.parametrize(
+    ("term", "options"), [("(1 | id)", {}), ("factor(id)", {}), ("1", {"cluster": "id"})]
+)
+def test_long_identifiers_are_not_merged(dtype, term, options):
+    data = _identified()
+    usual = nonparam.fit(f"y ~ t + {term}", data, **options)
+    data["id"] = (100 * data.id + 2**60).astype(dtype)
+    with pytest.raises(NonparamError, match="too long to tell apart"):
+        nonparam.fit(f"y ~ t + {term}", data, **options)
+    mended = nonparam.fit(f"y ~ t + {term}", data.astype({"id": "category"}), **options)
+    assert_close(mended.cov_params(), usual.cov_params(), 1e-8)

@@ -216,6 +216,13 @@ def test_a_loaded_model_pickles_and_draws():
     assert len(copy_of(fitted("random")).plot("terms")) == 3
 
 
+@pytest.mark.parametrize("kind", ["kernel", "backfit"])
+def test_a_kernel_smoother_keeps_its_rows_and_weights(kind):
+    loaded = copy_of(fitted(kind))
+    assert_same(_by_row(loaded), _by_row(fitted(kind)), 1e-10)
+    np.testing.assert_allclose(loaded.smoother_matrix(), fitted(kind).smoother_matrix(), atol=1e-12)
+
+
 def test_a_fit_through_every_point_has_no_bands_either_way():
     fit = nonparam.fit("y ~ poly(x, 3)", DATA[:4])
     assert_same(answers(copy_of(fit), NEW), answers(fit, NEW), 1e-10)

@@ -22,6 +22,7 @@ from nonparam._numerics.arrays import FloatArray
 CHANCE = 1.5  # times its mean, which a local average of so few squares often reaches
 EXCESS_WEIGHT = 2.0  # an estimated bias is itself shrunk, to about 70% at a sharp bend
 EVEN_WEIGHT = 1.25  # for bias that is too faint to be seen, and the error in λ
+SLOW_MODES = 2  # a bow and an S
 _UNSEEN = 1e-28  # the fourth power of an entry of G that is lost in rounding
 
 
@@ -36,3 +37,15 @@ def bend_variances(
     excess = bends**2 - CHANCE * (noise + level * reach)
     more = [excess @ block**2 / (reach @ block**2 + _UNSEEN) for block in gains()]
     return EVEN_WEIGHT * level + EXCESS_WEIGHT * np.maximum(np.concatenate(more), 0)
+
+
+def missed_variances(
+    shrunk: FloatArray, noise: FloatArray, kept: FloatArray, level: float
+) -> FloatArray:
+    """Give the further variance to assume for the slowest modes, from their unshrunk estimates.
+
+    Near a line, REML and `bend_variances` both go by the first mode, and so miss an S-shaped curve.
+    `noise` is the sampling variance of the `shrunk` estimates, which `kept` some of their size.
+    """
+    excess = shrunk**2 - CHANCE * (noise + level * kept**2)
+    return np.asarray(np.maximum(excess, 0) / (kept**2 + _UNSEEN))

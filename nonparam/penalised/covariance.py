@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
-from nonparam.core.bias import bend_variances
+from nonparam.core.bias import SLOW_MODES, bend_variances, missed_variances
 from nonparam.core.estimate import ConstantNoise, Errors, Noise
 from nonparam.data.rows import Sample
 from nonparam.penalised.algebra import scaled_root
@@ -101,7 +101,12 @@ class Covariance:
             level,
             lambda: [gains],
         )
-        return np.asarray(pull @ bends.T * np.sqrt(variances))
+        slow = np.flatnonzero(root)[:SLOW_MODES]
+        sampling = np.sum(noise[slow] ** 2, axis=1)
+        missed = missed_variances(
+            (root * trial.theta[span])[slow], sampling, kept[slow, slow], level
+        )
+        return np.hstack((pull @ bends.T * np.sqrt(variances), pull[:, slow] * np.sqrt(missed)))
 
 
 def _noisy_weights(weights: Callable[[Sample], FloatArray], noise: Noise, sample: Sample) -> Weigh:

@@ -292,3 +292,16 @@ def test_the_fish_kernel_band_has_no_spike():
     )
     band = fit.interval(np.linspace(4, 6, 201))
     assert -2.5 < band.lower.min() < band.upper.max() < 11
+
+
+def test_the_band_of_a_flat_fit_allows_for_an_s_that_the_data_hint_at():
+    x, z = np.linspace(-1, 1, 201), np.cos(2.4 * np.arange(201) ** 2)
+    design = np.column_stack((np.vander(x, 6), z))
+    noise = np.random.default_rng(0).normal(size=201)
+    noise -= design @ np.linalg.lstsq(design, noise)[0]
+    truth = np.polynomial.legendre.legval(x, [0, 1, 0, 0.4])  # its S is 2.1 standard errors
+    fits = [nonparam.fit("y ~ s(x) + z", {"x": x, "z": z, "y": y + noise}) for y in (truth, x)]
+    hinted, straight = (fit.interval({"x": x}, terms="s(x)") for fit in fits)
+    assert fits[0].edf < 3.01
+    assert ((hinted.lower < truth) & (truth < hinted.upper)).mean() > 0.95
+    assert ((straight.lower < truth) & (truth < straight.upper)).mean() < 0.6

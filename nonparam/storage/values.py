@@ -86,7 +86,8 @@ def read_zone(record: Record) -> datetime.tzinfo | None:
     if not record.has("zone"):
         return None
     if isinstance(record.fields["zone"], str):
-        return ZoneInfo(record.text("zone"))
+        name = ZoneInfo(record.text("zone")).key  # which refuses anything but a zone's name
+        return pd.DatetimeTZDtype(tz=name).tz  # pytz's before pandas 3
     return datetime.timezone(datetime.timedelta(seconds=record.number("zone")))
 
 

@@ -42,6 +42,10 @@ class Beta(LocationFamily):
         precision = y.mean() * (1 - y.mean()) / (y.var() + 1e-300)
         return replace(self, params=(float(np.log(np.clip(precision, *_PRECISIONS))),))
 
+    @property
+    def information_unit(self) -> float:
+        return 1 + self.precision
+
     def named_params(self, dispersion: float) -> NamedParams:
         return {"precision": self.precision}
 

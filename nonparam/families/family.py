@@ -91,6 +91,11 @@ class Family(ABC):
         return not (self.fits_spread or self.is_binary)
 
     @property
+    def information_unit(self) -> float:
+        """The factor of a typical row's information that moves with the family's own parameters."""
+        return 1.0
+
+    @property
     def noise_gain(self) -> float:
         """How much the log of the noise's variance changes with that of the `pearson_squares`."""
         return 1.0

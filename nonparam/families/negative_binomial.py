@@ -47,6 +47,10 @@ class NegativeBinomial(Poisson, ParameterFamily):
         typical = max(float(np.average(rows.pilot.y, weights=rows.pilot.w)), 1e-3)
         return replace(self, typical=typical, params=(float(np.log1p(typical / 2)),))
 
+    @property
+    def information_unit(self) -> float:
+        return 1 / (1 + self.typical / self.theta)
+
     def named_params(self, dispersion: float) -> NamedParams:
         return {"theta": np.inf if self.theta > _HUGE / 2 else float(self.theta)}
 

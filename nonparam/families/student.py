@@ -88,6 +88,10 @@ class ScaledT(LocationFamily):
         return w * (y - mu) * self.mean_scores(y, mu)[0]
 
     @property
+    def information_unit(self) -> float:
+        return (1 + self.tail) / ((1 + 3 * self.tail) * self.sigma**2)
+
+    @property
     def noise_gain(self) -> float:
         return 1 + 3 * self.tail  # the mean of the bounded squares grows as σ² to the ν/(ν + 3)
 

@@ -61,6 +61,10 @@ class Tweedie(ExponentialFamily, ParameterFamily):
         params = (float(spread),) if self.held else (float(spread), 0.0)
         return replace(self, typical=typical, weight=w.sum() / rows.pilot.count, params=params)
 
+    @property
+    def information_unit(self) -> float:
+        return math.exp(-self.params[0])
+
     def named_params(self, dispersion: float) -> NamedParams:
         return {"power": self.power, "dispersion": self.phi}
 

@@ -172,8 +172,12 @@ def _dispersion(
 
 
 def _cross_validated(fit: Step, smooth: Smooth, edf: float, lam: float) -> tuple[Smooth, float]:
-    """Fix a curve's λ, on a basis that is large enough for it."""
-    lam *= fit.model.rows.count / fit.coordinates.total_weight
+    """Fix a curve's λ, on a basis that is large enough for it.
+
+    It is held relative to the information. Otherwise a rougher curve would lower a scale such as
+    the t's, which would weaken the penalty, and so on until the curve met every row.
+    """
+    lam *= fit.model.rows.count / fit.coordinates.total_weight / fit.model.family.information_unit
     change = abs(np.log(lam / smooth.lam[0])) if smooth.lam else np.inf
     basis, (knots,) = smooth.basis, smooth.basis.places()
     count = min(round(KNOTS_A_DF * edf), MOST_KNOTS, len(smooth.nodes[0]))

@@ -59,7 +59,8 @@ def _given_smoothness(model: Model, coordinates: Coordinates) -> tuple[FloatArra
         model.smooths, coordinates.spans, coordinates.modes, coordinates.penalty_spans, strict=True
     ):
         if smooth.lam is not None:
-            fixed[penalties] = np.log(smooth.lam) + np.log(mean_weight)
+            unit = model.family.information_unit if smooth.cross_validated else 1.0
+            fixed[penalties] = np.log(smooth.lam) + np.log(mean_weight * unit)
         if smooth.df is not None:
             given_up = smooth.basis.modes.vectors.shape[1] - len(modes)
             targets.append(Target(smooth.label, span, penalties, smooth.df - given_up, smooth.df))

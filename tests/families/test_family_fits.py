@@ -263,3 +263,18 @@ def test_a_contrast_averages_over_an_offset():
     fit = nonparam.fit("count ~ x + offset(log(time))", DATA, family="nb")
     means = [fit.predict(DATA.assign(x=x)).mean() for x in (2.0, 1.0)]
     assert fit.contrast({"x": [2.0]}, {"x": [1.0]}).fit[0] == pytest.approx(means[0] - means[1])
+
+
+@pytest.mark.parametrize("family", ["t", "beta", "tweedie"])
+def test_a_fast_wave_is_found_as_the_scale_falls(family):
+    # A line leaves ten times the wave's noise, so the scale moves far once the wave is found.
+    rng, x = np.random.default_rng(0), np.arange(240)
+    eta = np.sin(2 * np.pi * x / 8)
+    y = {
+        "t": eta + 0.2 * rng.standard_t(5, 240),
+        "beta": rng.beta(100 * special.expit(eta), 100 * special.expit(-eta)),
+        "tweedie": rng.gamma(2 * rng.poisson(50 * np.exp(eta / 2)), np.exp(eta / 2) / 100),
+    }[family]
+    fit = nonparam.fit("y ~ s(x)", {"x": x, "y": y}, family=family)
+    assert 60 < fit.edf < 180
+    assert np.std(fit.predict(type="link") - eta) < 0.2

@@ -16,20 +16,21 @@ from nonparam._numerics.arrays import BoolArray, FloatArray
 from nonparam._numerics.threads import one_blas_thread
 from nonparam.core.criteria import CLUSTER_CV
 from nonparam.core.estimate import Errors, Part
-from nonparam.core.search import Search, dips, minimise
+from nonparam.core.search import Search, dips, minimise, paired_gain
 from nonparam.data.rows import MemoryRows
 from nonparam.dependent.clusters import MANY_CLUSTERS, ClusterErrors, Clusters, degrees_of
 from nonparam.dependent.dependence import DependentAdditive
 from nonparam.dependent.growth import enlarged
-from nonparam.local.score import steady_dip
+from nonparam.local.score import CONVINCING_GAIN, steady_dip
 from nonparam.penalised.algebra import square_root
 from nonparam.penalised.covariance import Covariance
 from nonparam.penalised.estimate import BasisEstimate
 from nonparam.penalised.expansion import Request, expand, scores_at
-from nonparam.penalised.fitting import fit_additive
+from nonparam.penalised.fitting import fit_additive, has_grown
 from nonparam.penalised.matrix import CHUNK_ENTRIES
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step, converge, first_step, held
+from nonparam.penalised.review import review
 from nonparam.penalised.solution import AdditiveSolution
 
 # Beyond so many clusters, several are left out at a time; with a wide design, more.
@@ -63,20 +64,53 @@ class ClusterScore:
         return np.asarray(np.sum(ends * (self._held @ ends), axis=(1, 2)) / self._count)
 
 
+class _Choice(NamedTuple):
+    """A `fit` that is tuned by a `score`, and the one before it that was `unaware` of clusters."""
+
+    fit: Step
+    score: ClusterScore
+    unaware: Step
+
+
+def _choose(model: Model, clusters: Clusters) -> _Choice:
+    """Tune a model, enlarging the bases that its fit presses against."""
+    while True:
+        unaware = _roughly(first_step(model))
+        score, free, usual = (
+            ClusterScore(unaware, clusters),
+            unaware.tuner.free,
+            unaware.trial.log_lam,
+        )
+        fit = _tuned(unaware, score, free, usual)
+        if not model.family.is_least_squares:  # the weights should be those of the choice
+            fit = _roughly(fit.retuned(_settled(fit)))
+            score = ClusterScore(fit, clusters)
+            fit = _tuned(fit, score, free, usual)
+        if not (larger := enlarged(model, fit)):
+            return _Choice(fit, score, unaware)
+        model = larger
+
+
+def _with_fine_patterns(choice: _Choice, clusters: Clusters) -> _Choice:
+    """Try the larger bases that the residuals ask for, and keep them if they win convincingly.
+
+    A wave that is too fine for a basis does not press against it.
+    """
+    model, reviewed = choice.unaware.model, review(choice.unaware)[0]
+    if not has_grown(reviewed, model):
+        return choice
+    pairs = zip(model.smooths, reviewed.smooths, strict=True)
+    smooths = tuple(replace(old, basis=new.basis) for old, new in pairs)
+    rival = _choose(replace(model, smooths=smooths), clusters)
+    plain, fine = (rival.score.losses(each.fit.trial.log_lam) for each in (choice, rival))
+    return rival if paired_gain(plain, fine) > CONVINCING_GAIN else choice
+
+
 def cross_validated(model: Model, clusters: Clusters) -> tuple[Step, Search]:
     """Fit a model with the free λ that predict whole clusters best."""
     with one_blas_thread():
-        while True:
-            fit = _roughly(first_step(model))
-            score, free, unaware = ClusterScore(fit, clusters), fit.tuner.free, fit.trial.log_lam
-            fit = _tuned(fit, score, free, unaware)
-            if not model.family.is_least_squares:  # the weights should be those of the choice
-                fit = _roughly(fit.retuned(_settled(fit)))
-                score = ClusterScore(fit, clusters)
-                fit = _tuned(fit, score, free, unaware)
-            if not (larger := enlarged(model, fit)):
-                break
-            model = larger
+        fit, score, unaware = _with_fine_patterns(_choose(model, clusters), clusters)
+        free = unaware.tuner.free
         trials = fit.trial.log_lam + np.linspace(-8, 8, 33)[:, None] * free
         edf = np.array([fit.tuner.at(log_lam).edf for log_lam in trials])
         search = Search(CLUSTER_CV, "df", edf, np.array([*map(score, trials)]), fit.trial.edf)

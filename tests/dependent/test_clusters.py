@@ -253,3 +253,14 @@ def test_anova_does_not_forget_the_smaller_fits_dependence(errors, added, option
     for pair in ((small, large), (large, small)):
         with pytest.raises(NonparamError, match="same cluster= or correlation="):
             nonparam.anova(*pair)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_season_that_is_too_fine_for_the_first_knots(family):
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(10), 240)
+    month = np.tile(np.arange(240), 10)
+    season = np.sin(2 * np.pi * month / 12)
+    eta = 1 + season + rng.normal(0, 0.3, 10)[who]
+    y = rng.normal(eta, 0.5) if family == "gaussian" else rng.poisson(np.exp(eta))
+    fit = nonparam.fit("y ~ s(month)", {"month": month, "y": y}, family=family, cluster=who)
+    assert np.std(fit.predict(type="link") - season) < 0.2

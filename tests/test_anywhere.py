@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -48,6 +49,33 @@ def test_threads_that_fit_and_threads_that_share_a_fit(expected):
 def test_worker_processes(method, expected):
     with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
         np.testing.assert_allclose(list(pool.map(predictions, TERMS, timeout=300)), expected, 1e-12)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
+def test_a_fork_while_another_thread_is_within_a_fit(monkeypatch):
+    from nonparam.inference.model import FittedModel
+
+    inside, done, sums = threading.Event(), threading.Event(), FittedModel._sums
+
+    def stalled(model, sample):
+        if threading.current_thread() is thread:
+            inside.set()
+            done.wait(60)
+        return sums(model, sample)
+
+    def rss():
+        return nonparam.fit("y ~ x", simulate()).rss
+
+    monkeypatch.setattr(FittedModel, "_sums", stalled)
+    (thread := threading.Thread(target=rss)).start()
+    inside.wait(60)
+    (child := multiprocessing.get_context("fork").Process(target=rss)).start()
+    child.join(20)
+    child.kill()
+    done.set()
+    thread.join()
+    assert child.exitcode == 0
 
 
 def test_with_nowhere_to_write_a_cache():

@@ -96,7 +96,7 @@ def density(
     rows = joint_rows(frame.rows, response.label) if response else frame.rows
     labels = tuple(variable.label for variable in variables)
     free = len(frame.variables) if response else 0
-    intervals = (Interval(),) * free + read_bounds(bounds, variables[free:], rows.pilot)
+    intervals = (Interval(),) * free + read_bounds(bounds, variables[free:], rows.subsample)
     for label, interval in zip(labels, intervals, strict=True):
         if label in circles and interval != Interval():
             raise NonparamError(f"{label} has both a period and bounds, but a circle has no ends.")

@@ -113,7 +113,7 @@ def _fit_clusters(
     lone, scorer = lone_curve(frame, family), partial(widths.LeaveClusters, clusters)
     solution: DependentAdditive | DependentLocal | DependentBackfit
     if is_local_likelihood(kernels := kernel_terms(frame), family):
-        rows = MemoryRows(with_folds(frame.rows.pilot, clusters))
+        rows = MemoryRows(with_folds(frame.rows.subsample, clusters))
         found = solve_locally(replace(frame, rows=rows), kernels, family, criterion)
         assert isinstance(found, LikelihoodSolution)
         parts = found.smoother, found.label, found.varying, found.search
@@ -138,7 +138,7 @@ def _fit_clusters(
     solution = ClusterSolution(fit, clusters, search, isinstance(lone, Spline))
     if kernel_terms(frame):
         # Leaving a cluster out moves the fit about as far as it moves the stand-ins'.
-        sample, errors = frame.rows.pilot, solution.dependence
+        sample, errors = frame.rows.subsample, solution.dependence
         plain, search = _backfit(frame, criterion, solution, lambda term: scorer)
         left_out = errors.left_out + solution.fitted(sample) - plain.fitted(sample)
         solution = DependentBackfit(plain.equations, replace(errors, left_out=left_out), search)
@@ -161,7 +161,7 @@ def _backfit(
     model, kernels = additive_model(frame, bases.model.family, None), kernel_terms(frame)
     if criterion:
         return backfit(model, kernels, criterion), None
-    sample, searches = without_offset(frame.rows).pilot, []
+    sample, searches = without_offset(frame.rows).subsample, []
     residuals = sample.y - bases.fitted(sample)
     for j, term in enumerate(kernels):
         rows = MemoryRows(replace(sample, y=residuals + stand_in_share(frame, bases, term)))

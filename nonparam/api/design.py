@@ -62,7 +62,7 @@ def additive_terms(frame: ModelFrame) -> tuple[tuple[Linear, ...], tuple[Smooth,
     if frame.select:
         smooths = [replace(smooth, selected=smooth.is_untuned) for smooth in smooths]
 
-    linear = linear_terms(products, frame.intercept, frame.rows.pilot)
+    linear = linear_terms(products, frame.intercept, frame.rows.subsample)
     if not frame.intercept and not any(all(map(_levels_of, term)) for term in products):
         first = next((i for i, smooth in enumerate(smooths) if smooth.centred), None)
         if first is not None:
@@ -91,7 +91,7 @@ def _levels_of(factor: Factor) -> Variable | None:
 
 
 def linear_terms(
-    products: list[tuple[Factor, ...]], intercept: bool, pilot: Sample
+    products: list[tuple[Factor, ...]], intercept: bool, subsample: Sample
 ) -> tuple[Linear, ...]:
     """Apply R's rule: a factor takes contrasts if the rest of its term is within an earlier one."""
     terms: list[Linear] = []
@@ -110,7 +110,7 @@ def linear_terms(
         label = ":".join(factor.label for factor in product)
         term = Linear(label, tuple(variables), labels, block, coding, tuple(names))
         terms.append(
-            _conditioned(term, product[0], pilot) if intercept and len(product) == 1 else term
+            _conditioned(term, product[0], subsample) if intercept and len(product) == 1 else term
         )
     return tuple(terms)
 
@@ -156,10 +156,10 @@ def _multiply(fast: Coded, slow: Coded) -> Coded:
     return Coded(block, coding.reshape(block.size, -1), names)
 
 
-def _conditioned(term: Linear, factor: Factor, pilot: Sample) -> Linear:
+def _conditioned(term: Linear, factor: Factor, subsample: Sample) -> Linear:
     """Put better-conditioned columns for a main effect's, with the way back to its coefficients."""
     if isinstance(term.block, Number):
-        centre = float(pilot.x[term.label].sum()) / len(pilot)
+        centre = float(subsample.x[term.label].sum()) / len(subsample)
         restore = np.array([[1, -centre], [0, 1]])
         return replace(term, block=Number(term.label, centre), restore=restore, plain=term)
     if isinstance(factor, Basis) and (better := factor.conditioned()):

@@ -53,8 +53,12 @@ def paired_frames(read: Callable[..., ModelFrame], formula: str, scale: Any) -> 
 def _usable(frame: ModelFrame) -> Any:
     """Mark the rows that are fitted, or that would be but for a weight of zero."""
     assert frame.placement
-    kept, idle = frame.placement.kept, frame.placement.idle
-    return np.ones(frame.length, bool) if kept is None else kept | (idle[1] if idle else False)
+    kept, weightless = frame.placement.kept, frame.placement.weightless
+    return (
+        np.ones(frame.length, bool)
+        if kept is None
+        else kept | (weightless[1] if weightless else False)
+    )
 
 
 def _model(frame: ModelFrame, family: Family) -> Model:
@@ -93,14 +97,16 @@ def location_scale_model(
     scale = replace(
         scale, formula=scale.formula[scale.formula.rindex("~") :], rows=sizes, schema=schema
     )
-    spread = ScaleModel(scale, spread_in(pair.scale).given(sizes.pilot), solution)
+    spread = ScaleModel(scale, spread_in(pair.scale).given(sizes.subsample), solution)
 
-    sample, placement = pair.mean.model.rows.pilot, mean.placement
+    sample, placement = pair.mean.model.rows.subsample, mean.placement
     assert placement
-    x, tags = {**sizes.pilot.x, **sample.x}, {**sample.tags, PRIOR: mean.rows.pilot.weights}
-    if placement.idle and scale.placement and scale.placement.idle:
-        (idle, where), other = placement.idle, scale.placement.idle[0]
-        placement = replace(placement, idle=(replace(idle, x={**other.x, **idle.x}), where))
+    x, tags = {**sizes.subsample.x, **sample.x}, {**sample.tags, PRIOR: mean.rows.subsample.weights}
+    if placement.weightless and scale.placement and scale.placement.weightless:
+        (weightless, where), other = placement.weightless, scale.placement.weightless[0]
+        placement = replace(
+            placement, weightless=(replace(weightless, x={**other.x, **weightless.x}), where)
+        )
     mean = replace(mean, rows=MemoryRows(replace(sample, x=x, tags=tags)), placement=placement)
     return LocationScaleModel(
         mean, pair.mean.model.family, solution_of(pair.mean, mean.term_labels), spread

@@ -18,11 +18,11 @@ def on_circles(
     """Give the frame with each periodic variable within its circle, and the circles."""
     circles = {}
     for label, period in periods.items():
-        schema, pilot = frame.schema, frame.rows.pilot
+        schema, subsample = frame.schema, frame.rows.subsample
         is_response = label not in schema.predictors
         source = schema.response if is_response else schema.predictors[label]
         assert source
-        values = pilot.y if is_response else pilot.x[label]
+        values = subsample.y if is_response else subsample.x[label]
         # Angles that were given from −π to π stay so.
         is_signed = -period / 2 <= values.min() < 0 and values.max() <= period / 2
         circles[label] = Circle(-period / 2, period / 2) if is_signed else Circle(0.0, period)

@@ -53,7 +53,7 @@ def _random_effects(terms: list[RandomTerm], rows: Rows) -> list[Effects]:
         if labels not in groupings:
             groupings[labels] = _grouping(term, rows)
         code = _curves if term.structure == "curves" else _coefficients
-        effects.append(code(term, groupings[labels], rows.pilot))
+        effects.append(code(term, groupings[labels], rows.subsample))
     return effects
 
 
@@ -76,16 +76,18 @@ def _grouping(term: RandomTerm, rows: Rows) -> Grouping:
     return grouping
 
 
-def _values(blocks: tuple[Block, ...], coding: FloatArray, pilot: Sample) -> FloatArray:
+def _values(blocks: tuple[Block, ...], coding: FloatArray, subsample: Sample) -> FloatArray:
     """Give a root of the weighted mean products of the columns ``[1, blocks] × coding``."""
     if not blocks:
-        return coding * np.sqrt(pilot.each(pilot.weights).mean())
-    columns = np.hstack([np.ones((len(pilot), 1)), *(block.matrix(pilot.x) for block in blocks)])
-    weighted = columns @ coding * np.sqrt(pilot.weights / pilot.count)[:, None]
+        return coding * np.sqrt(subsample.each(subsample.weights).mean())
+    columns = np.hstack(
+        [np.ones((len(subsample), 1)), *(block.matrix(subsample.x) for block in blocks)]
+    )
+    weighted = columns @ coding * np.sqrt(subsample.weights / subsample.count)[:, None]
     return np.asarray(np.linalg.qr(weighted, mode="r"))
 
 
-def _coefficients(term: RandomTerm, grouping: Grouping, pilot: Sample) -> Effects:
+def _coefficients(term: RandomTerm, grouping: Grouping, subsample: Sample) -> Effects:
     """Code intercepts and slopes, as orthonormal columns if their structure allows."""
     from scipy.linalg import block_diag
 
@@ -94,14 +96,14 @@ def _coefficients(term: RandomTerm, grouping: Grouping, pilot: Sample) -> Effect
             f'{term.label} has a smooth before |. For a curve a level write s(x, g, bs="fs"), or '
             "use a basis such as ns(x, 3)."
         )
-    linear = [t.plain or t for t in linear_terms(list(term.products), term.intercept, pilot)]
+    linear = [t.plain or t for t in linear_terms(list(term.products), term.intercept, subsample)]
     blocks = tuple(part.block for part in linear)
     coding = block_diag(np.eye(1)[:, : term.intercept], *(part.coding for part in linear))
     names = ("(Intercept)",) * term.intercept + tuple(n for part in linear for n in part.names)
     count, is_correlated = len(names), term.structure == "correlated"
     most, remedy = MAX_CORRELATED if is_correlated else MAX_WIDTH, "Use || or fewer terms."
     checks.within_limit(f"coefficients a level in {term.label}", count, most, remedy)
-    root = _values(blocks, coding, pilot)
+    root = _values(blocks, coding, subsample)
     lengths = np.linalg.norm(root, axis=0)
     if len(root) < count or not (np.abs(root.diagonal()) > 1e-9 * lengths).all():
         raise NonparamError(
@@ -115,7 +117,7 @@ def _coefficients(term: RandomTerm, grouping: Grouping, pilot: Sample) -> Effect
     return Effects(term.label, term.variables, grouping, *columns, patterns, term.structure)
 
 
-def _curves(term: RandomTerm, grouping: Grouping, pilot: Sample) -> Effects:
+def _curves(term: RandomTerm, grouping: Grouping, subsample: Sample) -> Effects:
     """Code a cubic spline with one variance each for its height, its slope and its bends.
 
     The three parts are orthogonal over the rows, and each has a mean square of 1.
@@ -125,12 +127,12 @@ def _curves(term: RandomTerm, grouping: Grouping, pilot: Sample) -> Effects:
         raise NonparamError(f'{term.label} needs a column of numbers, as in s(x, g, bs="fs").')
     size = term.k or CURVE_SIZE
     checks.within_limit(f"coefficients a level in {term.label}", size, MAX_WIDTH, "Lower k.")
-    knots = quantile_knots(distinct_values(pilot.x[variable.label]), size)
+    knots = quantile_knots(distinct_values(subsample.x[variable.label]), size)
     require_distinct(term.label, variable, knots, term.k)
     spline = CubicSpline(variable.label, knots)
     vectors, (penalty,), _ = spline.modes
     coding = np.pad(vectors / np.sqrt(np.where(penalty > 0, penalty, 1)), ((1, 0), (0, 0)))
-    root = _values((spline,), coding, pilot)
+    root = _values((spline,), coding, subsample)
     lines = coding[:, :2] @ np.linalg.inv(root[:2, :2])
     bends = (coding[:, 2:] - lines @ root[:2, 2:]) / np.linalg.norm(root[2:, 2:])
     part = np.minimum(np.arange(len(knots)), 2)

@@ -151,11 +151,11 @@ def fit(
                 f"The response {frame.response.label} is a {frame.response.kind}. Convert it to "
                 "numbers in the unit that you want, such as days."
             )
-        pilot = frame.rows.pilot
+        subsample = frame.rows.subsample
         distribution = suited(distribution, frame)
-        _require_moderate(frame.response.label, pilot.y)
-        if pilot.w is not None:
-            _require_moderate("weights", pilot.w)
+        _require_moderate(frame.response.label, subsample.y)
+        if subsample.w is not None:
+            _require_moderate("weights", subsample.w)
         if scaled:
             return LocationScaleFit(
                 location_scale_model(frame, scaled[0], distribution, criterion, select)

@@ -17,10 +17,10 @@ def suited(family: Family, frame: ModelFrame) -> Family:
     response, rows = frame.response, frame.rows
     assert response
     if response.kind == "factor":
-        family = family.for_response(response, rows.pilot)
-    # The pilot holds the extremes, so only a gap in the support needs a pass over every row.
+        family = family.for_response(response, rows.subsample)
+    # The subsample holds the extremes, so only a gap in the support needs a pass over every row.
     count = partial(_count_unsuited, family)
-    if count(rows.pilot) or (family.needs_whole and rows.total(count)):
+    if count(rows.subsample) or (family.needs_whole and rows.total(count)):
         found = frame.per_row(partial(_unsuited, family)).dropna()
         first = found if frame.placement else found.head(1, npartitions=-1)
         if response.label.startswith("cbind("):
@@ -31,13 +31,13 @@ def suited(family: Family, frame: ModelFrame) -> Family:
         raise NonparamError(
             f"The {family.name} family needs {family.needs}, but the response {response.label} "
             f"holds {first.iloc[0]:.10g} in row {first.index[0]}. Recode it, or use "
-            f"{_suitable(np.append(rows.pilot.y, first.iloc[0]))}."
+            f"{_suitable(np.append(rows.subsample.y, first.iloc[0]))}."
         )
     if family.absorbs_intercept and not frame.intercept:
         raise NonparamError(
             f"The {family.name} family has its own intercepts. Remove the 0 or -1 from the formula."
         )
-    return family.for_response(response, rows.pilot).starting(rows)
+    return family.for_response(response, rows.subsample).starting(rows)
 
 
 def _count_unsuited(family: Family, sample: Sample) -> int:

@@ -42,7 +42,9 @@ def as_bases(frame: ModelFrame, family: Family, criterion: str | None) -> Model:
         return additive_model(frame, family, criterion)
     if lone.options.is_untuned and not criterion:
         # A chosen smoothness hardly depends on the knots, so very many give way to the usual ones.
-        if (len(frame.rows.pilot) if lone.options.all_knots else lone.options.k or 0) > MOST_KNOTS:
+        if (
+            len(frame.rows.subsample) if lone.options.all_knots else lone.options.k or 0
+        ) > MOST_KNOTS:
             frame = replace(frame, terms=((replace(lone, options=SplineOptions()),),))
         return additive_model(frame, family, None)
     # A lone spline whose tuning is given has knots of its own.
@@ -61,7 +63,7 @@ def spline_alone(frame: ModelFrame, term: Spline, criterion: str | None) -> Spli
 
 def _stand_ins(frame: ModelFrame, term: KernelTerm) -> list[Factor]:
     """Give a surface for two predictors, and otherwise a curve or a line for each."""
-    x = frame.rows.pilot.x
+    x = frame.rows.subsample.x
     curved = tuple(v for v in term.variables if len(distinct_values(x[v.label])) > 3)
     lines: list[Factor] = [v for v in term.variables if v not in curved]
     if len(curved) == 2:
@@ -74,4 +76,4 @@ def _stand_ins(frame: ModelFrame, term: KernelTerm) -> list[Factor]:
 def stand_in_share(frame: ModelFrame, bases: DependentAdditive, term: KernelTerm) -> FloatArray:
     """Give the sum of a kernel term's stand-ins at the rows."""
     labels = [factor.label for factor in _stand_ins(frame, term)]
-    return bases.estimate(labels).predict(frame.rows.pilot.x)
+    return bases.estimate(labels).predict(frame.rows.subsample.x)

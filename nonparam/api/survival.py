@@ -40,7 +40,7 @@ def hazard_model(
     frame, follow_up = survival_frame(formula, data, **by_row)
     if kernels := kernel_terms(frame):
         raise NonparamError(f"A Cox model takes no kernel term, as {kernels[0].label} is. Use s().")
-    sample = frame.rows.pilot
+    sample = frame.rows.subsample
     family = Cox("log", RiskSets(sample), sampled=bool(np.any(sample.weights % 1)))
     fixed, effects = split_random(selecting(frame, select))
     model = additive_model(fixed, family, None if effects else criterion)

@@ -49,11 +49,11 @@ def time_series(frame: ModelFrame, family: Family) -> Series | None:
     rows = frame.rows
     if not (family.is_least_squares and isinstance(rows, MemoryRows)):
         return None
-    if rows.pilot.counts is not None or len(rows.pilot) < FEWEST_ROWS:
+    if rows.subsample.counts is not None or len(rows.subsample) < FEWEST_ROWS:
         return None
     for term in frame.terms:
         for variable in _open_predictors(term[0]):
-            if series := regular_series(variable, rows.pilot.x[variable.label]):
+            if series := regular_series(variable, rows.subsample.x[variable.label]):
                 return None if _has_own_engine(frame, family) else series
     return None
 
@@ -88,7 +88,7 @@ def fit_time_series(frame: ModelFrame, family: Family, series: Series) -> Fitted
     found = _joint_fit(frame, family, series)
     if not found or found.rho <= 0 or found.gain < SIGNIFICANT:
         return independent(": beside this trend they show no correlation")
-    errors = (residuals(found.step) * np.sqrt(frame.rows.pilot.weights))[series.order]
+    errors = (residuals(found.step) * np.sqrt(frame.rows.subsample.weights))[series.order]
     evidence = found.gain
     if found.plain_edf > PLAIN_EDF or found.rho > MILD:
         evidence = min(evidence, log_bayes_factor(errors))
@@ -114,7 +114,7 @@ def fit_time_series(frame: ModelFrame, family: Family, series: Series) -> Fitted
 
 def _joint_fit(frame: ModelFrame, family: Family, series: Series) -> SerialFit | None:
     """Fit with AR(1) errors, unless a quick look shows that they cannot win."""
-    sample = frame.rows.pilot
+    sample = frame.rows.subsample
     limit = SUSPICIOUS / np.sqrt(len(sample))
     is_bare = lone_smoother(frame, family) and sample.w is None and sample.offset is None
     if is_bare and _variogram_rise(sample.y[series.order]) < limit:
@@ -140,7 +140,7 @@ def _is_refuted(rough: FittedModel, found: SerialFit) -> bool:
     Signs are used, which a few missed peaks cannot move. Without noise there is only misfit,
     whose innovations are smooth too.
     """
-    signs = np.sign(rough.residuals(rough.frame.rows.pilot)[found.series.order])
+    signs = np.sign(rough.residuals(rough.frame.rows.subsample)[found.series.order])
     correlation = np.sin(np.pi / 2 * autocorrelations(signs, 1)[0])  # Sheppard's formula
     is_noisy = autocorrelations(np.sign(found.innovations), 1)[0] < 0.5
     return bool(is_noisy and correlation > LEFT_OVER + 3 / np.sqrt(len(signs)))

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.backfit.equations import Equations
 from nonparam.backfit.estimate import BackfitCoefficients, BackfitEstimate
 from nonparam.core.criteria import FROM_SUMS, ROBUST_REML

@@ -6,11 +6,10 @@ difference of the coefficients, so this is a P-spline (Eilers and Marx 1996), as
 one of the penalties is diagonal in the values f″(tⱼ), so these are the modes.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.bspline import BSplines
 from nonparam.bases.penalised import MOST_KNOTS, CubicSpline, Modes
 from nonparam.data.ordering import distinct_values

@@ -5,12 +5,12 @@ fewer predictors. Its penalty along one margin is summed over the knots of the o
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.penalised import CubicSpline, Modes, TensorProduct
 
 

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.blocks import Banded, Block, Indicator, Product, ShortRows
 from nonparam.bases.bspline import BSplines, second_derivatives, spread
 from nonparam.bases.knots import knots_by_need, quantile_knots

@@ -7,11 +7,10 @@ In three predictors that energy would leave a cusp at each knot. So, as in mgcv,
 the third derivatives: the quadratics are free, and η(r) = r³ / 96π (Wood 2003, section 2).
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.radial import fill_radial
 from nonparam.bases.blocks import ShortRows
 from nonparam.bases.patches import factor_patch, split_into_patches

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from operator import attrgetter
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.data import checks
 
 MAX_EXPANDED_ROWS = 20_000_000
@@ -108,7 +109,7 @@ class Rows(Protocol):
         """The number of rows."""
 
     @property
-    def pilot(self) -> Sample:
+    def subsample(self) -> Sample:
         """Rows to place knots by and to draw: all of them, or for Dask a bounded selection.
 
         A selection holds the smallest and largest value of each variable, and every level.
@@ -125,17 +126,17 @@ class Rows(Protocol):
 class MemoryRows:
     """The one-partition case of `Rows`."""
 
-    pilot: Sample
+    subsample: Sample
 
     @property
     def count(self) -> int:
-        return self.pilot.count
+        return self.subsample.count
 
     def whole(self, method: str) -> Sample:
-        return self.pilot
+        return self.subsample
 
     def total(self, sums: Callable[[Sample], Sums]) -> Sums:
-        return sums(self.pilot)
+        return sums(self.subsample)
 
 
 @dataclass(frozen=True)
@@ -145,12 +146,12 @@ class _MappedRows:
 
     @cached_property
     def count(self) -> int:
-        is_kept = len(self.pilot) == len(self.rows.pilot)
+        is_kept = len(self.subsample) == len(self.rows.subsample)
         return self.rows.count if is_kept else self.total(attrgetter("count"))
 
     @cached_property
-    def pilot(self) -> Sample:
-        return self.change(self.rows.pilot)
+    def subsample(self) -> Sample:
+        return self.change(self.rows.subsample)
 
     def whole(self, method: str) -> Sample:
         return self.change(self.rows.whole(method))
@@ -166,7 +167,7 @@ def _changed_sums(change: Callable[..., Sample], sums: Callable[[Sample], Sums],
 def map_rows(rows: Rows, change: Callable[[Sample], Sample]) -> Rows:
     """Give the rows with each partition changed."""
     return (
-        MemoryRows(change(rows.pilot))
+        MemoryRows(change(rows.subsample))
         if isinstance(rows, MemoryRows)
         else _MappedRows(rows, change)
     )
@@ -174,7 +175,7 @@ def map_rows(rows: Rows, change: Callable[[Sample], Sample]) -> Rows:
 
 def without_offset(rows: Rows) -> Rows:
     """Give rows whose response is y − offset, for smoothers that know nothing of offsets."""
-    return rows if rows.pilot.offset is None else map_rows(rows, _less_offset)
+    return rows if rows.subsample.offset is None else map_rows(rows, _less_offset)
 
 
 def _less_offset(sample: Sample) -> Sample:

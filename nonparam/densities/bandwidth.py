@@ -97,7 +97,7 @@ def _apply(
     if rule in _REFERENCE_FACTORS:
         return np.array([normal_reference(rule, spread, len(labels)) for spread in spreads])
     ties = {label: find_ties(rows, label, s) for label, s in zip(labels, spreads, strict=True)}
-    extents = [float(np.ptp(rows.pilot.x[label])) for label in labels]
+    extents = [float(np.ptp(rows.subsample.x[label])) for label in labels]
     if any(found.atoms for found in ties.values()):
         rest = without_atoms(rows, ties)
         if not _can_choose_from(rest, rows, labels):
@@ -145,6 +145,6 @@ def _from_pairs(rule: str, rows: Rows, axes: Sequence[Axis]) -> FloatArray:
 
 
 def _can_choose_from(rest: Rows, rows: Rows, labels: Sequence[str]) -> bool:
-    if rest.count < max(_FEWEST_LEFT, rows.count / 100) or not len(rest.pilot):
+    if rest.count < max(_FEWEST_LEFT, rows.count / 100) or not len(rest.subsample):
         return False
-    return not any(is_point(rest.pilot.x[k].min(), rest.pilot.x[k].max()) for k in labels)
+    return not any(is_point(rest.subsample.x[k].min(), rest.subsample.x[k].max()) for k in labels)

@@ -6,11 +6,12 @@ Nadaraya-Watson fit at x (Rosenblatt 1969; Hyndman, Bashtannyk and Grunwald 1996
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.data.rows import Rows, Sample, map_rows
 from nonparam.densities.bounds import Circle, Interval, images
 from nonparam.densities.exact import KernelEstimate, select
@@ -65,7 +66,7 @@ class ConditionalEstimate:
             waves = (partial(_wave, support.period, phase) for phase in (0, np.pi / 2))
             sine, cosine = (self._average(x, wave) for wave in waves)
             return support.fold(np.arctan2(sine, cosine) * support.period / (2 * np.pi))
-        level = float(np.median(joint.rows.pilot.y))  # taken out first, so that digits are kept
+        level = float(np.median(joint.rows.subsample.y))  # taken out first, so that digits are kept
         widths = joint.window.widths[-1] * (1 if joint.factors is None else joint.factors)
         deviations = partial(_deviations, support, widths, joint.window.kernel, level)
         return level + self._average(x, deviations)

@@ -9,12 +9,13 @@ geometric mean over the rows (Abramson 1982; Silverman 1986, section 5.3).
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.data.rows import Rows, Sample, points_of
 from nonparam.densities.bounds import Bounds, Circle, Interval, images, require_few_images
 from nonparam.densities.partition import Floor, LogSum, Partition
@@ -62,14 +63,14 @@ class KernelEstimate:
         return self.window.reach * (1 if self.factors is None else self.factors.max())
 
     @property
-    def pilot(self) -> FloatArray:
+    def subsample(self) -> FloatArray:
         """The points, or for partitioned data a selection that has the extremes."""
-        return points_of(self.rows.pilot.x, self.labels)
+        return points_of(self.rows.subsample.x, self.labels)
 
     def adapted(self) -> "KernelEstimate":
         """Give Abramson's estimate: widths go as one over the square root of this density."""
         sample = self.rows.whole("adaptive=True")
-        log_density = self.logpdf(self.pilot)
+        log_density = self.logpdf(self.subsample)
         typical = np.average(log_density, weights=sample.w)
         return replace(self, factors=np.exp((typical - log_density) / 2))
 
@@ -130,7 +131,7 @@ class KernelEstimate:
         """
         from scipy.optimize.elementwise import find_root  # slow to import
 
-        values, interval = self.rows.pilot.x[self.labels[-1]], self.bounds[-1]
+        values, interval = self.rows.subsample.x[self.labels[-1]], self.bounds[-1]
         compact = self.window.kernel.compact
         reach = self.reach[-1] * (1 if compact else 4)  # to where Φ underflows
         low, high = interval.around(values.min() - reach, values.max() + reach)
@@ -156,7 +157,7 @@ class KernelEstimate:
 
     def leave_one_out(self) -> FloatArray:
         """Give the log density at each row from the other rows, for fixed widths and no bounds."""
-        sample, points = self.rows.whole("leave-one-out"), self.pilot
+        sample, points = self.rows.whole("leave-one-out"), self.subsample
         if sample.count == 1:
             return np.array([-np.inf])
         own, plain = sample.each(sample.weights), (False,) * len(self.labels)
@@ -177,14 +178,14 @@ class KernelEstimate:
 
     @cached_property
     def _held(self) -> Partition:
-        return Partition(select(self.rows.pilot, self.labels), self.window, self.factors)
+        return Partition(select(self.rows.subsample, self.labels), self.window, self.factors)
 
     def _log_sum(
         self, targets: FloatArray, cumulative: tuple[bool, ...], floor: Floor
     ) -> FloatArray:
         if not len(targets):
             return np.empty(0)
-        if self.rows.pilot.count == self.rows.count:  # one partition, so its trees can be kept
+        if self.rows.subsample.count == self.rows.count:  # one partition, so its trees can be kept
             return self._held.log_sum(targets, cumulative, floor).values
         work = partial(_partition_sum, self.labels, self.window, targets, cumulative, floor)
         return self.rows.total(work).values

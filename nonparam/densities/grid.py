@@ -33,7 +33,7 @@ def grid_nodes(
     factors = np.ones(1) if estimate.factors is None else estimate.factors
     window, nodes = estimate.window, []
     for axis, label in enumerate(estimate.labels):
-        x, sd = estimate.rows.pilot.x[label], window.sd[axis]
+        x, sd = estimate.rows.subsample.x[label], window.sd[axis]
         margin = factors * (1.05 * window.reach[axis] if window.kernel.compact else _MARGIN * sd)
         span = _span(x, margin, estimate.bounds[axis], limits[axis])
         finest = sd * factors.min() * _thinness(estimate, axis)

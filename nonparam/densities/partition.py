@@ -1,11 +1,11 @@
 """One partition's share of a density: kernel sums that add across partitions."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.local import LOG_TOTAL
 from nonparam._numerics.threads import map_blocks
 from nonparam.data.ordering import middle_value

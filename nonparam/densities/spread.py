@@ -74,11 +74,11 @@ def spread_of(x: FloatArray) -> Spread:
 
 def describe(rows: Rows, label: str) -> Spread:
     """Describe a column that is not constant. Partitioning does not change the result."""
-    pilot = rows.pilot.x[label]
-    require_varying(label, float(pilot.min()), float(pilot.max()))
-    if len(pilot) == rows.count and rows.pilot.w is None:
-        return spread_of(pilot)
-    origin, unit = float(pilot[0]), float(rows.pilot.weights.max())
+    subsample = rows.subsample.x[label]
+    require_varying(label, float(subsample.min()), float(subsample.max()))
+    if len(subsample) == rows.count and rows.subsample.w is None:
+        return spread_of(subsample)
+    origin, unit = float(subsample[0]), float(rows.subsample.weights.max())
     total, square, moment = rows.total(partial(_first_sums, label, origin, unit))
     n = max((total / unit) ** 2 / square, 2.0)
     variance = rows.total(partial(_second_sum, label, origin + moment / total)) / total
@@ -105,13 +105,13 @@ def _second_sum(label: str, mean: float, sample: Sample) -> float:
 def _quantile(rows: Rows, label: str, p: float, n: float, total: float) -> float:
     """Average the quantile function over a window of mass 1/n: type 7 under equal weights.
 
-    The pilot suggests a bracket, and only the values inside it are gathered.
+    The subsample suggests a bracket, and only the values inside it are gathered.
     """
     window = np.array([p * (n - 1), p * (n - 1) + 1]) / n
-    pilot = rows.pilot.take(slice(None, None, len(rows.pilot) // _BRACKET_ROWS + 1))
-    order = np.argsort(pilot.x[label])
-    ends = np.r_[-np.inf, pilot.x[label][order], np.inf]
-    shares = np.r_[0, np.cumsum(pilot.weights[order]) / pilot.weights.sum()]
+    subsample = rows.subsample.take(slice(None, None, len(rows.subsample) // _BRACKET_ROWS + 1))
+    order = np.argsort(subsample.x[label])
+    ends = np.r_[-np.inf, subsample.x[label][order], np.inf]
+    shares = np.r_[0, np.cumsum(subsample.weights[order]) / subsample.weights.sum()]
     margin = 2 / math.sqrt(len(order))  # four standard errors of a share, or more
     while True:
         low, high = ends[np.searchsorted(shares, window + np.array([-margin, margin]))]

@@ -122,7 +122,7 @@ def _off_atoms(ties: Mapping[str, Ties], sample: Sample) -> Sample:
 
 def find_poles(rows: Rows, label: str, width: float) -> list[float]:
     """List the ends of a column at which its rows pile up, more finely than `width` resolves."""
-    x = rows.pilot.x[label]
+    x = rows.subsample.x[label]
     ends = float(x.min()), float(x.max())
     nearer = rows.total(partial(_count_near, label, ends, width / _NEARER))
     if max(nearer) < _FEWEST_AT_POLE:

@@ -91,7 +91,7 @@ def choose_window(
         sd = [v.width("bw", width) for v, width in zip(variables, widths, strict=True)]
         window = DensityWindow(kernel, np.array(sd))
     for label, width in zip(labels, window.sd, strict=True):
-        span = float(np.ptp(rows.pilot.x[label])) / float(width)
+        span = float(np.ptp(rows.subsample.x[label])) / float(width)
         if span > MAX_SPAN:
             raise NonparamError(
                 f"{label} spans {span:.3g} bandwidths, too many to square. "

@@ -7,12 +7,12 @@ refitted. In other families than the Gaussian that is one Newton step toward the
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.threads import one_blas_thread
 from nonparam.core.criteria import CLUSTER_CV
 from nonparam.core.estimate import Errors, Part
@@ -42,7 +42,7 @@ class ClusterScore:
     """The mean squared working residual of the clusters that are left out, against log λ."""
 
     def __init__(self, fit: Step, clusters: Clusters) -> None:
-        model, sample = fit.model, fit.model.rows.pilot
+        model, sample = fit.model, fit.model.rows.subsample
         folds = clusters.folds(sample, FOLDS if len(fit.theta) < WIDE else FEW_FOLDS)
         parts = (replace(model, rows=MemoryRows(sample.take(rows))) for rows in folds)
         at = fit.coordinates
@@ -182,7 +182,7 @@ class Jackknife(NamedTuple):
 
 def jackknife(fit: Step, clusters: Clusters) -> Jackknife:
     """Leave out each cluster, by a system as large as the cluster or as θ, whichever is less."""
-    sample, at, axes = fit.model.rows.pilot, fit.coordinates, fit.trial.root
+    sample, at, axes = fit.model.rows.subsample, fit.coordinates, fit.trial.root
     scores = scores_at(fit.model.family, sample, at.design.dot(at.transform @ fit.theta, sample))
     scale = np.sqrt(fit.weights(sample)) + 1e-150
     residuals, transform = scores.score / scale, at.transform @ axes

@@ -9,12 +9,12 @@ has its own degrees of freedom.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import Errors, Noise, Wald
 from nonparam.data.rows import Sample
 from nonparam.dependent.dependence import Dependence

@@ -6,12 +6,13 @@ is that of independent rows, for noise as much larger as the dependence makes th
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.progress import track
 from nonparam.backfit.equations import Equations
 from nonparam.backfit.estimate import BackfitCoefficients, BackfitEstimate

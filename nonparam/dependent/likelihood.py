@@ -6,12 +6,12 @@ smoother applies, with each row's residual from the fit without its fold.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import VALUE, Derivative, Errors, Part, Solution, Wald
 from nonparam.data.rows import Columns, Sample
 from nonparam.dependent.clusters import ClusterErrors, Clusters

@@ -7,12 +7,13 @@ one in white noise are separate dips, so ρ is scanned before it is refined.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.brent import fmin
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.threads import one_blas_thread
 from nonparam.core.criteria import ROBUST_REML, Criterion
 from nonparam.core.search import minimise
@@ -38,7 +39,7 @@ class Surface:
 
     def __init__(self, opening: Step, series: Series) -> None:
         self.opening, self.series = opening, series
-        sample = opening.model.rows.pilot
+        sample = opening.model.rows.subsample
         self.products = LaggedProducts(opening.coordinates, sample, residuals(opening), series)
         self.criterion = Criterion("reml", len(sample), opening.trial.model.free_count)
         # Beyond this ρ the errors are a random walk over the whole series.
@@ -76,7 +77,7 @@ class SerialFit:
     @cached_property
     def innovations(self) -> FloatArray:
         """The weighted residuals, whitened and in order of time."""
-        sample = self.step.model.rows.pilot
+        sample = self.step.model.rows.subsample
         return self.series.whitened(self.rho, residuals(self.step) * np.sqrt(sample.weights))
 
     @cached_property
@@ -87,7 +88,7 @@ class SerialFit:
 
 def residuals(fit: Step) -> FloatArray:
     """Give y less the offset and the fit."""
-    sample = fit.model.rows.pilot
+    sample = fit.model.rows.subsample
     return sample.less_offset(sample.y) - fit.coordinates.dot(fit.theta, sample)
 
 

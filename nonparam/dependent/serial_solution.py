@@ -5,11 +5,11 @@ With Q the errors' precision, its smoother matrix is S = XKXᵀQ, where K = (X�
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.threads import one_blas_thread
 from nonparam.core.estimate import Errors, Noise
 from nonparam.data.rows import Columns, Sample
@@ -38,7 +38,7 @@ class SerialCovariance(Covariance):
             return doubt_of(self._found, Surface(self.fit, self._found.series))
 
     def middle(self, noise: Noise) -> FloatArray:
-        sample, found = self.fit.model.rows.pilot, self._found
+        sample, found = self.fit.model.rows.subsample, self._found
         products = LaggedProducts(self.fit.coordinates, sample, sample.y, found.series)
         return products.weighted(found.rho, noise(sample))[:-1, :-1]
 
@@ -75,7 +75,7 @@ class SerialSolution(DependentAdditive):
         seen = trial.root.T @ trial.model.gram @ trial.root  # the directions that the data decide
         inflation = max(float(np.sum(ratio * seen) / seen.trace()), 1.0)
         found = self.found
-        return SerialErrors(self.model.rows.pilot, found.series, found.rho, inflation, limits)
+        return SerialErrors(self.model.rows.subsample, found.series, found.rho, inflation, limits)
 
     def leverage(self, sample: Sample) -> FloatArray:
         return self.found.series.unordered(self._influence[0])
@@ -83,7 +83,7 @@ class SerialSolution(DependentAdditive):
     @cached_property
     def loocv(self) -> float:
         """The error of the curve that is fitted without each row, at the same ρ and λ."""
-        series, w = self.found.series, self.model.rows.pilot.weights
+        series, w = self.found.series, self.model.rows.subsample.weights
         leverage, left = self._influence
         if left.min() < 1e-10:
             return np.inf
@@ -91,7 +91,7 @@ class SerialSolution(DependentAdditive):
         return float(np.mean((errors + leverage * self._times_precision(errors) / left) ** 2))
 
     def kernel(self, x: Columns) -> FloatArray:
-        sample, series = self.model.rows.pilot, self.found.series
+        sample, series = self.model.rows.subsample, self.found.series
         targets, rows = (self.basis_estimate().times(at, self.fit.root) for at in (x, sample.x))
         root = np.sqrt(sample.weights)[:, None]
         pulls = series.unordered(self._times_precision((rows * root)[series.order].T).T)
@@ -115,7 +115,7 @@ class SerialSolution(DependentAdditive):
     def _influence(self) -> tuple[FloatArray, FloatArray]:
         """The diagonals of S and of Q(I − S), in order of time."""
         series, root = self.found.series, self.fit.root
-        ordered = self.model.rows.pilot.take(series.order)
+        ordered = self.model.rows.subsample.take(series.order)
         diagonal, beside = series.precision(self.found.rho)
         beside, n = np.pad(beside, 1), len(ordered)
         leverage, left = np.empty((2, n))

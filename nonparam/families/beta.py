@@ -38,7 +38,7 @@ class Beta(LocationFamily):
         return np.log(_PRECISIONS[:1]), np.log(_PRECISIONS[1:])
 
     def starting(self, rows: Rows) -> Self:
-        y = rows.pilot.y
+        y = rows.subsample.y
         precision = y.mean() * (1 - y.mean()) / (y.var() + 1e-300)
         return replace(self, params=(float(np.log(np.clip(precision, *_PRECISIONS))),))
 

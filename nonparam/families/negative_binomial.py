@@ -44,7 +44,7 @@ class NegativeBinomial(Poisson, ParameterFamily):
     def starting(self, rows: Rows) -> Self:
         if self.held:
             return self
-        typical = max(float(np.average(rows.pilot.y, weights=rows.pilot.w)), 1e-3)
+        typical = max(float(np.average(rows.subsample.y, weights=rows.subsample.w)), 1e-3)
         return replace(self, typical=typical, params=(float(np.log1p(typical / 2)),))
 
     @property

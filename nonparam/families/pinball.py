@@ -14,13 +14,13 @@ section 5.3).
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NoReturn, Self
 
 import numpy as np
 from scipy import special
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.data.rows import Sample
 from nonparam.errors import NonparamError
 from nonparam.families.family import Curvature, Family, NamedParams, Scores

@@ -7,11 +7,11 @@ Grambsch 2000, sections 3.3 and 7.3). Running sums make every step linear in the
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.data.rows import Sample
 
 STOP, START, STRATUM = "stop", "start", "stratum"  # the rows' tags

@@ -45,7 +45,7 @@ class ScaledT(LocationFamily):
         return np.array([-np.log(_SCALES), 0]), np.array([np.log(_SCALES), 1 / LEAST_DF])
 
     def starting(self, rows: Rows) -> Self:
-        y = rows.pilot.y
+        y = rows.subsample.y
         centre = float(np.median(y))
         distances = np.abs(y - centre)
         typical = float(np.median(distances[distances > 0])) if distances.any() else abs(centre)

@@ -53,13 +53,13 @@ class Tweedie(ExponentialFamily, ParameterFamily):
         return low, high
 
     def starting(self, rows: Rows) -> Self:
-        y, w = rows.pilot.y, rows.pilot.weights
+        y, w = rows.subsample.y, rows.subsample.weights
         if not y.any():
             raise NonparamError("Every response is zero, so the tweedie family has nothing to fit.")
         typical = float(np.average(y, weights=w))
         spread = np.log(np.average((y / typical - 1) ** 2, weights=w) + 1e-8)
         params = (float(spread),) if self.held else (float(spread), 0.0)
-        return replace(self, typical=typical, weight=w.sum() / rows.pilot.count, params=params)
+        return replace(self, typical=typical, weight=w.sum() / rows.subsample.count, params=params)
 
     @property
     def information_unit(self) -> float:

@@ -14,11 +14,11 @@ from nonparam.data.rows import Columns, MemoryRows, Rows, Sample
 from nonparam.data.variables import POPULATION, Variable
 from nonparam.errors import NonparamError
 from nonparam.formula.caller import LooseVectors
+from nonparam.formula.first_pass import first_pass
 from nonparam.formula.parse import Formula, is_bar, parse
 from nonparam.formula.partitions import PartitionedRows
 from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Placement, Schema
-from nonparam.formula.survey import survey
 from nonparam.formula.syntax import names_in, parse_expression
 from nonparam.terms import TERMS
 
@@ -70,7 +70,7 @@ class ModelFrame:
 
     def expanded(self, method: str) -> "ModelFrame":
         """Write out counted rows, for a `method` that tells one row from its copies."""
-        counts = self.rows.pilot.counts
+        counts = self.rows.subsample.counts
         if counts is None:
             return self
         rows = MemoryRows(self.rows.whole(method).expanded())
@@ -82,9 +82,9 @@ class ModelFrame:
         """Apply `place` to each partition, to give a series or a frame: lazy on Dask."""
         if isinstance(self.rows, PartitionedRows):
             return self.rows.per_row(place)
-        pilot = self.rows.pilot
+        subsample = self.rows.subsample
         assert self.placement
-        return place(pilot, self.placement)
+        return place(subsample, self.placement)
 
 
 def model_frame(
@@ -115,8 +115,8 @@ def model_frame(
         _require_plain(parsed)
 
     def bind(screens: tuple[Any, ...] = ()) -> ModelFrame:
-        found = survey(parsed, data, by_row, screens) if partitioned else None
-        reading = Reading(parsed, Data(found.pilot) if found else table, by_row)
+        found = first_pass(parsed, data, by_row, screens) if partitioned else None
+        reading = Reading(parsed, Data(found.subsample) if found else table, by_row)
         schema, sample, placement = reading.complete_rows(screens)
         rows: Rows = MemoryRows(sample)
         if found:
@@ -139,7 +139,7 @@ def model_frame(
     screens = tuple(
         factor for term in frame.terms for factor in term if isinstance(factor, FactorTerm)
     )
-    if any(np.isnan(screen.codes(frame.rows.pilot.x)).any() for screen in screens):
+    if any(np.isnan(screen.codes(frame.rows.subsample.x)).any() for screen in screens):
         return bind(screens)
     return replace(frame, schema=replace(frame.schema, screens=screens)) if screens else frame
 

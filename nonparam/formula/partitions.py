@@ -22,7 +22,7 @@ class PartitionedRows:
 
     frame: Any
     schema: Schema
-    pilot: Sample
+    subsample: Sample
     count: int
 
     def whole(self, method: str) -> NoReturn:

@@ -23,19 +23,19 @@ class Placement:
     """Where a sample's rows stand among the caller's.
 
     `kept` marks them, and is None if they are all there. Rows of weight zero take no part in a
-    fit but get fitted values: `idle` holds them and their places.
+    fit but get fitted values: `weightless` holds them and their places.
     """
 
     index: pd.Index
     kept: BoolArray | None = None
     missing: int = 0
-    idle: tuple[Sample, BoolArray] | None = None
+    weightless: tuple[Sample, BoolArray] | None = None
     taken: IntArray | None = None  # if counted rows were written out, the first copy of each
 
-    def spread(self, values: FloatArray, idle: Any = None) -> FloatArray:
+    def spread(self, values: FloatArray, weightless: Any = None) -> FloatArray:
         """Copy values, a row a kept row, into an array with NaN in the other rows.
 
-        `idle` has values for the rows of weight zero.
+        `weightless` has values for the rows of weight zero.
         """
         if self.taken is not None:
             values = values[self.taken]
@@ -43,17 +43,22 @@ class Placement:
             return values.copy()
         full = np.full((len(self.kept), *values.shape[1:]), np.nan)
         full[self.kept] = values
-        if self.idle and idle is not None:
-            full[self.idle[1]] = idle
+        if self.weightless and weightless is not None:
+            full[self.weightless[1]] = weightless
         return full
 
-    def series(self, values: FloatArray, name: str | None = None, idle: Any = None) -> pd.Series:
+    def series(
+        self, values: FloatArray, name: str | None = None, weightless: Any = None
+    ) -> pd.Series:
         """Put one value a kept row on the caller's index."""
-        return pd.Series(self.spread(values, idle), self.index, name=name, copy=False)
+        return pd.Series(self.spread(values, weightless), self.index, name=name, copy=False)
 
-    def frame(self, columns: Mapping[Any, FloatArray], idle: Any = None) -> pd.DataFrame:
+    def frame(self, columns: Mapping[Any, FloatArray], weightless: Any = None) -> pd.DataFrame:
         """Put several values a kept row on the caller's index."""
-        spread = {key: self.spread(values, idle and idle[key]) for key, values in columns.items()}
+        spread = {
+            key: self.spread(values, weightless and weightless[key])
+            for key, values in columns.items()
+        }
         return pd.DataFrame(spread, self.index, copy=False)
 
 
@@ -278,7 +283,7 @@ class Schema:
                 )
             sample = replace(sample, w=counts * sample.weights, counts=counts)
 
-        idle = None
+        weightless = None
         if sample.w is not None and not (sample.w > 0).all():
             kept = np.ones(data.length, bool) if kept is None else kept
             if (negative := kept & (sample.w < 0)).any():
@@ -287,10 +292,10 @@ class Schema:
                     f"{sample.w[negative][0]:g}."
                 )
             if (zero := kept & (sample.w == 0)).any():
-                idle, kept = (sample.take(zero), zero), kept & ~zero
+                weightless, kept = (sample.take(zero), zero), kept & ~zero
         if kept is None or kept.all():
             return sample, Placement(data.index)
-        return sample.take(kept), Placement(data.index, kept, missing, idle)
+        return sample.take(kept), Placement(data.index, kept, missing, weightless)
 
 
 def _recycle_scalars(columns: Mapping[Any, Any]) -> Mapping[Any, Any]:

@@ -76,8 +76,10 @@ def survival_frame(formula: str, data: Any, **by_row: Any) -> tuple[ModelFrame, 
     parts = _Parts()
     frame = model_frame(formula, data, parse=parts.parse, **by_row)
     assert frame.placement
-    frame = replace(frame, placement=replace(frame.placement, idle=None)).expanded("A Cox model")
-    sample, schema = frame.rows.pilot, frame.schema
+    frame = replace(frame, placement=replace(frame.placement, weightless=None)).expanded(
+        "A Cox model"
+    )
+    sample, schema = frame.rows.subsample, frame.schema
     variables = {variable.label: variable for variable in frame.variables}
     terms = frame.terms[: parts.count]
     for label in parts.times.values():

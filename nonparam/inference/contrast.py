@@ -6,12 +6,12 @@ A random effect whose group is not named is zero, as in any prediction.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import VALUE, Estimate, Part
 from nonparam.data import checks
 from nonparam.data.ordering import distinct_rows
@@ -148,7 +148,7 @@ class Difference:
         """Give the distinct points at which the moved terms are needed, and which is whose."""
         labels, count = list(self.new.x), len(sides[0])
         if not labels:  # only the offset moves, so a lone smoother cancels at any one point
-            x: Columns = self.model.frame.rows.pilot.take(slice(1)).x
+            x: Columns = self.model.frame.rows.subsample.take(slice(1)).x
             return x if self.model.solution.is_lone_smoother else {}, np.zeros(
                 (2, count, 1), np.intp
             )

@@ -1,11 +1,11 @@
 """A fitted model whose rows depend on each other."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import Errors
 from nonparam.data.rows import Sample
 from nonparam.dependent.clusters import Clusters
@@ -87,8 +87,8 @@ class SerialModel(DependentModel):
 
     @cached_property
     def standardised(self) -> FloatArray:
-        pilot, noise = self.frame.rows.pilot, self.local_errors.noise
-        return self.deviance_residuals(pilot) / np.sqrt(noise(pilot) + 1e-300)
+        subsample, noise = self.frame.rows.subsample, self.local_errors.noise
+        return self.deviance_residuals(subsample) / np.sqrt(noise(subsample) + 1e-300)
 
     def _log_likelihood(self, sample: Sample) -> float:
         count, fresh = len(sample), links(self.rho, self.series.lags)[1]

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.concordance import concordant_pairs
 from nonparam.core.estimate import ConstantNoise, Errors, Wald
 from nonparam.data.rows import Sample
@@ -46,14 +46,14 @@ class HazardModel(FittedModel):
 
     @property
     def outcomes(self) -> tuple[FloatArray, FloatArray]:
-        sample, sets = self.frame.rows.pilot, self.family.sets
+        sample, sets = self.frame.rows.subsample, self.family.sets
         return np.array([sample.y, sets.enter, sets.leave]), sample.weights
 
     @cached_property
     def baseline(self) -> Baseline:
         """Breslow's estimate, with Efron's allowance for ties."""
         hazards, sets = self.solution.hazards, self.family.sets
-        stops, last = self.frame.rows.pilot.tags[STOP], np.full(len(hazards.levels), -np.inf)
+        stops, last = self.frame.rows.subsample.tags[STOP], np.full(len(hazards.levels), -np.inf)
         np.maximum.at(last, sets.stratum, stops)
         steps = sets.by_time(hazards.jumps), sets.by_time(hazards.jumps / hazards.faced)
         return Baseline(sets.strata, sets.times, *steps, hazards.levels, stops.min(), last)
@@ -73,7 +73,7 @@ class HazardModel(FittedModel):
 
     @cached_property
     def totals(self) -> Totals:
-        sample, deviance = self.frame.rows.pilot, self.solution.hazards.deviance
+        sample, deviance = self.frame.rows.subsample, self.solution.hazards.deviance
         weight, events = sample.weights.sum(), float(sample.weights @ sample.y)
         return Totals(np.nan, deviance, np.nan, weight, events)
 
@@ -96,7 +96,7 @@ class HazardModel(FittedModel):
     @property
     def is_clustered(self) -> bool:
         """Whether rows were grouped by `cluster`."""
-        return CLUSTER in self.frame.rows.pilot.tags
+        return CLUSTER in self.frame.rows.subsample.tags
 
     @property
     def needs_sandwich(self) -> bool:
@@ -149,7 +149,7 @@ class HazardModel(FittedModel):
     @cached_property
     def drift_tests(self) -> dict[str, Wald]:
         """Test proportional hazards along the Kaplan–Meier share that has failed, as R does."""
-        sample, sets = self.frame.rows.pilot, self.family.sets
+        sample, sets = self.frame.rows.subsample, self.family.sets
         tags = {name: values for name, values in sample.tags.items() if name != STRATUM}
         pooled = RiskSets(replace(sample, w=None, tags=tags))
         at_risk = pooled.over_rows(np.ones(len(sample)))[pooled.share == 0]

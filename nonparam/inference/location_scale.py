@@ -5,12 +5,12 @@ carry the weights w/σ², and the scale's hold the sizes of the mean's residuals
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import ConstantNoise, Errors
 from nonparam.data.rows import MemoryRows, Sample
 from nonparam.errors import NonparamError, listing
@@ -38,19 +38,22 @@ class ScaleModel(FittedModel):
         σ has moved toward each row, and most toward those in the tails. As in the HC2 sandwich
         (MacKinnon and White 1985), half of that move is undone.
         """
-        pilot = self.frame.rows.pilot
-        eta, leverage = self.solution.fitted(pilot), np.minimum(self.leverage(pilot), MOST_LEVERAGE)
-        _, score, information = self.family.scores(pilot.y, eta, pilot.weights)
+        subsample = self.frame.rows.subsample
+        eta, leverage = (
+            self.solution.fitted(subsample),
+            np.minimum(self.leverage(subsample), MOST_LEVERAGE),
+        )
+        _, score, information = self.family.scores(subsample.y, eta, subsample.weights)
         sigma = np.exp(eta - leverage / (1 - leverage) * score / information / 2)
-        squares = self.family.pearson_squares(pilot.y, sigma, pilot.weights)
-        dispersion = max(squares.sum() / pilot.weights.sum(), 1.0) * self.copy_effect
+        squares = self.family.pearson_squares(subsample.y, sigma, subsample.weights)
+        dispersion = max(squares.sum() / subsample.weights.sum(), 1.0) * self.copy_effect
         return Errors(ConstantNoise(dispersion), np.inf, "local" if self.is_smoothed else "none")
 
     @cached_property
     def standardised(self) -> FloatArray:
-        pilot = self.frame.rows.pilot
-        squares = self.pearson_squares(pilot)
-        return np.copysign(np.sqrt(squares / squares.mean()), self.residuals(pilot))
+        subsample = self.frame.rows.subsample
+        squares = self.pearson_squares(subsample)
+        return np.copysign(np.sqrt(squares / squares.mean()), self.residuals(subsample))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,20 +68,20 @@ class LocationScaleModel(FittedModel):
 
     @property
     def outcomes(self) -> tuple[FloatArray, FloatArray]:
-        pilot = self.frame.rows.pilot
-        return pilot.y, pilot.tags[PRIOR]
+        subsample = self.frame.rows.subsample
+        return subsample.y, subsample.tags[PRIOR]
 
     @cached_property
     def _unscaled(self) -> FittedModel:
         """The same mean under the prior weights, whose statistics compare with any other fit's."""
-        rows = MemoryRows(replace(self.frame.rows.pilot, w=self.outcomes[1]))
+        rows = MemoryRows(replace(self.frame.rows.subsample, w=self.outcomes[1]))
         family = self.family
         family = Gaussian(family.link_name) if isinstance(family, WeightedT) else family
         return FittedModel(replace(self.frame, rows=rows), family, self.solution)
 
     @cached_property
     def totals(self) -> Totals:
-        pearson = float(self.pearson_squares(self.frame.rows.pilot).sum())
+        pearson = float(self.pearson_squares(self.frame.rows.subsample).sum())
         return self._unscaled.totals._replace(pearson=pearson)
 
     @cached_property
@@ -87,14 +90,14 @@ class LocationScaleModel(FittedModel):
 
     @cached_property
     def loocv(self) -> float:
-        left = 1 - self.leverage(self.frame.rows.pilot)
-        deviances = self._unscaled.deviances(self._unscaled.frame.rows.pilot)
+        left = 1 - self.leverage(self.frame.rows.subsample)
+        deviances = self._unscaled.deviances(self._unscaled.frame.rows.subsample)
         return float(np.mean(deviances / left**2)) if left.min() > 1e-10 else np.inf
 
     @cached_property
     def misfit(self) -> float:
-        pilot = self.frame.rows.pilot
-        return -2 * float(self.scale.family.log_density(pilot, self.mean(pilot)).sum())
+        subsample = self.frame.rows.subsample
+        return -2 * float(self.scale.family.log_density(subsample, self.mean(subsample)).sum())
 
     def parameter_count(self, was_chosen: bool) -> float:
         own = self.df_model if was_chosen else self.solution.edf
@@ -111,18 +114,20 @@ class LocationScaleModel(FittedModel):
         weights, and seems to vary that many times less.
         """
         (noise, df), scale = super()._independent_noise, self.scale
-        pilot = scale.frame.rows.pilot
-        information = scale.family.scores(pilot.y, scale.solution.fitted(pilot), pilot.weights)[2]
+        subsample = scale.frame.rows.subsample
+        information = scale.family.scores(
+            subsample.y, scale.solution.fitted(subsample), subsample.weights
+        )[2]
         doubt = 4 * max(scale.solution.edf - 1, 0) / information.sum()
         return replace(noise, dispersion=noise.dispersion * (1 + 2 * doubt)), df
 
     def working_residuals(self, sample: Sample) -> FloatArray:
-        return self._unscaled.working_residuals(self._unscaled.frame.rows.pilot)
+        return self._unscaled.working_residuals(self._unscaled.frame.rows.subsample)
 
     @cached_property
     def standardised(self) -> FloatArray:
-        pilot = self.frame.rows.pilot
-        return np.copysign(np.sqrt(self.pearson_squares(pilot)), self.residuals(pilot))
+        subsample = self.frame.rows.subsample
+        return np.copysign(np.sqrt(self.pearson_squares(subsample)), self.residuals(subsample))
 
     @property
     def response_schema(self) -> Schema:

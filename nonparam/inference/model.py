@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy import special
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core import criteria
 from nonparam.core.estimate import Bias, ConstantNoise, Errors, Solution
 from nonparam.core.protocols import SmoothTerm
@@ -64,14 +65,14 @@ class FittedModel:
 
     @property
     def outcomes(self) -> tuple[FloatArray, FloatArray]:
-        """The pilot's responses and prior weights, which fits must share to be compared."""
-        pilot = self.frame.rows.pilot
-        return pilot.y, pilot.weights
+        """The subsample's responses and prior weights, which fits must share to be compared."""
+        subsample = self.frame.rows.subsample
+        return subsample.y, subsample.weights
 
     @property
     def shown_rows(self) -> Sample:
         """The rows that pictures show, of which a model that was saved without them has none."""
-        return self.frame.rows.pilot
+        return self.frame.rows.subsample
 
     def outline(self, label: str, within: Within | None = None) -> FloatArray:
         """Give a few values that stand for a predictor's, perhaps `within` some of the rows."""
@@ -93,14 +94,14 @@ class FittedModel:
 
     def mean_at(self, sample: Sample) -> FloatArray:
         """Predict the response at any rows."""
-        if sample.x is self.frame.rows.pilot.x:
-            return self._pilot_mean
+        if sample.x is self.frame.rows.subsample.x:
+            return self._subsample_mean
         return self._to_mean(self.solution.estimate().predict(sample.x), sample)
 
     def mean(self, sample: Sample) -> FloatArray:
         """Give the fitted values."""
-        if sample is self.frame.rows.pilot:
-            return self._pilot_mean
+        if sample is self.frame.rows.subsample:
+            return self._subsample_mean
         return self._to_mean(self.solution.fitted(sample), sample)
 
     def location(self, sample: Sample) -> FloatArray:
@@ -111,9 +112,9 @@ class FittedModel:
 
     def leverage(self, sample: Sample) -> FloatArray:
         """Give the diagonal of the smoother matrix, for one of the rows that each stands for."""
-        pilot = self.frame.rows.pilot
+        subsample = self.frame.rows.subsample
         return sample.each(
-            self._pilot_leverage if sample is pilot else self.solution.leverage(sample)
+            self._subsample_leverage if sample is subsample else self.solution.leverage(sample)
         )
 
     def residuals(self, sample: Sample) -> FloatArray:
@@ -138,13 +139,13 @@ class FittedModel:
         return self.family.mean(sample.plus_offset(eta))
 
     @cached_property
-    def _pilot_mean(self) -> FloatArray:
-        pilot = self.frame.rows.pilot
-        return self._to_mean(self.solution.fitted(pilot), pilot)
+    def _subsample_mean(self) -> FloatArray:
+        subsample = self.frame.rows.subsample
+        return self._to_mean(self.solution.fitted(subsample), subsample)
 
     @cached_property
-    def _pilot_leverage(self) -> FloatArray:
-        return self.solution.leverage(self.frame.rows.pilot)
+    def _subsample_leverage(self) -> FloatArray:
+        return self.solution.leverage(self.frame.rows.subsample)
 
     def pearson_squares(self, sample: Sample) -> FloatArray:
         """Give w (y − μ)² / V(μ), or what stands for it in the family."""
@@ -269,7 +270,7 @@ class FittedModel:
             family, start = self.family.for_null(rows, totals.response / totals.weight)
             if intercept and not np.isfinite(start):
                 return np.nan
-            offset = rows.pilot.offset
+            offset = rows.subsample.offset
             level = start - (0 if offset is None else offset.mean()) if intercept else 0.0
             for _ in range(25):
                 null, score, information = rows.total(partial(self._null_deviance, family, level))
@@ -323,7 +324,7 @@ class FittedModel:
         """Whether the family fixes φ at 1 and the residuals deny it."""
         if not self.family.can_overdisperse:
             return False
-        y = self.frame.rows.pilot.y
+        y = self.frame.rows.subsample.y
         if ((y == 0) | (y == 1)).all():  # events that can happen once have no room for it
             return False
         return bool(self.scatter.excess > DOUBT and self.scatter.ratio > 1)
@@ -331,8 +332,10 @@ class FittedModel:
     @cached_property
     def _independent_noise(self) -> tuple[LocalNoise, float]:
         """The variance function as if no row were a copy, and its degrees of freedom."""
-        pilot, family = self.frame.rows.pilot, self.family
-        sampled = float(pilot.w is not None and (family.chance_dispersion(pilot) != 1).any())
+        subsample, family = self.frame.rows.subsample, self.family
+        sampled = float(
+            subsample.w is not None and (family.chance_dispersion(subsample) != 1).any()
+        )
         if not (family.fits_spread or self.is_overdispersed):
             return LocalNoise(1.0, sampled), np.inf
         dispersion, df = self.per_residual_df(self.totals.pearson), self.df_residual
@@ -340,36 +343,43 @@ class FittedModel:
             dispersion, df, _ = self.scatter
         if not dispersion > 0:
             return LocalNoise(dispersion), df
-        share, repeats = reliability(family, pilot, self.mean(pilot)), family.repeats(pilot)
-        squares, rows = (
-            share * self.pearson_squares(pilot),
-            share * np.maximum(repeats - self._pilot_leverage, 1e-9),
+        share, repeats = (
+            reliability(family, subsample, self.mean(subsample)),
+            family.repeats(subsample),
         )
-        power, w = sampled, pilot.each(pilot.weights)
-        if pilot.w is not None and not family.is_discrete and squares.any():
+        squares, rows = (
+            share * self.pearson_squares(subsample),
+            share * np.maximum(repeats - self._subsample_leverage, 1e-9),
+        )
+        power, w = sampled, subsample.each(subsample.weights)
+        if subsample.w is not None and not family.is_discrete and squares.any():
             power = weight_power(w, squares, rows)
             dispersion *= (squares @ w**-power) / squares.sum()
         if power:
             squares = squares * w**-power
-        profiles, known = fit_profiles(pilot, self.frame.covariates, self.mean_at, squares, rows)
+        profiles, known = fit_profiles(
+            subsample, self.frame.covariates, self.mean_at, squares, rows
+        )
         profiles = [replace(p, heights=family.noise_gain * p.heights) for p in profiles]
         return LocalNoise(dispersion, power, profiles), max(min(known, df), 1.0)
 
     @cached_property
     def standardised(self) -> FloatArray:
-        """The pilot's residuals over their standard deviations by the variance function."""
-        pilot, noise = self.frame.rows.pilot, self._independent_noise[0]
-        squares = self.pearson_squares(pilot) / self.family.repeats(pilot)
-        return np.copysign(np.sqrt(squares / (noise(pilot) + 1e-300)), self.residuals(pilot))
+        """The subsample's residuals over their standard deviations by the variance function."""
+        subsample, noise = self.frame.rows.subsample, self._independent_noise[0]
+        squares = self.pearson_squares(subsample) / self.family.repeats(subsample)
+        return np.copysign(
+            np.sqrt(squares / (noise(subsample) + 1e-300)), self.residuals(subsample)
+        )
 
     @cached_property
     def copy_effect(self) -> float:
         """How many times larger every variance is because of copied rows."""
-        pilot = self.frame.rows.pilot
-        if not self.is_smoothed or np.isnan(self.dispersion) or not may_have_copies(pilot):
+        subsample = self.frame.rows.subsample
+        if not self.is_smoothed or np.isnan(self.dispersion) or not may_have_copies(subsample):
             return 1.0
         return copy_effect(
-            pilot, self.family.repeats(pilot), self.standardised, self._pilot_leverage
+            subsample, self.family.repeats(subsample), self.standardised, self._subsample_leverage
         )
 
     @cached_property
@@ -411,9 +421,9 @@ class FittedModel:
     @cached_property
     def noise_shape(self) -> NoiseShape:
         """The distribution of a new standardised residual."""
-        pilot = self.frame.rows.pilot
-        values = self.standardised / np.sqrt(np.maximum(1 - self.leverage(pilot), 1e-3))
-        return NoiseShape.of(values, pilot.counts)
+        subsample = self.frame.rows.subsample
+        values = self.standardised / np.sqrt(np.maximum(1 - self.leverage(subsample), 1e-3))
+        return NoiseShape.of(values, subsample.counts)
 
     def noise_tails(self, level: float, student: float) -> tuple[float, float]:
         """Give the quantiles of a new standardised residual, or `student`'s if rows are too few.
@@ -433,8 +443,8 @@ class FittedModel:
 
 
 def _outline(model: FittedModel, label: str, within: Within | None) -> FloatArray:
-    return outline(model.frame.rows.pilot, label, within)
+    return outline(model.frame.rows.subsample, label, within)
 
 
 def _band_points(model: FittedModel, label: str) -> FloatArray:
-    return band_points(model.frame.rows.pilot.x[label])
+    return band_points(model.frame.rows.subsample.x[label])

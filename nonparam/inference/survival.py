@@ -9,11 +9,11 @@ Bands are made for log Λ, so they stay between 0 and 1.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.data.rows import Sample
 from nonparam.families.risk_sets import STRATUM
 from nonparam.inference.functional import Reference

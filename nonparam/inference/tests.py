@@ -69,7 +69,7 @@ def _lone_tests(model: FittedModel) -> tuple[Test, Test]:
     else:
         from nonparam.local.likelihood.null import working_rows
 
-        nulls = (working_rows(rows.pilot, family, null) for null in ([], labels))
+        nulls = (working_rows(rows.subsample, family, null) for null in ([], labels))
         (flat, _), (_, straight) = (both(MemoryRows(n)) for n in nulls)
     return Test(*flat), Test(*straight)
 
@@ -132,9 +132,12 @@ def _constant(model: FittedModel) -> Solution:
 
 def _deviance_test(small: FittedModel, large: FittedModel, errors: Errors) -> Wald:
     """Scale the fall in deviance by the noise where leverage grew, as Rao and Scott (1984) do."""
-    pilot = large.frame.rows.pilot
-    growth = np.abs(large.leverage(pilot) - small.leverage(pilot)) * pilot.frequencies + 1e-300
-    dispersion = np.average(errors.noise(pilot), weights=growth)
+    subsample = large.frame.rows.subsample
+    growth = (
+        np.abs(large.leverage(subsample) - small.leverage(subsample)) * subsample.frequencies
+        + 1e-300
+    )
+    dispersion = np.average(errors.noise(subsample), weights=growth)
     gain = max(large.gain_over(small, errors), 0)
     df = large.df_model - small.df_model
     return Wald(gain / dispersion, whole_df(df)) if abs(df) > 1e-7 else Wald(np.nan, np.nan)

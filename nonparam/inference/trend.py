@@ -26,9 +26,9 @@ _DEPENDENT_WAVES = 32  # each is held at every row, and the faster ones have a t
 def trend_tests(rows: Rows, labels: Sequence[str], copy_effect: float = 1.0) -> tuple[Wald, Wald]:
     """Test that the mean response is constant, and that it is linear in the predictors."""
     rows = without_offset(rows)
-    pilot = rows.pilot
+    subsample = rows.subsample
     cells = _cells(rows, labels)
-    design = partial(_design, cells, float(pilot.y[0]))
+    design = partial(_design, cells, float(subsample.y[0]))
     gram = rows.total(partial(_cross_products, design))
     line = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-14)[0]
     nulls = np.zeros((2, len(gram)))
@@ -58,7 +58,7 @@ def dependent_trend_tests(
     rows: Rows, labels: Sequence[str], dependence: Dependence, noise: Noise
 ) -> tuple[Wald, Wald]:
     """Make the same tests, with the variance of the scores that some `dependence` gives."""
-    sample, cells = without_offset(rows).pilot, _cells(rows, labels)
+    sample, cells = without_offset(rows).subsample, _cells(rows, labels)
     cell, root = _cell_of(cells, sample), np.sqrt(sample.weights)
     most = min(_DEPENDENT_WAVES, len(np.unique(cell)) // 2 + 1)
     waves, importance = _waves([c.size for c in cells.values()], most)
@@ -76,12 +76,12 @@ def dependent_trend_tests(
 
 
 def _cells(rows: Rows, labels: Sequence[str]) -> dict[str, QuantileCells]:
-    pilot = rows.pilot
+    subsample = rows.subsample
     per_axis = max(round(min(_MOST_CELLS * len(labels), rows.count / 3) ** (1 / len(labels))), 2)
     return {
         label: c
         for label in labels
-        if (c := QuantileCells.of(pilot.x[label], per_axis - 1, pilot.counts))
+        if (c := QuantileCells.of(subsample.x[label], per_axis - 1, subsample.counts))
     }
 
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.data import checks
 
 # The base of a kernel: exp(-t²/2), 1 - |t|, 1 - t², 1 - |t|³ or cos(πt/2).

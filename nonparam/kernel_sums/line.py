@@ -7,7 +7,6 @@ Chebyshev nodes of Fong and Darve's (2009) black-box multipole method; see `_num
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.polynomial.polynomial import polyint
 
 from nonparam._numerics import local
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.lags import RUN, add_neighbours
 from nonparam._numerics.proxies import ORDER, chebyshev
 from nonparam._numerics.quadrature import window_moments

@@ -5,7 +5,7 @@ the others point by point. A target whose sum is too small to trust the lattices
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.polynomial import polynomial
 
 from nonparam._numerics import boxes, mixture
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.threads import map_blocks
 from nonparam.data.ordering import sort_with_order
 from nonparam.kernel_sums.kernels import Kernel

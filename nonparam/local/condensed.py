@@ -38,7 +38,7 @@ class Digest:
 
 @dataclass(frozen=True)
 class Condenser:
-    """Cells over the clusters of the pilot rows. The few rows between clusters stay as they are."""
+    """Cells over the clusters of the subsample. The few rows between clusters stay as they are."""
 
     label: str
     origin: float
@@ -75,14 +75,14 @@ def _merged(x: FloatArray, *values: FloatArray) -> FloatArray:
 
 
 def _condenser(label: str, rows: Rows, width: float) -> Condenser:
-    pilot = rows.pilot.x[label]
-    origin = exact_shift(pilot.min(), pilot.max())
-    x, counts = np.unique(pilot - origin, return_counts=True)
+    subsample = rows.subsample.x[label]
+    origin = exact_shift(subsample.min(), subsample.max())
+    x, counts = np.unique(subsample - origin, return_counts=True)
     gaps = np.flatnonzero(np.diff(x) > GAP_WIDTHS * width)
     firsts, lasts = np.append(0, gaps + 1), np.append(gaps, len(x) - 1)
     crowded = lasts - firsts + 1 >= FEWEST_IN_CLUSTER
     untied = counts[np.repeat(~crowded, lasts - firsts + 1)] == 1
-    loose = untied.sum() * rows.count / len(pilot)
+    loose = untied.sum() * rows.count / len(subsample)
     checks.within_limit("rows with no others nearby", loose, MAX_LOOSE_ROWS, _REMEDY)
 
     # Cells shrink towards a cluster's edge, where the kernel of a distant target falls steeply.
@@ -114,7 +114,7 @@ class CondensedDesign(LocalDesign):
         self.variables, self.count, self.rows = (variable,), rows.count, rows
         self.condenser, self.least_width = _condenser(variable.label, rows, width), width
         self.origin, self.scale = np.array([self.condenser.origin]), np.ones(1)
-        self.centre, self.robustness = float(np.median(rows.pilot.y)), None
+        self.centre, self.robustness = float(np.median(rows.subsample.y)), None
         digest = rows.total(partial(self.condenser.digest, self.centre, None))
         points, mass, response = self.condenser.points(digest)
         self.index, self.total_squares = Line(points), digest.squares
@@ -126,8 +126,8 @@ class CondensedDesign(LocalDesign):
         return self.rows.whole("A result that needs each row of a kernel regression")
 
     @property
-    def pilot(self) -> Sample:
-        return self.rows.pilot
+    def subsample(self) -> Sample:
+        return self.rows.subsample
 
     def holds(self, x: Columns) -> bool:
         return False
@@ -142,4 +142,4 @@ class CondensedDesign(LocalDesign):
         return max(self.total_squares - float(estimates @ (2 * response - mass * estimates)), 0.0)
 
     def thinned(self, x: Columns, most: int) -> LocalDesign:
-        return LocalDesign(self.variables, self.rows.pilot).thinned(x, most)
+        return LocalDesign(self.variables, self.rows.subsample).thinned(x, most)

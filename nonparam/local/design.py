@@ -62,7 +62,7 @@ class LocalDesign:
         )
 
     @property
-    def pilot(self) -> Sample:
+    def subsample(self) -> Sample:
         """The rows, or on Dask a selection of them."""
         return self.sample
 

@@ -103,7 +103,7 @@ class LocalEstimate(Estimate):
         return between(points_of(anchors) / scale, squares, points_of(x, self._labels) / scale)
 
     def _anchors(self) -> Columns:
-        x = self.smoother.design.pilot.x
+        x = self.smoother.design.subsample.x
         rows = anchor_rows([x[label] for label in self._labels], self.smoother.edf)
         return {label: x[label][rows] for label in self._labels}
 

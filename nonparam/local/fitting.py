@@ -63,7 +63,7 @@ def _design(options: KernelTerm, rows: Rows) -> LocalDesign:
     if fixed and not others and not options.kernel.compact and not isinstance(rows, MemoryRows):
         if options.value:
             return CondensedDesign(first, rows, options.unit * options.value[0])
-        spread = robust_spread(np.unique(rows.pilot.x[first.label]))
+        spread = robust_spread(np.unique(rows.subsample.x[first.label]))
         return CondensedDesign(first, rows, 4 * spread / MANY_POINTS)
     if options.as_gam:
         sample, units = rows.whole(options.label), np.ones(len(options.variables))

@@ -1,11 +1,11 @@
 """A local polynomial at a settled window: its estimates, their weights and their variances."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.local import ESTIMATE, INFLUENCE, VARIANCE
 from nonparam.core.estimate import Noise
 from nonparam.data.rows import Columns, Sample, sum_of_squares

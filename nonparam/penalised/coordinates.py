@@ -67,7 +67,7 @@ def find_coordinates(model: Model, weigher: Weigher) -> tuple[Coordinates, Float
     """Centre the smooths and drop aliased columns. Give also the sums, which need prior weights."""
     blocks = [term.block for term in model.terms]
     check_columns(sum(block.size for block in blocks))
-    design = DesignMatrix(blocks, model.rows.pilot)
+    design = DesignMatrix(blocks, model.rows.subsample)
     products, _ = _sums(model.rows, design, weigher)
     if not np.isfinite(products).all():
         raise NonparamError("The model's columns overflow when squared. Rescale the variables.")

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import Noise, Tuning, Wald
 from nonparam.data.rows import Columns, Sample
 from nonparam.errors import NonparamError
@@ -141,7 +141,7 @@ class CoxSolution(AdditiveSolution, HasEffects):
 
 def fit_cox(model: Model, sets: RiskSets) -> CoxSolution:
     """Maximise the penalised partial likelihood. The baseline hazard stands for the intercept."""
-    likelihood = PartialLikelihood(model.rows.pilot, sets)
+    likelihood = PartialLikelihood(model.rows.subsample, sets)
     return CoxSolution(fit_additive(replace(model, intercept=False, likelihood=likelihood)))
 
 
@@ -165,7 +165,7 @@ class _Centred(NamedCoefficients):
 
     @cached_property
     def _means(self) -> FloatArray:
-        sample = self._fit.model.rows.pilot
+        sample = self._fit.model.rows.subsample
         columns = super().design(sample.x, len(sample))
         return np.asarray(np.average(columns, axis=0, weights=sample.w))
 

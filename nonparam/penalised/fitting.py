@@ -51,5 +51,5 @@ def has_grown(model: Model, before: Model) -> bool:
 def threads_for(model: Model) -> AbstractContextManager[None]:
     """Hold BLAS to one thread where that is faster."""
     columns = sum(term.block.size for term in model.terms)
-    is_middling = columns * len(model.rows.pilot) > TINY and columns < WIDE
+    is_middling = columns * len(model.rows.subsample) > TINY and columns < WIDE
     return one_blas_thread() if is_middling else nullcontext()

@@ -4,11 +4,11 @@ Risk sets tie every level to every other, so no block can be eliminated. Each va
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.blocks import ShortRows
 from nonparam.bases.penalised import Modes, PenalisedBasis
 from nonparam.core.estimate import VALUE, Derivative

@@ -144,11 +144,11 @@ class Maximum(NamedTuple):
 def joint_reml(sample: Sample, mean: Step, scale: Step) -> Trial | None:
     """Run Newton's method in log λ from two fits that are near the maximum, if there is one."""
     one, other = mean.coordinates, scale.coordinates
-    spread = scale.model.family.given(scale.model.rows.pilot)
+    spread = scale.model.family.given(scale.model.rows.subsample)
     assert isinstance(spread, Spread)
     rows = (
         one.design.sparse(sample.x, len(sample)),
-        other.design.sparse(scale.model.rows.pilot.x, len(sample)),
+        other.design.sparse(scale.model.rows.subsample.x, len(sample)),
     )
     penalties = block_diag(one.penalties, other.penalties)
     joint = JointLikelihood(

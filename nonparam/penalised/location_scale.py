@@ -58,7 +58,7 @@ def fit_location_scale(mean: Model, scale: Model) -> Pair:
     is_tuned = mean.is_untuned or scale.is_untuned
     is_rough = any(smooth.is_untuned for smooth in mean.smooths + scale.smooths)
     is_laplace = "reml" in (mean.criterion, scale.criterion)
-    turns = _Turns(mean.rows.pilot, scale.rows.pilot, adjusted=is_tuned)
+    turns = _Turns(mean.rows.subsample, scale.rows.subsample, adjusted=is_tuned)
     with threads_for(mean), threads_for(scale):
         pair, reviews = turns.settle(turns.start(mean, scale), NEAR), 0
         while reviews < REVIEWS:
@@ -117,7 +117,7 @@ class _Turns:
     def weighted(self, mean: Model, scale: Step) -> Model:
         """Give the mean's model its weights w/σ²."""
         sigma = np.exp(scale.predictor)
-        if not sigma.min() > 3 * LEAST_SIZE * scale.model.rows.pilot.y.mean():
+        if not sigma.min() > 3 * LEAST_SIZE * scale.model.rows.subsample.y.mean():
             raise _vanishing()
         sample = replace(self.mean, w=self.mean.weights / sigma**2)
         return replace(mean, rows=MemoryRows(sample), family=spread_in(scale).mean_family)
@@ -129,7 +129,7 @@ class _Turns:
         if not sizes.max() > 1e-13 * spread.sizes(y, 2 * y, prior).max():
             raise _vanishing()
         if self.adjusted:
-            leverage = solution_of(mean, ()).leverage(mean.model.rows.pilot)
+            leverage = solution_of(mean, ()).leverage(mean.model.rows.subsample)
             left = np.maximum(1 - leverage, LEAST_LEFT)
             sizes /= np.sqrt(left)
         sizes = np.maximum(sizes, LEAST_SIZE * sizes.mean())
@@ -177,7 +177,7 @@ class _Turns:
 
     def _opened(self, model: Model, guess: FloatArray | None = None) -> Step:
         """Start a part. Its terms are centred by the prior weights, as in any other model."""
-        sample = model.rows.pilot
+        sample = model.rows.subsample
         prior = np.ones(len(sample)) if isinstance(model.family, Spread) else self.mean.weights
         even = replace(sample, w=prior * (sample.weights.sum() / prior.sum()))
         evenly = replace(model, rows=MemoryRows(even))
@@ -214,7 +214,7 @@ def _checked(fit: Step, longest: float = 1.0) -> Step:
         return fit
     if fit.model.marginal:  # whose effects must move along with θ
         return stepped(fit)
-    sample, base, penalty = fit.model.rows.pilot, fit.trial.model.base, fit.trial.penalty
+    sample, base, penalty = fit.model.rows.subsample, fit.trial.model.base, fit.trial.penalty
     step, before = fit.theta - base, fit.expansion.misfit
     slope, promise = 0.0, (fit.expansion.products[-1, :-1] - penalty * base) @ step
     if fit.move and fit.expansion.own:

@@ -17,11 +17,12 @@ A fit has converged only when its step in θ and its criterion's gradient both v
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.progress import track
 from nonparam.data.rows import Rows, Sample, map_rows
 from nonparam.errors import NonparamError, listing
@@ -119,8 +120,8 @@ class Step:
 
     @property
     def predictor(self) -> FloatArray:
-        """η at the pilot's rows."""
-        at, sample = self.coordinates, self.rows.pilot
+        """η at the subsample's rows."""
+        at, sample = self.coordinates, self.rows.subsample
         eta = at.design.dot(at.transform @ self.theta, sample)
         return eta if sample.offset is None else eta + sample.offset
 
@@ -170,16 +171,18 @@ def first_step(model: Model, guess: FloatArray | None = None) -> Step:
     """Fit the linked response by least squares, perhaps from a `guess` at each log λ."""
     if model.likelihood:
         return model.likelihood.first_step(model, guess)
-    pilot = model.rows.pilot
-    family = model.family.given(pilot)
+    subsample = model.rows.subsample
+    family = model.family.given(subsample)
     average, level = _average(model), 0.0
     if model.intercept and family.is_least_squares:
-        level = float(linked(family, average, pilot).mean())
+        level = float(linked(family, average, subsample).mean())
     elif model.intercept:
         level = float(
-            family.link(family.start(pilot.y, pilot.weights, average).mean(None, keepdims=True))[0]
+            family.link(
+                family.start(subsample.y, subsample.weights, average).mean(None, keepdims=True)
+            )[0]
         )
-        level -= 0 if pilot.offset is None else pilot.offset.mean()
+        level -= 0 if subsample.offset is None else subsample.offset.mean()
     weigher = partial(opening_weigher, model.family, level, average)
     at, products = find_coordinates(model, weigher)
     if (plainer := without_aliased_stand_ins(model, at.estimable)) is not model:
@@ -292,8 +295,12 @@ def _observed(fit: Step, request: Request) -> Request:
 
 
 def _average(model: Model) -> float:
-    pilot = model.rows.pilot
-    return 0.0 if model.family.is_least_squares else float(np.average(pilot.y, weights=pilot.w))
+    subsample = model.rows.subsample
+    return (
+        0.0
+        if model.family.is_least_squares
+        else float(np.average(subsample.y, weights=subsample.w))
+    )
 
 
 def _is_near(fit: Step) -> bool:
@@ -425,20 +432,20 @@ def _has_vanished(fit: Step) -> bool:
 
 def _separation(fit: Step, runaway: bool) -> dict[str, str]:
     """Name the terms whose estimates run away, or that only their penalties hold back."""
-    model, design, pilot = fit.model, fit.coordinates.design, fit.rows.pilot
+    model, design, subsample = fit.model, fit.coordinates.design, fit.rows.subsample
     coefficients = fit.coordinates.transform @ (fit.theta - runaway * fit.trial.model.base)
     if not runaway:
         is_close = fit.expansion.deviance < fit.coordinates.total_weight
         if not (model.smooths and model.family.is_binary and is_close):
             return {}
-        mu = scores_at(model.family, pilot, design.dot(coefficients, pilot)).mean
-        if np.abs(pilot.y - mu).max() >= 0.5:
+        mu = scores_at(model.family, subsample, design.dot(coefficients, subsample)).mean
+        if np.abs(subsample.y - mu).max() >= 0.5:
             return {}
     labels = []
     for term, span in zip(model.terms, design.spans, strict=True):
         own = np.zeros(len(coefficients))
         own[span] = coefficients[span]
-        if np.ptp(design.dot(own, pilot)) > 0.01:
+        if np.ptp(design.dot(own, subsample)) > 0.01:
             labels.append(term.label)
     if runaway and model.marginal and model.marginal.motion(fit.effects) > 0.01:
         labels += [term.label for term in model.marginal.layout.fixed]

@@ -129,8 +129,8 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells, uneven: bool) -> t
     # Wiggles far too fine for a basis leave its EDF low, and show only in the residuals.
     if is_free and pattern > PATTERNED:
         used[:] = 1
-    pilot = model.rows.pilot
-    larger = basis.larger({k: pilot.x[k][smooth.support(pilot)] for k in grid.labels}, used)
+    subsample = model.rows.subsample
+    larger = basis.larger({k: subsample.x[k][smooth.support(subsample)] for k in grid.labels}, used)
     return (smooth, change) if larger is None else (replace(smooth, basis=larger), np.inf)
 
 

@@ -1,10 +1,9 @@
 """A fitted model of log σ."""
 
-from functools import cached_property
-
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import Errors
 from nonparam.families.student import LEAST_DF
 from nonparam.penalised.covariance import Covariance

@@ -43,9 +43,9 @@ def criterion_for(model: Model, count: float, free_count: int) -> Criterion:
         dispersions = 1.0, 1.0
     elif family.fixed_dispersion and model.smooths:
         # Counts may be overdispersed, and the smooths must not chase the extra noise.
-        pilot, chance = model.rows.pilot, 1.0
-        if pilot.w is not None:
-            chance = float(np.average(family.chance_dispersion(pilot), weights=pilot.w))
+        subsample, chance = model.rows.subsample, 1.0
+        if subsample.w is not None:
+            chance = float(np.average(family.chance_dispersion(subsample), weights=subsample.w))
         dispersions = chance, np.inf if family.can_overdisperse else chance
     name = "reml" if model.criterion == ROBUST_REML else model.criterion
     return Criterion(name, count, free_count, dispersions)

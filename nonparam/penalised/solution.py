@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.blocks import Indicator
 from nonparam.core.estimate import Coefficients, Component, Errors, Estimate, Solution, Tuning, Wald
 from nonparam.core.search import Search

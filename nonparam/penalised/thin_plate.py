@@ -5,7 +5,6 @@ eigenvectors. Those wait until predictions, leverages or variances are asked for
 """
 
 from dataclasses import replace
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy.linalg import lapack
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.brent import zeroin
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.thin_plate import ThinPlate, plane
 from nonparam.core.criteria import ROBUST_REML, Criterion
 from nonparam.core.estimate import Tuning
@@ -89,7 +89,7 @@ class ExactThinPlate(AdditiveSolution):
     def __init__(self, model: Model) -> None:
         (smooth,) = model.smooths
         self._given, self._basis = model, cast(ThinPlate, smooth.basis)
-        reduction = Reduction(self._basis, model.rows.pilot, model.criterion)
+        reduction = Reduction(self._basis, model.rows.subsample, model.criterion)
         self._softness = reduction.softness
         top = np.log(self._softness[-1])
         grid = np.arange(max(np.log(self._softness[0] + 1e-300) - 8, top - 30), top + 14, 0.5)

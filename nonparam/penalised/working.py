@@ -5,11 +5,11 @@ With A = XᵀWX, S = Σ Sⱼ = Σ λⱼ diag(penaltiesⱼ) and K = (A + S)⁻¹,
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.penalised.algebra import inverse_root
 
 Derivatives = tuple[FloatArray, FloatArray]

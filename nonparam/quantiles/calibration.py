@@ -48,12 +48,12 @@ class Calibration:
     """What the residuals of the `response`, about a fit of its `centre`, say of the noise."""
 
     def __init__(self, centre: FittedModel, response: FloatArray) -> None:
-        self._centre, self._pilot = centre, centre.frame.rows.pilot
-        left = 1 - np.minimum(centre.leverage(self._pilot), MOST_LEVERAGE)
-        self._residuals = (response - centre.mean(self._pilot)) / np.sqrt(left)
-        middle = centre.mean(self._pilot)
+        self._centre, self._subsample = centre, centre.frame.rows.subsample
+        left = 1 - np.minimum(centre.leverage(self._subsample), MOST_LEVERAGE)
+        self._residuals = (response - centre.mean(self._subsample)) / np.sqrt(left)
+        middle = centre.mean(self._subsample)
         self._least = 1e-13 * (np.abs(middle).max() or 1.0) + FINEST * np.ptp(
-            weighted_quantiles(middle, self._pilot, [0.1, 0.9])
+            weighted_quantiles(middle, self._subsample, [0.1, 0.9])
         )
 
     def _sizes(self, level: float) -> FloatArray:
@@ -61,44 +61,44 @@ class Calibration:
 
         The pinball loss counts most those on the level's side, so skewness may change with x.
         """
-        w = self._pilot.weights
-        fence = FAR * weighted_quantiles(np.abs(self._residuals), self._pilot, [0.9])[0]
+        w = self._subsample.weights
+        fence = FAR * weighted_quantiles(np.abs(self._residuals), self._subsample, [0.9])[0]
         sizes = 2 * pinball(self._residuals.clip(-fence, fence), level)
         return np.asarray(sizes + np.average(sizes, weights=w) / 100 + self._least)
 
     @property
     def size(self) -> float:
         """The typical size of a residual."""
-        return float(np.average(self._sizes(0.5), weights=self._pilot.weights))
+        return float(np.average(self._sizes(0.5), weights=self._subsample.weights))
 
     def _spread(self, sizes: FloatArray) -> LocalNoise:
         """Fit the relative spread s, scaled so that the weights 1/s² have a mean of 1."""
-        pilot, centre = self._pilot, self._centre
-        rows = pilot.frequencies
+        subsample, centre = self._subsample, self._centre
+        rows = subsample.frequencies
         profiles, _ = fit_profiles(
-            pilot, centre.frame.variables, centre.mean_at, rows * sizes, rows
+            subsample, centre.frame.variables, centre.mean_at, rows * sizes, rows
         )
-        inverse_squares = LocalNoise(1.0, 0.0, profiles)(pilot) ** -2
-        return LocalNoise(np.sqrt(np.average(inverse_squares, weights=pilot.w)), 0.0, profiles)
+        inverse_squares = LocalNoise(1.0, 0.0, profiles)(subsample) ** -2
+        return LocalNoise(np.sqrt(np.average(inverse_squares, weights=subsample.w)), 0.0, profiles)
 
     def family(self, level: float) -> Pinball:
         """Give the loss for one level."""
-        pilot, centre, sizes = self._pilot, self._centre, self._sizes(level)
-        spread, w = self._spread(sizes), pilot.weights
-        spreads = spread(pilot)
+        subsample, centre, sizes = self._subsample, self._centre, self._sizes(level)
+        spread, w = self._spread(sizes), subsample.weights
+        spreads = spread(subsample)
         noise = self._residuals / spreads
-        count = w.sum() ** 2 / (w @ pilot.each(w)) * centre.frame.rows.count / pilot.count
+        count = w.sum() ** 2 / (w @ subsample.each(w)) * centre.frame.rows.count / subsample.count
         edf = max(centre.solution.edf, 1)
         reach = _bofinger(level, count / edf)
         ends = [max(level - reach, level / 2), min(level + reach, (1 + level) / 2)]
-        low, high, quantile = weighted_quantiles(noise, pilot, [*ends, level])
+        low, high, quantile = weighted_quantiles(noise, subsample, [*ends, level])
         # Tied residuals have no spacing; those of normal noise have three times this, or more.
         least = np.average(sizes / spreads, weights=w)
         width = WIDTH * reach * max((high - low) / (ends[1] - ends[0]), least)
         under = special.expit((quantile - noise) / width)
         heights = under * (1 - under) / width
         density = np.average(heights, weights=w)
-        error = np.sum(w * pilot.each(w) * (heights - density) ** 2) / (w @ heights) ** 2
+        error = np.sum(w * subsample.each(w) * (heights - density) ** 2) / (w @ heights) ** 2
         blurred, variance = np.average(under, weights=w), level * (1 - level)
         if centre.is_smoothed:
             # Blurring steadies a curve's shape, but its height is that of a sample quantile.

@@ -6,11 +6,12 @@ E + k(H − E), where k is the share of ‖H − E‖² that chance does not exp
 The norm is that in which E, with the penalty, is the identity.
 """
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import Errors
 from nonparam.data.rows import Sample
 from nonparam.penalised.covariance import Covariance

@@ -33,7 +33,9 @@ class ExactSolution(QuantileSolution):
         design, transform = fit.coordinates.design, fit.coordinates.transform
         distances = partial(_distances, family, design, transform @ fit.theta)
         share = NEAR_ROWS * np.sqrt(len(fit.theta) / rows.count)
-        reach = np.quantile(np.abs(distances(rows.pilot)), min(share, 1)) + family.blur.width / 100
+        reach = (
+            np.quantile(np.abs(distances(rows.subsample)), min(share, 1)) + family.blur.width / 100
+        )
         # In these coordinates the columns are orthonormal, whatever their units.
         axes = fit.root * np.sqrt(fit.coordinates.total_weight)
         unit = fit.coordinates.total_weight / rows.count

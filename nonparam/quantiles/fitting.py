@@ -28,20 +28,20 @@ def fit_quantiles(
     frame: ModelFrame, levels: Sequence[float], solve: Callable[[ModelFrame, Family], Solution]
 ) -> list[QuantileModel]:
     """Fit each level, given what solves a model of any family."""
-    pilot = frame.rows.pilot
-    low, high = weighted_quantiles(pilot.less_offset(pilot.y), pilot, [0.1, 0.9])
+    subsample = frame.rows.subsample
+    low, high = weighted_quantiles(subsample.less_offset(subsample.y), subsample, [0.1, 0.9])
     margin = FAR * (high - low) or np.inf
     fenced = replace(
         frame, rows=map_rows(frame.rows, partial(_fenced, low - margin, high + margin))
     )
-    calibration = Calibration(FittedModel(fenced, GAUSSIAN, solve(fenced, GAUSSIAN)), pilot.y)
+    calibration = Calibration(FittedModel(fenced, GAUSSIAN, solve(fenced, GAUSSIAN)), subsample.y)
 
     def curve(level: float) -> QuantileModel:
         family = calibration.family(level)
         return QuantileModel(frame, family, solve(frame, family))
 
     for _ in range(MOST_ROUNDS):
-        before, calibration = calibration, Calibration(curve(0.5), pilot.y)
+        before, calibration = calibration, Calibration(curve(0.5), subsample.y)
         if calibration.size > SHRUNK * before.size:
             break
     return [_finished(curve(level)) for level in track(levels, "Quantiles")]

@@ -1,11 +1,12 @@
 """One quantile curve beside its data. Its deviance is twice the pinball loss, without the blur."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import Errors
 from nonparam.data.rows import Sample
 from nonparam.families.pinball import Pinball, pinball
@@ -38,8 +39,10 @@ class QuantileModel(FittedModel):
     @cached_property
     def _sparsity(self) -> float:
         """The reciprocal of the density at the quantile, averaged over the rows."""
-        pilot, family = self.frame.rows.pilot, self.family
-        return float(np.average(family.spread(pilot), weights=pilot.w) / family.blur.density)
+        subsample, family = self.frame.rows.subsample, self.family
+        return float(
+            np.average(family.spread(subsample), weights=subsample.w) / family.blur.density
+        )
 
     @property
     def dispersion(self) -> float:
@@ -59,9 +62,9 @@ class QuantileModel(FittedModel):
         """The deviance of the best constant, which is NaN if the response is constant."""
         rows, level, constant = self.frame.rows, self.family.level, 0.0
         if self.frame.intercept:
-            y = rows.pilot.less_offset(rows.pilot.y)
+            y = rows.subsample.less_offset(rows.subsample.y)
             order = y.argsort()
-            below = rows.pilot.weights[order].cumsum()
+            below = rows.subsample.weights[order].cumsum()
             constant = y[order[below.searchsorted(level * below[-1])]]
         return rows.total(partial(_constant_deviance, constant, level)) or np.nan
 
@@ -80,9 +83,11 @@ class QuantileModel(FittedModel):
 
     @cached_property
     def standardised(self) -> FloatArray:
-        """The pilot's scores over their standard deviation."""
+        """The subsample's scores over their standard deviation."""
         level = self.family.level
-        return (level - (self.residuals(self.frame.rows.pilot) < 0)) / np.sqrt(level * (1 - level))
+        return (level - (self.residuals(self.frame.rows.subsample) < 0)) / np.sqrt(
+            level * (1 - level)
+        )
 
     @cached_property
     def local_errors(self) -> Errors:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
 from nonparam._numerics.arrays import BoolArray, FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.protocols import TermCall
 from nonparam.data import checks
 from nonparam.data.rows import Sample, sum_of_squares

@@ -6,7 +6,6 @@ row of weights that takes the responses to the estimate at x.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from nonparam._numerics import tricube
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.threads import map_blocks
 from nonparam.data.ordering import middle_value
 from nonparam.data.rows import Columns, Sample

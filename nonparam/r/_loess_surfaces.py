@@ -5,12 +5,12 @@ With Q = (I − L)(I − L)ᵀ, a surface's `trace` is tr L, `one_delta` tr Q an
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.data import checks
 from nonparam.data.rows import Columns
 from nonparam.r._loess_cells import FEWER_VERTICES, Cells

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
 from nonparam._numerics.brent import fmin
+from nonparam._numerics.caching import cached_property
 from nonparam.bases import knots as placing
 from nonparam.bases.pieces import Pieces
 from nonparam.data import checks

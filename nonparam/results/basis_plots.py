@@ -26,7 +26,7 @@ class _Margin(NamedTuple):
 
 def basis_panels(model: FittedModel) -> list[Panel]:
     """Draw a panel for each basis of one predictor, and then for each product of two."""
-    columns = model.frame.rows.pilot.x
+    columns = model.frame.rows.subsample.x
     factors = {id(factor): factor for term in model.frame.terms for factor in term}.values()
     panels = [_curves(factor, columns) for factor in factors if _is_basis(factor)]
     for label, term in zip(model.frame.term_labels, model.frame.terms, strict=True):

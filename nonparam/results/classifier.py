@@ -211,7 +211,8 @@ class Classifier:
             (x,) = density_plots.picture_nodes(numeric, [variable], style, margin)
             limits = density_plots.extent(x)
             layers += [
-                Rug(density_plots.within(x, d.pilot[:, 0]), code) for code, d in enumerate(numeric)
+                Rug(density_plots.within(x, d.subsample[:, 0]), code)
+                for code, d in enumerate(numeric)
             ]
         if kind == "density":
             curves = np.exp([density.logpdf(x[:, None]) for density in densities])
@@ -245,7 +246,9 @@ class Classifier:
         names = [str(name) for name in self.classes]
         layers: list[Layer] = [Regions(x, y, winners.reshape(near.shape), names)]
         for code, name in enumerate(names):
-            layers.append(Points(across[code].pilot[:, 0], up[code].pilot[:, 0], name, code))
+            layers.append(
+                Points(across[code].subsample[:, 0], up[code].subsample[:, 0], name, code)
+            )
         return density_plots.panel(
             first, second, layers, self._frame.rows, limits, self._response.label
         )

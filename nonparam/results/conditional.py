@@ -134,7 +134,9 @@ class ConditionalDensity:
         joint, (predictor, response) = self._estimate.joint, self._variables
         x, y = density_plots.picture_nodes([joint], self._variables, style)
         across = density_plots.shown("xlim", style, predictor, [joint], margin=0)
-        layers: list[Layer] = [Points(*joint.pilot.T)] if style.get("points", kind == "fan") else []
+        layers: list[Layer] = (
+            [Points(*joint.subsample.T)] if style.get("points", kind == "fan") else []
+        )
         if kind == "fan":
             masses = probabilities("p", (0.5, 0.9) if p is None else p)
             layers += self._fan(np.linspace(*across, _FAN_NODES), masses)

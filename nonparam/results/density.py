@@ -165,7 +165,7 @@ class Density:
         variable, estimate = self._frame.variables[axis], self._estimate
         estimate = estimate.marginal(slice(axis, axis + 1))
         (x,) = density_plots.picture_nodes([estimate], [variable], style)
-        rug = Rug(density_plots.within(x, estimate.rows.pilot.x[variable.label]))
+        rug = Rug(density_plots.within(x, estimate.rows.subsample.x[variable.label]))
         layers: list[Layer] = [Curve(x, density_plots.heights(estimate, [x])), rug]
         return density_plots.panel(
             variable,
@@ -184,7 +184,7 @@ class Density:
             surface = density_plots.highest_density(x, y, z, probabilities("hdr", hdr))
         layers: list[Layer] = [surface]
         if style.get("points"):
-            layers.append(Points(*self._estimate.pilot.T))
+            layers.append(Points(*self._estimate.subsample.T))
         limits = [density_plots.extent(x), density_plots.extent(y)]
         return density_plots.panel(first, second, layers, self._frame.rows, limits)
 

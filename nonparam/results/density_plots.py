@@ -55,7 +55,7 @@ def shown(
 
 def _body(estimate: KernelEstimate, axis: int, margin: float) -> tuple[float, float]:
     """Give the range of the data that are not far outliers, with a margin in bandwidths."""
-    x, sd = estimate.rows.pilot.x[estimate.labels[axis]], estimate.window.sd[axis]
+    x, sd = estimate.rows.subsample.x[estimate.labels[axis]], estimate.window.sd[axis]
     ordered = np.sort(x[:: len(x) // _BODY_ROWS + 1])
     trimmed = (len(ordered) + 5) // 10
     low, high = ordered[trimmed], ordered[-1 - trimmed]
@@ -74,12 +74,14 @@ def panel(
     legend_title: str = "",
 ) -> Panel:
     """Frame layers by the limits of their variables, and own up to any rows beyond them."""
-    pilot, beyond = rows.pilot, np.zeros(len(rows.pilot), bool)
+    subsample, beyond = rows.subsample, np.zeros(len(rows.subsample), bool)
     for variable, (low, high) in zip((x, y), limits, strict=False):
         if isinstance(variable, Variable):
-            beyond |= (pilot.x[variable.label] < low) | (pilot.x[variable.label] > high)
+            beyond |= (subsample.x[variable.label] < low) | (subsample.x[variable.label] > high)
     count = (
-        f"{pilot.take(beyond).count:,} of {rows.count:,}" if pilot.count == rows.count else "some"
+        f"{subsample.take(beyond).count:,} of {rows.count:,}"
+        if subsample.count == rows.count
+        else "some"
     )
     title = f"Not shown: {count} rows" if beyond.any() else ""
     ylim = limits[1] if len(limits) > 1 else (0, None)

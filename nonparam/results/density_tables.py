@@ -66,7 +66,7 @@ def model_facts(frame: ModelFrame, window: DensityWindow | None) -> dict[str, An
     facts: dict[str, Any] = {"Formula": frame.formula, "Rows used": frame.rows.count}
     if frame.dropped:
         facts["Rows dropped (missing)"] = frame.dropped
-    if is_weighted(frame.rows.pilot):
+    if is_weighted(frame.rows.subsample):
         facts["Weights"] = "given"
     if window:
         facts |= {"Kernel": window.kernel.name, "Bandwidth rule": window.rule or "given"}
@@ -81,7 +81,7 @@ def estimate_tables(
     facts = model_facts(frame, window)
     if estimate.factors is not None:
         facts["Adaptive factors (least, most)"] = (estimate.factors.min(), estimate.factors.max())
-    values = [estimate.rows.pilot.x[label] for label in labels]
+    values = [estimate.rows.subsample.x[label] for label in labels]
     widths: dict[str, Any] = {"Bandwidth": window.sd}
     if window.kernel.compact:
         widths["Half-width"] = window.widths

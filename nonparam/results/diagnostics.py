@@ -34,18 +34,18 @@ def diagnostic_panels(
         return share_panels(model, predictors)
     if isinstance(model, HazardModel):
         return _hazard_panels(model, checks.flag("predictors", predictors))
-    pilot = model.frame.rows.pilot
-    fitted, leverage = model.mean(pilot), model.leverage(pilot)
-    residuals, dispersion = model.deviance_residuals(pilot), model.dispersion
+    subsample = model.frame.rows.subsample
+    fitted, leverage = model.mean(subsample), model.leverage(subsample)
+    residuals, dispersion = model.deviance_residuals(subsample), model.dispersion
     name = "Residual" if model.family.is_least_squares else "Deviance residual"
     is_ranked = not model.family.is_least_squares and dispersion > 0
-    if is_ranked and (ranked := quantile_residuals(model, pilot)) is not None:
+    if is_ranked and (ranked := quantile_residuals(model, subsample)) is not None:
         residuals, dispersion, name = ranked, 1.0, "Quantile residual"
     spread = dispersion * (1 - leverage)
     standardised = residuals / np.sqrt(np.where(spread > 0, spread, np.inf))
     roots, ordered = np.sqrt(np.abs(standardised)), np.sort(standardised)
-    normal = special.ndtri((np.arange(len(pilot)) + 0.5) / len(pilot))
-    low, high = ordered[len(pilot) // 4], ordered[-1 - len(pilot) // 4]
+    normal = special.ndtri((np.arange(len(subsample)) + 0.5) / len(subsample))
+    low, high = ordered[len(subsample) // 4], ordered[-1 - len(subsample) // 4]
     quartile_line = Guide(x=0, y=(low + high) / 2, slope=(high - low) / (2 * special.ndtri(0.75)))
 
     scaled = "Standardised residual"
@@ -56,7 +56,7 @@ def diagnostic_panels(
         Panel("Leverage", scaled, [Points(leverage, standardised), Guide(y=0)], "Leverage"),
     ]
     for variable in model.frame.covariates if checks.flag("predictors", predictors) else ():
-        layers = _with_spread(variable, pilot.x[variable.label], standardised)
+        layers = _with_spread(variable, subsample.x[variable.label], standardised)
         panels.append(Panel(variable, scaled, [*layers, Guide(y=0)], "Mean ± 2 SD"))
     if series_of(model) if order is None else checks.flag("order", order):
         panels += serial_panels(model, standardised, scaled)
@@ -65,16 +65,16 @@ def diagnostic_panels(
 
 def _hazard_panels(model: HazardModel, predictors: bool) -> list[Panel]:
     """Draw what shows a wrong curve, and for each term what shows an effect that drifts."""
-    pilot, hazards, zero = model.frame.rows.pilot, model.solution.hazards, Guide(y=0)
-    residuals, name = model.residuals(pilot), "Martingale residual"
+    subsample, hazards, zero = model.frame.rows.subsample, model.solution.hazards, Guide(y=0)
+    residuals, name = model.residuals(subsample), "Martingale residual"
     panels = [Panel("Log relative hazard", name, [*_with_trend(hazards.eta, residuals), zero])]
-    times = pilot.tags[STOP][hazards.sets.failed]
+    times = subsample.tags[STOP][hazards.sets.failed]
     for label in model.solution.droppable:
-        term = model.solution.estimate([label]).predict(pilot.x)
+        term = model.solution.estimate([label]).predict(subsample.x)
         layers = [*_with_trend(times, hazards.schoenfeld_residuals(term)), zero]
         panels.append(Panel(model.follow_up.time, "Schoenfeld residual", layers, label))
     for variable in model.frame.variables if predictors else ():
-        x = pilot.x[variable.label]
+        x = subsample.x[variable.label]
         seen = _with_trend(x, residuals) if variable.kind != "factor" else [Points(x, residuals)]
         panels.append(Panel(variable, name, [*seen, zero]))
     return panels

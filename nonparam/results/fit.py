@@ -482,7 +482,7 @@ class Fit:
         assert frame.placement
         if frame.placement.taken is not None:  # a counted row has the weight of all its copies
             weights = np.add.reduceat(weights, frame.placement.taken, axis=1)
-        spread = replace(frame.placement, taken=None).spread(weights.T, idle=0.0)
+        spread = replace(frame.placement, taken=None).spread(weights.T, weightless=0.0)
         if len(targets) == 1:
             return pd.Series(spread[:, 0], frame.placement.index, name="weight")
         return pd.DataFrame(spread, frame.placement.index, where.index)
@@ -583,7 +583,10 @@ class Fit:
         self._model.frame.rows.whole("The equivalent kernel")
         remedy = "Use equivalent_kernel() at fewer points, or leverage for the diagonal."
         checks.within_limit(
-            "weights", len(targets) * len(self._model.frame.rows.pilot), MAX_MATRIX_CELLS, remedy
+            "weights",
+            len(targets) * len(self._model.frame.rows.subsample),
+            MAX_MATRIX_CELLS,
+            remedy,
         )
         weights = self._model.solution.kernel(targets.x)
         return weights if targets.x else np.repeat(weights, len(targets), axis=0)
@@ -591,13 +594,15 @@ class Fit:
     def _residuals_at(self, sample: Sample) -> FloatArray:
         return sample.y - self._model.mean_at(sample)
 
-    def _per_row(self, name: str, used: Callable[..., Any], idle: Callable[..., Any]) -> Any:
-        return self._model.frame.per_row(partial(_place, name, partial(_unless_empty, used), idle))
+    def _per_row(self, name: str, used: Callable[..., Any], weightless: Callable[..., Any]) -> Any:
+        return self._model.frame.per_row(
+            partial(_place, name, partial(_unless_empty, used), weightless)
+        )
 
     def _across(self, newdata: Any, kind: str) -> Sample | None:
         """Give the rows at which a band holds in place of lazy targets, which come in parts."""
         is_needed = kind == "simultaneous" and self._is_lazy(newdata)
-        return self._model.frame.rows.pilot if is_needed else None
+        return self._model.frame.rows.subsample if is_needed else None
 
     def _is_lazy(self, newdata: Any) -> bool:
         return self._model.frame.placement is None if newdata is None else is_partitioned(newdata)
@@ -634,13 +639,17 @@ def _terms(questions: dict[str, Question], sample: Sample) -> dict[str, FloatArr
 def _place(
     name: str,
     compute: Callable[..., Any],
-    compute_idle: Callable[..., Any],
+    compute_weightless: Callable[..., Any],
     sample: Sample,
     placement: Placement,
 ) -> Any:
     """Put values on the caller's rows. Those of weight zero, which were not fitted, go apart."""
     values = compute(sample)
-    idle = compute_idle(replace(placement.idle[0], w=None, counts=None)) if placement.idle else None
+    weightless = (
+        compute_weightless(replace(placement.weightless[0], w=None, counts=None))
+        if placement.weightless
+        else None
+    )
     if isinstance(values, dict):
-        return placement.frame(values, idle)
-    return placement.series(values, name, idle)
+        return placement.frame(values, weightless)
+    return placement.series(values, name, weightless)

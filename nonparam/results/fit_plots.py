@@ -87,17 +87,17 @@ def curve_axes(model: FittedModel) -> tuple[Variable | None, Variable | None]:
 
 def _response(model: FittedModel) -> tuple[Variable | str, FloatArray]:
     """Give the vertical axis and the observations on it, less any offset."""
-    response, pilot = model.frame.response, model.shown_rows
+    response, subsample = model.frame.response, model.shown_rows
     assert response
     if isinstance(model, HazardModel):  # a status is no observation of a hazard
-        return "Relative hazard", np.full(len(pilot), np.nan)
+        return "Relative hazard", np.full(len(subsample), np.nan)
     if response.kind == "factor" and model.family.is_binary:
-        return f"P({response.label} = {response.levels[-1]})", pilot.y
-    if pilot.offset is None:
-        return response, pilot.y
+        return f"P({response.label} = {response.levels[-1]})", subsample.y
+    if subsample.offset is None:
+        return response, subsample.y
     if model.family.link_name == "log":
-        return f"{response.label} at unit exposure", pilot.y / np.exp(pilot.offset)
-    return f"{response.label} less the offset", pilot.y - pilot.offset
+        return f"{response.label} at unit exposure", subsample.y / np.exp(subsample.offset)
+    return f"{response.label} less the offset", subsample.y - subsample.offset
 
 
 def fit_panels(
@@ -113,12 +113,12 @@ def fit_panels(
     if axis is None:
         raise NonparamError('This model is more than one curve. Use kind="terms" or "contour".')
     question = Question.of(model, None, deriv, wrt)
-    pilot, (vertical, y) = model.shown_rows, _response(model)
+    subsample, (vertical, y) = model.shown_rows, _response(model)
     points: list[Layer] = []
     curves: list[Layer] = []
     discrete = is_discrete(model, axis)
-    for number, (value, name, rows) in enumerate(groups(model, group, pilot)):
-        x, series = pilot.x[axis.label][rows], number if group else None
+    for number, (value, name, rows) in enumerate(groups(model, group, subsample)):
+        x, series = subsample.x[axis.label][rows], number if group else None
         outline = model.outline(axis.label, (group.label, value) if group else None)
         grid = grid_along(axis, outline, model.solution.edf)
         if group or len(model.frame.covariates) == 1:
@@ -134,8 +134,8 @@ def fit_panels(
         curves.append(Curve(grid, *ends, label=name, series=series, discrete=discrete))
         seen = Rug(x, series) if np.isnan(y).any() else Points(x, y[rows], series=series)
         points.append(Guide(y=0) if deriv else seen)
-        if len(pilot) and random_effects(model):
-            points += level_curves(question, axis, pilot.take(rows), series)
+        if len(subsample) and random_effects(model):
+            points += level_curves(question, axis, subsample.take(rows), series)
     if deriv:
         vertical = derivative_name(
             question, vertical if isinstance(vertical, str) else vertical.label
@@ -146,7 +146,7 @@ def fit_panels(
 def _surface_panels(
     model: FittedModel, kind: str, se: bool = False, too_far: float | None = None
 ) -> list[Panel]:
-    variables, pilot = model.frame.covariates, model.shown_rows
+    variables, subsample = model.frame.covariates, model.shown_rows
     if len(variables) != 2 or any(variable.kind == "factor" for variable in variables):
         raise NonparamError(f'kind="{kind}" needs two numeric predictors. Use kind="terms".')
     vertical = _response(model)[0]
@@ -158,8 +158,8 @@ def _surface_panels(
             return intervals.interval(Question(model), targets)["se"]
         return Question(model).predict(targets)
 
-    surface = Surface(*model_surface(model, variables, pilot, surface_at, too_far), label, kind)
-    x, y = (pilot.x[variable.label] for variable in variables)
+    surface = Surface(*model_surface(model, variables, subsample, surface_at, too_far), label, kind)
+    x, y = (subsample.x[variable.label] for variable in variables)
     return [Panel(*variables, [surface, Points(x, y)])]
 
 

@@ -96,13 +96,15 @@ def _description(model: FittedModel, variance: str | None) -> Table:
 
 def _residuals(model: FittedModel) -> Table:
     rows = model.frame.rows
-    values = quantiles(model.deviance_residuals(rows.pilot), np.arange(5) / 4, rows.pilot.counts)
+    values = quantiles(
+        model.deviance_residuals(rows.subsample), np.arange(5) / 4, rows.subsample.counts
+    )
     title = "Residuals" if model.frame.schema.weights is None else "Weighted residuals"
     return Table(
         "residuals",
         title if model.family.is_least_squares else "Deviance residuals",
         {name: [v] for name, v in zip(("Min", "1Q", "Median", "3Q", "Max"), values, strict=True)},
-        notes=[f"From {len(rows.pilot):,} of the rows."] * (rows.pilot.count < rows.count),
+        notes=[f"From {len(rows.subsample):,} of the rows."] * (rows.subsample.count < rows.count),
     )
 
 

@@ -27,7 +27,7 @@ def hazard_tables(model: HazardModel, variance: str | None) -> list[Table]:
 def _statistics(model: HazardModel) -> Table:
     facts: dict[str, Any] = {"Events": len(model.family.sets.failed)}
     if model.is_clustered:
-        facts["Clusters"] = len(np.unique(model.frame.rows.pilot.tags[CLUSTER]))
+        facts["Clusters"] = len(np.unique(model.frame.rows.subsample.tags[CLUSTER]))
     if model.follow_up.strata:
         facts["Strata"] = len(model.follow_up.codes)
     facts |= {

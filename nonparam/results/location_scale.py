@@ -1,9 +1,9 @@
 """The result of a regression with a formula for its scale."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+from nonparam._numerics.caching import cached_property
 from nonparam.inference.location_scale import LocationScaleModel
 from nonparam.results.fit import Fit
 

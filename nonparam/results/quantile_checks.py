@@ -15,10 +15,10 @@ ROWS_BEYOND = 4  # that a slice should hold on the curve's rarer side
 
 def share_panels(model: QuantileModel, predictors: bool) -> list[Panel]:
     """Draw the shares along the fitted values and along each predictor."""
-    pilot = model.frame.rows.pilot
+    subsample = model.frame.rows.subsample
     variables = model.frame.variables if checks.flag("predictors", predictors) else ()
-    along = [(Variable("Fitted value"), model.mean(pilot))]
-    along += [(variable, pilot.x[variable.label]) for variable in variables]
+    along = [(Variable("Fitted value"), model.mean(subsample))]
+    along += [(variable, subsample.x[variable.label]) for variable in variables]
     return [
         Panel(axis, "Share under", [*_shares(model, axis, x), Guide(y=model.family.level)])
         for axis, x in along
@@ -27,15 +27,15 @@ def share_panels(model: QuantileModel, predictors: bool) -> list[Panel]:
 
 def _shares(model: QuantileModel, axis: Variable, x: FloatArray) -> list[Layer]:
     """Give each slice's share, with the two standard errors that chance would give it."""
-    pilot, level = model.frame.rows.pilot, model.family.level
+    subsample, level = model.frame.rows.subsample, model.family.level
     edges = few = few_values(axis, x)
     if edges is None:
-        count = int(np.clip(pilot.count * min(level, 1 - level) / ROWS_BEYOND, 2, MOST_SLICES))
+        count = int(np.clip(subsample.count * min(level, 1 - level) / ROWS_BEYOND, 2, MOST_SLICES))
         edges = np.quantile(x, np.arange(1, count) / count)
-    slices, w = np.unique(edges.searchsorted(x), return_inverse=True)[1], pilot.weights
+    slices, w = np.unique(edges.searchsorted(x), return_inverse=True)[1], subsample.weights
     middle, share, evenness = (
         np.bincount(slices, w * values) / np.bincount(slices, w)
-        for values in (x, model.is_under(pilot), pilot.each(w))
+        for values in (x, model.is_under(subsample), subsample.each(w))
     )
     margin = 2 * np.sqrt(level * (1 - level) * evenness / np.bincount(slices, w))
     lower, upper = np.maximum(share - margin, 0), np.minimum(share + margin, 1)

@@ -28,11 +28,11 @@ def level_panel(
     outlines = {v.label: model.outline(v.label) for v in others if not v.is_group}
     held = {label: outline[len(outline) // 2] for label, outline in outlines.items()}
     if not axis.is_group:
-        if not len(pilot := model.shown_rows):  # then each level is drawn over the whole range
+        if not len(subsample := model.shown_rows):  # then each level is drawn over the whole range
             ends = {label: codes.repeat(2) for label, codes in grouping.columns().items()}
             ends[axis.label] = np.tile(model.outline(axis.label)[[0, -1]], grouping.count)
-            pilot = Sample(ends, np.empty(0))
-        threads = Threads(*_threads(question, grouping, axis, pilot, held))
+            subsample = Sample(ends, np.empty(0))
+        threads = Threads(*_threads(question, grouping, axis, subsample, held))
         return Panel(axis, name, [Guide(y=0), threads], _shown(grouping))
     levels = Sample(grouping.columns(), np.empty(0))
     ranks = _evenly(grouping.count)

@@ -17,7 +17,7 @@ def scale_tables(model: LocationScaleModel, variance: str | None) -> list[Table]
         for part, prefix, name in ((model, "", "Mean"), (scale, "scale_", "Log scale"))
         for table in (*variance_tables(part), *model_tables(part, variance))
     ]
-    fitted = scale.mean(scale.frame.rows.pilot)
+    fitted = scale.mean(scale.frame.rows.subsample)
     facts: dict[str, Any] = {
         "Effective df of the mean": model.solution.edf,
         "Effective df of the scale": scale.solution.edf,

@@ -18,8 +18,8 @@ def series_of(model: FittedModel) -> Series | None:
     if isinstance(model, SerialModel):
         return model.series
     rows = model.frame.rows
-    found = (regular_series(v, rows.pilot.x[v.label]) for v in model.frame.covariates)
-    return next(filter(None, found), None) if len(rows.pilot) == rows.count else None
+    found = (regular_series(v, rows.subsample.x[v.label]) for v in model.frame.covariates)
+    return next(filter(None, found), None) if len(rows.subsample) == rows.count else None
 
 
 def serial_panels(model: FittedModel, residuals: FloatArray, name: str) -> list[Panel]:
@@ -27,12 +27,14 @@ def serial_panels(model: FittedModel, residuals: FloatArray, name: str) -> list[
 
     Under AR(1) errors the autocorrelation is that of the innovations, which should have none.
     """
-    pilot, series, count = model.frame.rows.pilot, series_of(model), len(residuals)
+    subsample, series, count = model.frame.rows.subsample, series_of(model), len(residuals)
     if series is None:
         times = np.arange(1.0, count + 1)
         series = Series.of(Variable("Row"), times)
     else:
-        times = pilot.tags["time"] if "time" in pilot.tags else pilot.x[series.time.label]
+        times = (
+            subsample.tags["time"] if "time" in subsample.tags else subsample.x[series.time.label]
+        )
     x, y = times[series.order], residuals[series.order]
     layers: list[Layer] = [Points(x, y), Guide(y=0)]
     if count <= JOINED_ROWS:
@@ -44,7 +46,7 @@ def serial_panels(model: FittedModel, residuals: FloatArray, name: str) -> list[
     places = np.append(0, np.minimum(steps, most + 1).cumsum()).astype(np.intp)
     spaced, is_fitted = np.full(places[-1] + 1, np.nan), False
     if isinstance(model, SerialModel):
-        y, is_fitted = model.innovations(pilot)[series.order], True
+        y, is_fitted = model.innovations(subsample)[series.order], True
     spaced[places] = y
     found, limit = autocorrelations(spaced, most), 1.96 / np.sqrt(count)
     lags = np.arange(1.0, most + 1)

@@ -97,7 +97,7 @@ def _targets(model: HazardModel, newdata: Any) -> Sample:
     if newdata is None and not model.follow_up.schema.predictors:
         return Sample({}, np.zeros(1))
     if newdata is None:
-        sample, follow_up = model.frame.rows.pilot, model.follow_up
+        sample, follow_up = model.frame.rows.subsample, model.follow_up
         strata = sample.tags.get(STRATUM, np.zeros(len(sample))).astype(np.intp)
         x = {**sample.x, **follow_up.levels(strata)}
         rows = np.unique(points_of(x), axis=0, return_index=True)[1]

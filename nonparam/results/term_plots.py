@@ -53,7 +53,7 @@ def term_panels(
     if not labels:
         raise NonparamError('There are no terms to draw. Use kind="diagnostics".')
     is_shown = checks.flag("residuals", residuals) and not deriv
-    noise = model.working_residuals(model.frame.rows.pilot) if is_shown else None
+    noise = model.working_residuals(model.frame.rows.subsample) if is_shown else None
     curve = partial(heights, band=band, level=level, variance=variance)
     random = {effect.term.label: effect.term for effect in random_effects(model)}
     return [

@@ -26,8 +26,8 @@ _TOLERANCE = 1e-6
 
 def require_agreement(fresh: FittedModel, loaded: FittedModel) -> None:
     """Compare the fit, its terms and each kind of band, at a few of the fitted rows."""
-    pilot = fresh.frame.rows.pilot
-    some = pilot.take(np.linspace(0, len(pilot) - 1, _ROWS).astype(np.intp))
+    subsample = fresh.frame.rows.subsample
+    some = subsample.take(np.linspace(0, len(subsample) - 1, _ROWS).astype(np.intp))
     targets = Sample(some.x, some.y, offset=some.offset)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         for ours, theirs in zip(_calls(fresh), _calls(loaded), strict=True):

@@ -34,7 +34,7 @@ def write_backfit(solution: Backfit) -> Document:
     beside = {
         "linear": list(map(_write_linear, model.linear)),
         "splines": list(map(_write_spline, model.smooths, bases.lambdas)),
-        "partial_residuals": model.rows.pilot.y,
+        "partial_residuals": model.rows.subsample.y,
     }
     return {"kernels": kernels, "beside": beside}
 
@@ -58,7 +58,7 @@ def _write_spline(smooth: Smooth, lam: tuple[float, ...]) -> Document:
 
 def read_backfit(record: Record, frame: ModelFrame) -> Backfit:
     variables, beside = {v.label: v for v in frame.variables}, record.record("beside")
-    sample = without_offset(frame.rows).pilot
+    sample = without_offset(frame.rows).subsample
 
     def rows(own: Record) -> MemoryRows:
         return MemoryRows(replace(sample, y=own.array("partial_residuals", len(sample))))

@@ -6,13 +6,13 @@ model is written in this one form, whatever solved it.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 import numpy as np
 from scipy.linalg import cho_solve_banded
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.blocks import Banded, Block
 from nonparam.bases.bspline import spread
 from nonparam.core.estimate import Coefficients, Component, Errors, Estimate, Solution, Tuning

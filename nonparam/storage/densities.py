@@ -53,12 +53,12 @@ def read_density(record: Record, functions: Functions) -> Density | ConditionalD
     labels = tuple(numeric({variable.label: variable for variable in variables}))
     record.require(frame.variables and len(labels) == len(variables), "schema", "of numbers")
     rows = joint_rows(frame.rows, response.label) if response else frame.rows
-    window = _read_window(record.record("window"), rows.pilot, labels)
+    window = _read_window(record.record("window"), rows.subsample, labels)
     support = tuple(map(_read_support, record.records("support")))
     record.require(len(support) == len(labels), "support", "one for each variable")
     widening = None
     if record.has("adaptive_factors"):
-        widening = record.positives("adaptive_factors", len(rows.pilot))
+        widening = record.positives("adaptive_factors", len(rows.subsample))
     estimate = KernelEstimate(rows, labels, window, support, widening)
     if response:
         return ConditionalDensity(frame, ConditionalEstimate(estimate), response)
@@ -110,7 +110,7 @@ def _write_block(block: Block) -> Document:
 def read_classifier(record: Record, functions: Functions) -> Classifier:
     frame, classes = read_frame(record, functions), read_variable(record.record("classes"))
     record.require(record.has("rows"), "rows", "there")
-    sample, count = frame.rows.pilot, len(classes.levels)
+    sample, count = frame.rows.subsample, len(classes.levels)
     is_sound = count > 1 and np.array_equal(np.unique(sample.y), np.arange(count))
     record.require(is_sound, "rows.response", "the numbers of the classes")
     by_class = [sample.take(np.flatnonzero(sample.y == code)) for code in range(count)]

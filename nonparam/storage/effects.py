@@ -5,12 +5,12 @@ In the file, b runs term by term and level by level, whatever order the solver k
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import Component, Errors
 from nonparam.data import checks
 from nonparam.data.rows import Columns

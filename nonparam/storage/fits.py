@@ -240,7 +240,7 @@ def read_fit(record: Record, functions: Functions) -> SavedModel:
     else:
         solution = _read_coefficients(record, frame, reports)
     if record.has("dependence"):
-        solution = with_dependence(record.record("dependence"), solution, frame.rows.pilot)
+        solution = with_dependence(record.record("dependence"), solution, frame.rows.subsample)
     fields: dict[str, Any] = {
         "frame": frame,
         "family": family,
@@ -279,7 +279,7 @@ def _read_by_row(record: Record, frame: ModelFrame) -> dict[str, FloatArray]:
         return {}
     names = [*_BY_ROW, *["prior_weights"] * record.has("scale")]
     return {
-        name: record.record("rows").shaped(name, float, len(frame.rows.pilot)) for name in names
+        name: record.record("rows").shaped(name, float, len(frame.rows.subsample)) for name in names
     }
 
 
@@ -289,7 +289,7 @@ def _beside_scale(
     """Give the mean's rows the predictors of the scale too."""
     if not by_row:
         return frame
-    sample = frame.rows.pilot
-    x = {label: np.resize(column, len(sample)) for label, column in scale.rows.pilot.x.items()}
+    sample = frame.rows.subsample
+    x = {label: np.resize(column, len(sample)) for label, column in scale.rows.subsample.x.items()}
     sample = replace(sample, x=x | dict(sample.x), tags={PRIOR: by_row["prior_weights"]})
     return replace(frame, rows=MemoryRows(sample))

@@ -92,7 +92,7 @@ def read_survival(
     record.require(len(times), "event_times", "one or more")
     shifts = None
     if isinstance(frame.rows, MemoryRows):
-        own, sample = record.record("rows"), frame.rows.pilot
+        own, sample = record.record("rows"), frame.rows.subsample
         shifts = own.array("shifts", len(solution.covariance.theta), len(times))
         tags = {STRATUM: own.indices("strata", len(codes), len(sample)).astype(float)}
         frame = replace(frame, rows=MemoryRows(replace(sample, tags=tags)))

@@ -71,7 +71,7 @@ def read_kernels(record: Record, frame: ModelFrame, family: Family) -> Solution:
     variables = {variable.label: variable for variable in frame.variables}
     terms = [read_kernel(each, variables) for each in record.records("kernels")]
     record.require(terms and record.has("rows"), "kernels", "one or more, beside rows")
-    record.require(family.allows(frame.rows.pilot.y).all(), "rows.response", "of its family")
+    record.require(family.allows(frame.rows.subsample.y).all(), "rows.response", "of its family")
     if family.is_least_squares and len(terms) == 1 and terms[0].is_plain:
         return fit_local(terms[0], without_offset(frame.rows), None)
     return fit_likelihood(terms, frame.rows, family, None)

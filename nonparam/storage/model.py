@@ -6,13 +6,13 @@ of a default can alter it.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import Errors
 from nonparam.data import checks
 from nonparam.data.rows import Sample
@@ -123,7 +123,7 @@ class SavedModel(FittedModel):
     @property
     def shown_rows(self) -> Sample:
         if not isinstance(self.frame.rows, AbsentRows):
-            return self.frame.rows.pilot
+            return self.frame.rows.subsample
         schema, none = self.frame.schema, np.empty(0)
         offset = none if schema.offsets else None
         return Sample(dict.fromkeys(schema.predictors, none), none, offset=offset)
@@ -164,7 +164,7 @@ class SavedLocationScale(SavedModel, LocationScaleModel):
 
     @property
     def outcomes(self) -> tuple[FloatArray, FloatArray]:
-        return self.frame.rows.pilot.y, self.by_row["prior_weights"]
+        return self.frame.rows.subsample.y, self.by_row["prior_weights"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -27,7 +27,7 @@ class AbsentRows:
     count: int
 
     @property
-    def pilot(self) -> NoReturn:
+    def subsample(self) -> NoReturn:
         raise NonparamError(
             f"This needs the rows that were fitted, {_REMEDY}, or give newdata where you can."
         )
@@ -76,7 +76,7 @@ def write_sample(sample: Sample, schema: Schema) -> Document:
     }
 
 
-def read_sample(record: Record, schema: Schema, is_idle: bool = False) -> Sample:
+def read_sample(record: Record, schema: Schema, is_weightless: bool = False) -> Sample:
     count, columns = record.whole("count", 1), record.records("predictors")
     x = {
         label: _read_column(column, source.variable, count)
@@ -87,7 +87,7 @@ def read_sample(record: Record, schema: Schema, is_idle: bool = False) -> Sample
     record.require(record.has("offset") == bool(schema.offsets), "offset", "as in the schema")
     offset = record.array("offset", count) if schema.offsets else None
     w, counts = (
-        record.positives(key, count) if record.has(key) and not is_idle else None
+        record.positives(key, count) if record.has(key) and not is_weightless else None
         for key in ("weights", "counts")
     )
     is_sound = counts is None or (w is not None and not np.any(counts % 1))
@@ -106,7 +106,7 @@ def _read_column(record: Record, variable: Variable, count: int) -> FloatArray:
 
 def write_placement(placement: Placement, schema: Schema) -> Document:
     """Say where the rows stood among the caller's, and under what labels."""
-    index, idle = placement.index, placement.idle
+    index, weightless = placement.index, placement.weightless
     found: Document = {"names": write_values(index.names)}
     if isinstance(index, pd.RangeIndex):
         found["range"] = [index.start, index.stop, index.step]
@@ -117,12 +117,13 @@ def write_placement(placement: Placement, schema: Schema) -> Document:
         "index": found,
         "used": placement.kept,
         "first_copies": placement.taken,
-        "unweighted": idle and write_sample(idle[0], schema) | {"places": idle[1]},
+        "unweighted": weightless
+        and write_sample(weightless[0], schema) | {"places": weightless[1]},
     }
 
 
 def _read_placement(record: Record, schema: Schema, count: int) -> Placement:
-    index, kept, idle, taken = _read_index(record.record("index")), None, None, None
+    index, kept, weightless, taken = _read_index(record.record("index")), None, None, None
     if record.has("first_copies"):
         taken = record.indices("first_copies", count, None)
     if record.has("used"):
@@ -131,9 +132,12 @@ def _read_placement(record: Record, schema: Schema, count: int) -> Placement:
     record.require(placed == (count if taken is None else len(taken)), "index", "one label a row")
     if record.has("unweighted"):
         own = record.record("unweighted")
-        idle = read_sample(own, schema, is_idle=True), own.shaped("places", bool, len(index))
-        own.require(idle[1].sum() == len(idle[0]), "places", "one for each row")
-    return Placement(index, kept, 0, idle, taken)
+        weightless = (
+            read_sample(own, schema, is_weightless=True),
+            own.shaped("places", bool, len(index)),
+        )
+        own.require(weightless[1].sum() == len(weightless[0]), "places", "one for each row")
+    return Placement(index, kept, 0, weightless, taken)
 
 
 def _read_index(record: Record) -> pd.Index:

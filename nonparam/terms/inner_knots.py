@@ -25,7 +25,7 @@ def read_knots(call: TermCall, df: Any, knots: Any, fixed: int, boundary: Any = 
     """Give the knots, between two boundaries, of a basis with `fixed` columns and one a knot."""
     (variable,) = call.numeric()
     checks.at_most_one(df=df, knots=knots)
-    x, counts = call.rows.pilot.x[variable.label], call.rows.pilot.counts
+    x, counts = call.rows.subsample.x[variable.label], call.rows.subsample.counts
     ends = np.array([x.min(), x.max()])
     if boundary is not None:
         ends = placing.read_points("Boundary.knots", boundary, variable)

@@ -29,20 +29,22 @@ def make_smooths(
     call: TermCall, by: Variable | None, make: Callable[[Sample, int], Smooth]
 ) -> tuple[Smooth, ...]:
     """Build the smooths. `make` takes the rows that place the knots, and the full count."""
-    pilot, count = call.rows.pilot, call.rows.count
+    subsample, count = call.rows.subsample, call.rows.count
     if by is None:
-        return (make(pilot, count),)
+        return (make(subsample, count),)
     variables = (*call.variables, by)
     if by.kind != "factor":
         return (
-            replace(make(pilot, count), variables=variables, by=Number(by.label), centred=False),
+            replace(
+                make(subsample, count), variables=variables, by=Number(by.label), centred=False
+            ),
         )
     checks.within_limit(f"levels of {by.label}", len(by.levels), MAX_BY_LEVELS, "Merge some.")
     smooths = []
     for code, name in enumerate(map(level_name, by.levels)):
-        level = pilot.take((pilot.x[by.label] == code).nonzero()[0])
+        level = subsample.take((subsample.x[by.label] == code).nonzero()[0])
         try:
-            smooth = make(level, count * level.count // pilot.count)
+            smooth = make(level, count * level.count // subsample.count)
         except NonparamError as error:
             raise NonparamError(f"Where {by.label} is {by.levels[code]!r}: {error}") from None
         label = f"{call.label}:{by.label}{name}"

@@ -85,7 +85,7 @@ def list_degrees(count: int, degree: int) -> list[tuple[int, ...]]:
 
 def _margin(call: TermCall, degree: int, raw: bool) -> Expansion:
     (variable,) = call.variables
-    x = call.rows.pilot.x[variable.label]
+    x = call.rows.subsample.x[variable.label]
     if (distinct := len(distinct_values(x))) <= degree:
         raise NonparamError(
             f"Degree {degree} needs {degree + 1} distinct values of {variable.label}, and there "

@@ -94,7 +94,7 @@ class Spline(PenalisedTerm):
         elif periodic:
             knots = distinct_values(self._in_one_period(self._given_knots()))
         else:  # a level of a factor need not reach every knot
-            everywhere = distinct_values(self.call.rows.pilot.x[variable.label])
+            everywhere = distinct_values(self.call.rows.subsample.x[variable.label])
             knots = options.requested_knots(variable, everywhere)
         require_distinct(self.label, variable, knots[periodic:], options.k)
         check_columns(len(knots))
@@ -169,7 +169,7 @@ def s(
         for name, value in {"spar": spar, "knots": knots, "period": period, "shape": shape}.items():
             if value is not None:
                 raise NonparamError(f"{name} is for a spline of one predictor, not a thin plate.")
-        spans = [np.ptp(call.rows.pilot.x[variable.label]) for variable in variables]
+        spans = [np.ptp(call.rows.subsample.x[variable.label]) for variable in variables]
         if 0 < 1000 * min(spans) < max(spans):
             warn(
                 f"The predictors of {call.label} share one scale, but their ranges are "
@@ -179,7 +179,7 @@ def s(
     if bs == "cc" and period is None and options.k:  # mgcv counts both ends
         options = replace(options, k=max(options.k - 1, 3))
     if bs == "cc" or period is not None:
-        x = call.rows.pilot.x[variables[0].label]
+        x = call.rows.subsample.x[variables[0].label]
         ends = x if knots is None else read_points("knots", knots, variables[0])
         period = period_of(variables[0], period, ends)
     checks.at_most_one(period=period, shape=shape)

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.cells import QuantileCells
 from nonparam.bases.interaction import Distribution, Interaction
 from nonparam.bases.knots import knots_by_need, quantile_knots
@@ -80,7 +81,7 @@ class Tensor(PenalisedTerm):
         """Bin each predictor so finely that any margin, however it grows, can be centred."""
         rows, nodes = self.call.rows, {}
         for variable, period in zip(self.variables, self.periods, strict=True):
-            x = in_one_period(rows.pilot.x[variable.label], period)
+            x = in_one_period(rows.subsample.x[variable.label], period)
             nodes[variable.label] = knots_by_need(distinct_values(x), CENTRING_NODES)
         counts = rows.total(partial(_binned_counts, nodes, self.periods))
         return tuple(
@@ -164,7 +165,7 @@ def _tensor(call: TermCall, k: Any, df: Any, by: Variable | None, bs: Any, perio
         raise NonparamError('period needs a margin that repeats, such as bs=c("cc", "cr").')
     lengths = _each("period", period, len(cyclic), '"cc" margins') if cyclic else []
     periods = {
-        variable.label: period_of(variable, length, call.rows.pilot.x[variable.label])
+        variable.label: period_of(variable, length, call.rows.subsample.x[variable.label])
         for variable, length in zip(cyclic, lengths, strict=True)
     }
     sizes = None

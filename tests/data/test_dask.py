@@ -86,7 +86,7 @@ def test_fits_equal_those_in_memory(formula, options):
 @pytest.mark.parametrize(
     "term", ["s(x, knots=KNOTS)", "ksmooth(x, h=0.2)", "s(x, knots=KNOTS) + g + poly(z, 3)"]
 )
-def test_more_rows_than_the_pilot_holds(term, edges):
+def test_more_rows_than_the_subsample_holds(term, edges):
     frame = partition(LARGE, edges)
     criterion = None if "h=" in term else "reml"
     spread, local = (nonparam.fit(f"y ~ {term}", d, criterion=criterion) for d in (frame, LARGE))
@@ -94,7 +94,7 @@ def test_more_rows_than_the_pilot_holds(term, edges):
     assert_close(
         *(nonparam.fit(f"y ~ {term}", d).predict(LARGE[:999]) for d in (frame, LARGE)), 1e-4
     )
-    assert len(spread._model.frame.rows.pilot) < 101_000
+    assert len(spread._model.frame.rows.subsample) < 101_000
     assert_close(spread.predict(LARGE[:999]), local.predict(LARGE[:999]), 1e-8)
     assert_close(spread.params, local.params, 1e-8)
     assert_close(spread.interval(frame).compute().se, local.interval(LARGE).se, 0.05)
@@ -182,7 +182,7 @@ def test_columns_of_objects():
         assert_close(spread.predict(frame).compute(), local.predict(data), 1e-8)
 
 
-def test_rare_values_and_levels_reach_the_pilot():
+def test_rare_values_and_levels_reach_the_subsample():
     data = LARGE.dropna().assign(dose=0.0, g="common")
     rare = data.index[5000::20_000]
     data.loc[rare, "dose"], data.loc[rare, "g"] = np.arange(1.0, len(rare) + 1), "rare"

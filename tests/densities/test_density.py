@@ -67,8 +67,8 @@ def test_logpdf_is_the_direct_sum_in_the_body_and_the_tails(shape, axes):
 def test_every_kernel_with_weights(kernel, names, adaptive):
     data, sd = simulated(), np.array([0.3, 0.2][: len(names)])
     points, targets = data[names].to_numpy(), simulated(30, seed=1)[names].to_numpy()
-    pilot = np.log(direct(points, points, sd, kernel, data.w))
-    factors = np.exp((np.average(pilot, weights=data.w) - pilot) / 2) if adaptive else 1.0
+    subsample = np.log(direct(points, points, sd, kernel, data.w))
+    factors = np.exp((np.average(subsample, weights=data.w) - subsample) / 2) if adaptive else 1.0
     options = {"bw": sd, "kernel": kernel, "weights": "w", "adaptive": adaptive}
     estimate = density("~ " + " + ".join(names), data, **options)
     assert_close(estimate.pdf(targets), direct(points, targets, sd, kernel, data.w, factors), 1e-9)
@@ -297,7 +297,7 @@ def test_highest_density_contours_hold_their_mass():
 
 @dataclass(frozen=True)
 class Partitioned:
-    """Rows that give only sums and a thin pilot."""
+    """Rows that give only sums and a thin subsample."""
 
     everything: Sample
 
@@ -306,7 +306,7 @@ class Partitioned:
         return len(self.everything)
 
     @property
-    def pilot(self):
+    def subsample(self):
         columns = [c for c in (*self.everything.x.values(), self.everything.y) if len(c)]
         ends = [end(column) for column in columns for end in (np.argmin, np.argmax)]
         return self.everything.take(np.union1d(np.arange(0, self.count, 9), ends))
@@ -328,7 +328,7 @@ def test_partitioned_rows_give_the_same_density(formula, options, monkeypatch):
 
     def partitioned(*args, **kwargs):
         frame = read(*args, **kwargs)
-        return replace(frame, rows=Partitioned(frame.rows.pilot), placement=None)
+        return replace(frame, rows=Partitioned(frame.rows.subsample), placement=None)
 
     monkeypatch.setattr(api, "model_frame", partitioned)
     split = density(formula, data, **options)

@@ -127,7 +127,7 @@ def test_a_kernel_keeps_its_estimator_and_takes_the_series_variance():
     model, weights = fit._model, fit.smoother_matrix()
     errors = replace(model.errors("constant"), dependent=True)
     exact = np.sum(weights @ correlations(fit, data.t) * weights, axis=1)
-    found = model.solution.estimate().variance(model.frame.rows.pilot.x, errors)
+    found = model.solution.estimate().variance(model.frame.rows.subsample.x, errors)
     np.testing.assert_allclose(found, exact * fit.sigma**2 * model.dependence.inflation, 1e-3)
 
 

@@ -56,7 +56,7 @@ def test_quantiles_bands_and_residuals_agree_with_the_rows(family):
         assert (band.upper >= curves[0.9]).all()
     assert y.between(band.lower, band.upper).mean() > 0.78
     if family in NEW:
-        residuals = quantile_residuals(fit._model, fit._model.frame.rows.pilot)
+        residuals = quantile_residuals(fit._model, fit._model.frame.rows.subsample)
         assert stats.kstest(residuals, "norm").pvalue > 0.05
 
 

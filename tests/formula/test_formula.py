@@ -63,7 +63,7 @@ def test_term_algebra_is_rs(right, terms, intercept):
 )
 def test_expressions_follow_r_and_replay_on_new_rows(expression, expected):
     frame = model_frame(f"y ~ {expression}", DATA)
-    assert_close(*frame.rows.pilot.x.values(), expected, 1e-14)
+    assert_close(*frame.rows.subsample.x.values(), expected, 1e-14)
     assert_close(*frame.schema.read(DATA[5:8])[0].x.values(), expected[5:8], 1e-14)
 
 

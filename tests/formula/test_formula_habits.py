@@ -139,14 +139,14 @@ def test_variables_are_those_where_the_formula_is_written():
     frames = consume(model_frame("y ~ I(x - n)", DATA) for _ in "a")
     frames += consume(map(lambda _: model_frame("y ~ I(x - n)", DATA), "a"))  # noqa: C417
     for frame in [*frames, inner()]:
-        assert_close(*frame.rows.pilot.x.values(), x - 3, 1e-15)
+        assert_close(*frame.rows.subsample.x.values(), x - 3, 1e-15)
 
 
 @pytest.mark.parametrize("digits", range(-1, 3))
 def test_halves_round_as_in_r(digits):
     in_r = recorded("habits")
     frame = model_frame(f"~ round(v, {digits})", {"v": in_r["halves"]})
-    assert frame.rows.pilot.x.popitem()[1].tolist() == in_r["rounded"][digits + 1]
+    assert frame.rows.subsample.x.popitem()[1].tolist() == in_r["rounded"][digits + 1]
 
 
 @pytest.mark.parametrize("g", [["t", "a", None], [7, 1, np.nan]])

@@ -31,7 +31,7 @@ def columns(x):
 
 
 def solve_rows(term, rows, criterion=None, **options):
-    call = TermCall(f"{term}(x)", tuple(map(Variable, rows.pilot.x)), rows)
+    call = TermCall(f"{term}(x)", tuple(map(Variable, rows.subsample.x)), rows)
     return fit_local(constructor(term)(call, **options), rows, criterion)
 
 
@@ -344,7 +344,7 @@ class Partitions:
         return len(self.everything)
 
     @property
-    def pilot(self):
+    def subsample(self):
         x = self.everything.x["x0"]
         return self.everything.take(np.r_[np.arange(0, len(x), 20), x.argmin(), x.argmax()])
 

@@ -206,8 +206,8 @@ def test_a_line_beside_its_smooth_changes_nothing():
 @dataclass(frozen=True)
 class Partitions(MemoryRows):
     def total(self, sums):
-        order = np.argsort(self.pilot.x["g"], kind="stable")  # so that parts lack levels
-        return add([sums(self.pilot.take(part)) for part in np.split(order, [1, 30, 100])])
+        order = np.argsort(self.subsample.x["g"], kind="stable")  # so that parts lack levels
+        return add([sums(self.subsample.take(part)) for part in np.split(order, [1, 30, 100])])
 
 
 @pytest.mark.parametrize(
@@ -220,14 +220,14 @@ class Partitions(MemoryRows):
 )
 def test_partitions_add_up(formula, family):
     frame = model_frame(formula, DATA)
-    pilot = frame.rows.pilot
+    subsample = frame.rows.subsample
     one, several = (
         solve(replace(frame, rows=rows), resolve_family(family), None)
-        for rows in (frame.rows, Partitions(pilot))
+        for rows in (frame.rows, Partitions(subsample))
     )
-    assert_close(several.fitted(pilot), one.fitted(pilot), 1e-8)
+    assert_close(several.fitted(subsample), one.fitted(subsample), 1e-8)
     errors = Errors(lambda part: part.x["g"] + 1, np.inf, "local")
-    assert_close(*(s.estimate().variance(pilot.x, errors) for s in (several, one)), 1e-8)
+    assert_close(*(s.estimate().variance(subsample.x, errors) for s in (several, one)), 1e-8)
 
 
 def test_many_rows_never_become_a_dense_matrix():

@@ -205,7 +205,7 @@ def test_errors_of_predictions_follow_hendersons_equations():
     between = of_g * g @ g.T + of_h * h @ h.T
     weights = np.linalg.solve(between + np.diag(noise / w), x)
     weights = weights @ np.linalg.inv(x.T @ weights)
-    uneven = model.local_errors.noise(model.frame.rows.pilot) / w
+    uneven = model.local_errors.noise(model.frame.rows.subsample) / w
     sandwich = weights.T @ (between + np.diag(uneven)) @ weights
     assert_close(fit.cov_params(variance="local"), sandwich, 1e-6)
 

@@ -45,8 +45,8 @@ def test_bands_cover():
 
 def test_solves_the_penalised_equations():
     fit = nonparam.fit("y ~ s(x, df=7) + g", DATA, quantile=0.8)
-    family, pilot = fit._model.family, fit._model.frame.rows.pilot
-    spread, blur = family.spread(pilot), family.blur
+    family, subsample = fit._model.family, fit._model.frame.rows.subsample
+    spread, blur = family.spread(subsample), family.blur
     psi = blur.level - stats.logistic.cdf(-fit.residuals / (blur.width * spread))
     pull = fit.design_matrix().T @ (psi / spread / blur.density)
     assert_close(pull, fit.penalty_matrix(scaled=True) @ fit.params, 1e-6)

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import BoolArray, FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.sweeps import invert, times
 from nonparam.core.estimate import Noise
 from nonparam.data.rows import Columns, Sample

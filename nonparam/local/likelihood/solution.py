@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.criteria import GROUPED_CV
 from nonparam.core.estimate import Component, ConstantNoise, Errors, Solution, Tuning, Wald
 from nonparam.core.search import Search

@@ -8,12 +8,13 @@ with the first. What is left is taken to be independent from level to level.
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import ConstantNoise, Errors, Noise
 from nonparam.data.rows import Sample
 from nonparam.penalised.algebra import scaled_root

@@ -6,12 +6,11 @@ others' cross-products, and add log|ΛᵀGΛ + I| to the log determinant. Nothin
 variance of zero is no special case. For fixed effects N = G⁻¹.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy.linalg import block_diag
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.penalised.algebra import invert_triangle
 from nonparam.penalised.mixed.layout import Layout
 from nonparam.penalised.mixed.sums import Arrow, Inverse, by_level, flat, slabs

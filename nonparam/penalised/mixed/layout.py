@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nonparam._numerics import short_rows
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.threads import map_blocks
 from nonparam.bases.blocks import ShortRows
 from nonparam.core.estimate import VALUE, Derivative, count_of

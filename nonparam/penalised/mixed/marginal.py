@@ -11,12 +11,13 @@ which is a tilt that leaves X out, is taken from its score.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.criteria import Criterion
 from nonparam.errors import NonparamError
 from nonparam.penalised.algebra import largest_inflation

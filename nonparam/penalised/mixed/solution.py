@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.estimate import VALUE, Coefficients, Component, Errors, Solution, Wald
 from nonparam.core.wald import whole_df
 from nonparam.data.rows import Columns, Sample

@@ -1,7 +1,7 @@
 """One pass over the rows, for the cross-products of Z, X and the working response."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from nonparam._numerics import short_rows
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.blocks import ShortRows
 from nonparam.data.rows import Columns, Rows, Sample
 from nonparam.penalised.algebra import gram

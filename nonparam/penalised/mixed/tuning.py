@@ -105,7 +105,7 @@ def _descend(
 def _require_steady(fit: "Step", joint: Joint) -> None:
     if joint.dispersion is None or joint.relaxed is None:
         return
-    shift = fit.coordinates.dot(fit.trial.inverse @ joint.pull / 2, fit.model.rows.pilot)
+    shift = fit.coordinates.dot(fit.trial.inverse @ joint.pull / 2, fit.model.rows.subsample)
     moved = np.sqrt(np.mean(shift**2))
     has_no_unit = fit.model.family.link_name in ("logit", "probit", "cloglog", "log")
     if joint.relaxed.passes > MOST_PASSES or (has_no_unit and moved > LARGEST_CORRECTION):

@@ -7,11 +7,10 @@ trace. The step is in the entries of Λ, which have no bounds: at a variance of 
 has an ordinary minimum in them (Bates et al. 2015).
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.criteria import Criterion
 from nonparam.penalised.mixed.elimination import Elimination
 from nonparam.penalised.mixed.sums import by_level, flat

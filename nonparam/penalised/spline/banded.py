@@ -1,13 +1,14 @@
 """The spline on a limited set of knots: one pass over the rows, then O(knots) for each λ."""
 
 import math
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrs
 
 from nonparam._numerics import band
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.bspline import BSplines, roughness_rows, spread
 from nonparam.bases.pieces import Pieces
 from nonparam.core.estimate import ConstantNoise, Noise
@@ -38,7 +39,7 @@ class BandedSystem(System):
         self.basis = reduced[0] if reduced else BSplines(knots)
         self._label = label
         self._noise_roots: dict[Noise, FloatArray] = {}
-        self._centre = float(rows.pilot.y[0])  # so that a large offset costs no digits
+        self._centre = float(rows.subsample.y[0])  # so that a large offset costs no digits
         reduce = partial(reduce_rows, self.basis, label, self._centre, None)
         triangles = reduced[1] if reduced else rows.total(reduce)
         self.mean_weight = triangles.weight / self.count

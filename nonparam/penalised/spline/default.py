@@ -69,7 +69,7 @@ def rougher_curve(
     if left_out is not None:
         if choice.lam * system.mean_weight > plain_lam:
             return None
-        residuals, leverage = _residuals(system, choice.lam, rows.pilot)
+        residuals, leverage = _residuals(system, choice.lam, rows.subsample)
         rival = residuals / np.maximum(1 - leverage, 1e-12)
         losses = np.array([w * left_out**2, w * rival**2])
         if max(paired_gain(*losses), paired_gain(*np.sqrt(losses))) < margin:
@@ -81,7 +81,7 @@ def default_spline(
     label: str, rows: Rows, distinct: FloatArray, own: FloatArray | None
 ) -> tuple[System, Curve]:
     """Choose λ for a lone spline, and knots unless it has its `own`, and factorise it."""
-    nodes, centre = fine_nodes(distinct, 1), float(rows.pilot.y[0])
+    nodes, centre = fine_nodes(distinct, 1), float(rows.subsample.y[0])
     grid, knots = Grid([label], [nodes]), quantile_knots(distinct, usual_size(rows.count, 1))
     # The first knots are nearly always the last, so the same pass reduces the rows for them.
     likely = BSplines(knots if own is None else own) if own is not distinct else None

@@ -4,12 +4,12 @@ The covariance is that of `nonparam.penalised.covariance`, a few columns of its 
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam._numerics.progress import track
 from nonparam.bases import knots as placing
 from nonparam.bases.bspline import BSplines, natural_coding

@@ -30,7 +30,7 @@ def fit_spline(
     if criterion is not None:
         checks.one_of("A spline's criterion", criterion, tuning.CRITERIA)
         checks.at_most_one(criterion=criterion, df=options.df, spar=options.spar, lam=options.lam)
-    sample = rows.whole("all_knots=True") if options.all_knots else rows.pilot
+    sample = rows.whole("all_knots=True") if options.all_knots else rows.subsample
     distinct = distinct_values(sample.x[variable.label])
     require_four(len(distinct), variable.label)
     if criterion or not options.is_untuned:

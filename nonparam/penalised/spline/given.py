@@ -44,6 +44,6 @@ def tune(
 def system_on(knots: FloatArray, distinct: FloatArray, label: str, rows: Rows) -> System:
     """Factorise the problem in the way that suits its knots."""
     if knots is distinct and isinstance(rows, MemoryRows):
-        return StateSpaceSystem(distinct, label, rows.pilot)
+        return StateSpaceSystem(distinct, label, rows.subsample)
     checks.within_limit("knots", len(knots), MAX_KNOTS, "Set k.")
     return BandedSystem(knots, label, rows)

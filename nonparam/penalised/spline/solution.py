@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Collection, Mapping
-from functools import cached_property
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.core.criteria import ROBUST_REML
 from nonparam.core.estimate import Component, Solution, Tuning
 from nonparam.core.search import Search

@@ -1,11 +1,10 @@
 """The spline with a knot at every x: O(n) for each λ, and stable at any n."""
 
-from functools import cached_property
-
 import numpy as np
 
 from nonparam._numerics import kalman
 from nonparam._numerics.arrays import FloatArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.bspline import roughness_rows
 from nonparam.bases.pieces import Breaks, Pieces
 from nonparam.data.rows import MemoryRows, Sample

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nonparam._numerics.arrays import FloatArray, IntArray
+from nonparam._numerics.caching import cached_property
 from nonparam.bases.pieces import Pieces
 from nonparam.data.ordering import Distinct
 from nonparam.data.rows import Rows, Sample, sum_of_squares

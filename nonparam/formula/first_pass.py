@@ -16,24 +16,24 @@ from nonparam.formula.reading import Reading
 from nonparam.formula.schema import Schema
 from nonparam.formula.syntax import names_in, parse_expression
 
-PILOT_ROWS = 100_000
+SUBSAMPLE_ROWS = 100_000
 ROWS_A_LEVEL = 20
 FEW_VALUES = 50
 
 
 @dataclass(frozen=True)
-class Survey:
+class FirstPass:
     """What one pass over a Dask frame finds: the counts, and some rows to plan by."""
 
     frame: Any
-    pilot: pd.DataFrame
+    subsample: pd.DataFrame
     length: int
     count: int
     missing: int
     left_out: int
 
 
-def survey(parsed: Formula, frame: Any, by_row: dict[str, Any], screens: Any) -> Survey:
+def first_pass(parsed: Formula, frame: Any, by_row: dict[str, Any], screens: Any) -> FirstPass:
     """Count the usable rows, and gather a bounded, evenly spread selection of them.
 
     The selection also holds the extremes of each variable, and some rows of each level.
@@ -50,19 +50,19 @@ def survey(parsed: Formula, frame: Any, by_row: dict[str, Any], screens: Any) ->
     schema = replace(schema, screens=screens)
     frame = frame[[column for column in frame.columns if str(column) in names]]
 
-    most = min(PILOT_ROWS, max(2 * PILOT_ROWS // frame.npartitions, 100))
-    tasks = each_partition(frame, partial(_survey_partition, schema, most))
+    most = min(SUBSAMPLE_ROWS, max(2 * SUBSAMPLE_ROWS // frame.npartitions, 100))
+    tasks = each_partition(frame, partial(_first_pass_partition, schema, most))
     parts = compute(tasks, tasks)
     length, stored, count, missing = np.sum([counts for counts, _, _ in parts], axis=0).tolist()
     if not count:
         raise NonparamError(f"No usable rows remain: {missing} rows have missing values.")
-    pilot = []
+    subsample = []
     for (_, rows, _, _), selection, needed in parts:
-        wanted = -(-rows * PILOT_ROWS // stored)
-        pilot.append(selection.iloc[np.union1d(needed, _evenly(len(selection), wanted))])
-    return Survey(
+        wanted = -(-rows * SUBSAMPLE_ROWS // stored)
+        subsample.append(selection.iloc[np.union1d(needed, _evenly(len(selection), wanted))])
+    return FirstPass(
         frame,
-        _concatenate([part for part in pilot if len(part)]),
+        _concatenate([part for part in subsample if len(part)]),
         length,
         count,
         missing,
@@ -77,7 +77,7 @@ def _evenly(length: int, count: int) -> IntArray:
     return (np.arange(count) * 0.6180339887498949 % 1 * length).astype(np.intp)
 
 
-def _survey_partition(schema: Schema, most: int, part: pd.DataFrame) -> tuple[Any, ...]:
+def _first_pass_partition(schema: Schema, most: int, part: pd.DataFrame) -> tuple[Any, ...]:
     """Give the counts, some usable rows, and the places among those of the rows that must stay."""
     data = Data(part, copy=False)
     schema, known = schema.adapted(data)

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 UNSEEN = 1e-5  # the share of a column's length that is left to vary within risk sets
+# Events a coefficient, from which the tilt costs most of a fit and moves log λ by under 0.01.
+AMPLE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class PartialLikelihood(Likelihood):
     sample: Sample
     sets: RiskSets
     rows: "csr_array | None" = None
+    is_exact: bool = True  # whether to find the tilt even where it is negligible
 
     def first_step(self, model: Model, guess: FloatArray | None) -> Step:
         """Start from no effects. Terms are coded as beside an intercept, which is then dropped."""
@@ -47,7 +50,8 @@ class PartialLikelihood(Likelihood):
         at, products = find_coordinates(coded, lambda _: by_weights(self.sample.weights))
         if (plainer := without_aliased_stand_ins(coded, at.estimable)) is not coded:
             return self.first_step(replace(plainer, intercept=False), guess)
-        likelihood = replace(self, rows=at.design.sparse(self.sample.x, len(self.sample)))
+        rows = at.design.sparse(self.sample.x, len(self.sample))
+        likelihood = replace(self, rows=rows, is_exact=model.criterion == "reml")
         model = replace(model, likelihood=likelihood)
         theta = np.zeros(at.transform.shape[1])
         expansion = likelihood.expand(at, theta, Request())
@@ -80,7 +84,9 @@ class PartialLikelihood(Likelihood):
         products = self.products(at, hazards)
         # With the dispersion known, this need only exceed all that a step can gain.
         products[-1, -1] = abs(deviance) + at.total_weight
-        tilt = None if request.root is None else self._tilt(hazards, request.root) @ at.transform
+        tilt = None
+        if request.root is not None and (self.is_exact or len(hazards.jumps) < AMPLE * len(theta)):
+            tilt = self._tilt(hazards, request.root) @ at.transform
         return Expansion(products, deviance, count, tilt)
 
     def products(self, at: Coordinates, hazards: Hazards) -> FloatArray:
@@ -100,16 +106,18 @@ class PartialLikelihood(Likelihood):
         for times, at_risk, failing in self._running_sums(hazards.risk):
             weighted = [(at_risk, a[times])]
             if failing is not None:  # a R² − 2b RT + c T², with the square completed
-                slope = b[times] / (a[times] + 1e-300)
-                at_risk -= slope[:, None] * failing
-                weighted.append((failing, np.maximum(c[times] - slope * b[times], 0)))
+                is_tied = b[times] > 0
+                tied, sums = times[is_tied], failing[is_tied].toarray()
+                slope = b[tied] / a[tied]
+                at_risk[is_tied] -= slope[:, None] * sums
+                weighted.append((sums, np.maximum(c[tied] - slope * b[tied], 0)))
             for sums, w in weighted:
                 total += gram(sums @ at.transform if at.collinear else sums, w)
         return total if at.collinear else np.asarray(at.transform.T @ total @ at.transform)
 
     def _running_sums(
         self, risk: FloatArray
-    ) -> Iterator[tuple[IntArray, FloatArray, FloatArray | None]]:
+    ) -> Iterator[tuple[IntArray, FloatArray, "csr_array | None"]]:
         """Yield some event times with R and, if there are ties, T: from the last time backward."""
         sets, rows = self.sets, self.rows
         assert rows is not None
@@ -125,7 +133,7 @@ class PartialLikelihood(Likelihood):
             sums[0] += carried
             carried = np.cumsum(sums, axis=0, out=sums)[-1].copy()
             times = count - 1 - np.arange(part.start, part.stop)
-            yield times, sums, (failing[part] @ rows).toarray() if sets.has_ties else None
+            yield times, sums, failing[part] @ rows if sets.has_ties else None
 
     def _tilt(self, hazards: Hazards, root: FloatArray) -> FloatArray:
         """Give the gradient of tr KH: for each column u of X√K, Σ vⱼ Covⱼ(x, (u − ūⱼ)²)."""

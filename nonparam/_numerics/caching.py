@@ -2,7 +2,7 @@
 
 That of Python 3.11 has one lock for all the instances of a class. Threads then queue for values
 that they do not share, and a process forked while the lock is held waits for ever. This one is
-like that of Python 3.12: threads that race may each compute the value, and all get the same one.
+like that of Python 3.12: threads that race may each compute the value.
 """
 
 import functools
@@ -16,4 +16,6 @@ else:
         def __get__(self, instance, owner=None):
             if instance is None:
                 return self
-            return instance.__dict__.setdefault(self.attrname, self.func(instance))
+            # An override that calls super() stores its own value last, which is the one kept.
+            value = instance.__dict__[self.attrname] = self.func(instance)
+            return value

@@ -46,11 +46,12 @@ class Functional:
         if len(self.parts) == 1 and weights is None:
             return np.resize(estimate.variance(x, errors, deriv), len(self.value))
         root, sparse = self._roots(errors)
-        return np.sum(root**2, axis=1) + (0 if sparse is None else sparse.power(2).sum(axis=1))
+        dense: FloatArray = np.einsum("ij,ij->i", root, root)
+        return dense if sparse is None else dense + sparse.power(2).sum(axis=1)
 
     def _roots(self, errors: Errors) -> "tuple[FloatArray, csr_array | None]":
         """Give the dense columns of R, and any sparse ones."""
-        dense = sum(p.estimate.root(p.x, errors, p.deriv, p.weights) for p in self.parts)
+        dense = add([p.estimate.root(p.x, errors, p.deriv, p.weights) for p in self.parts])
         sparse = [p.estimate.sparse_root(p.x, errors, p.deriv, p.weights) for p in self.parts]
         return np.asarray(dense), None if sparse[0] is None else add(sparse)
 

@@ -98,12 +98,19 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells, uneven: bool) -> t
         own[0] = -chunk.transposed_dot(cells.weight) @ own / cells.weight.sum()
     is_robust, change = model.criterion == ROBUST_REML and smooth.is_untuned, 0.0
     if is_robust:
-        inverse = trial.inverse[span, span]
+        across = own @ trial.inverse[span, span]
         if model.is_random or uneven:  # a cell's information is then shared, or was estimated
             leverage = np.zeros(len(scores))
         else:
-            leverage = _own_leverage(chunk, cells.weight, own, trial.penalty[span], smooth.centred)
-        pull = own @ inverse * np.sqrt(trial.penalty[span])
+            is_alone = len(model.terms) == 1  # so the fit's own K will do
+            square = (
+                across @ own.T
+                if is_alone
+                else _own_inverse(chunk, cells.weight, own, trial.penalty[span])
+            )
+            spread = chunk.quadratic(square) + smooth.centred / cells.weight.sum()
+            leverage = np.minimum(cells.weight * spread, MOST_LEVERAGE)
+        pull = across * np.sqrt(trial.penalty[span])
         influence = chunk.quadratic(pull @ pull.T)
         dispersion = _dispersion(fit, span, cells, leverage, influence)
         before = smooth.dispersion or fit.tuner.criterion.dispersion(trial.rss + trial.roughness)
@@ -134,10 +141,10 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells, uneven: bool) -> t
     return (smooth, change) if larger is None else (replace(smooth, basis=larger), np.inf)
 
 
-def _own_leverage(
-    chunk: Chunk, weight: FloatArray, own: FloatArray, penalty: FloatArray, centred: bool
+def _own_inverse(
+    chunk: Chunk, weight: FloatArray, own: FloatArray, penalty: FloatArray
 ) -> FloatArray:
-    """Give each cell's leverage in one term's smoother, with the other terms held fixed.
+    """Give K for one term's smoother, with the other terms held fixed, by the basis's columns.
 
     The term's variance in the joint fit would not do. Where terms share a few heavy rows, most of
     it cancels in their sum, and it would put the leverage above 1.
@@ -147,10 +154,9 @@ def _own_leverage(
     hessian = own.T @ (half + half.T)[:-1, :-1] @ own
     root = inverse_root(hessian + np.diag(penalty + 1e-13 * hessian.diagonal()))
     if root is None:  # the cells are too few to fix the unpenalised part
-        return np.zeros(len(weight))
+        return np.zeros((len(own), len(own)))
     columns = own @ root
-    spread = chunk.quadratic(columns @ columns.T) + centred / weight.sum()
-    return np.asarray(np.minimum(weight * spread, MOST_LEVERAGE))
+    return np.asarray(columns @ columns.T)
 
 
 def _dispersion(

@@ -51,7 +51,7 @@ class Partitions:
         return len(self.rows)
 
     @property
-    def pilot(self):
+    def subsample(self):
         ends = [pick(x) for x in self.rows.x.values() for pick in (np.argmin, np.argmax)]
         return self.rows.take(np.r_[ends, 0 : self.count : 37])
 

@@ -51,5 +51,6 @@ nav:
       - api.md
       - methods.md
       - performance.md
+      - benchmarks.md
       - limits.md
       - architecture.md

@@ -1,6 +1,6 @@
 """A seeded simulation of how often the 95% bands cover, and how often the tests reject.
 
-Usage: python benchmarks/band_coverage.py [--runs 100] [--n 50 200 2000] [--terms s loess] [--alone]
+Usage: python benchmarks/band_coverage.py [--runs 100] [--n 200 2000] [--terms s loess] [--alone]
 """
 
 import argparse
@@ -126,7 +126,7 @@ def rejections(job):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100, help="for each design; half above n = 500")
-    parser.add_argument("--n", type=int, nargs="+", default=[50, 200, 2000])
+    parser.add_argument("--n", type=int, nargs="+", default=[200, 2000])
     parser.add_argument("--terms", nargs="*", default=list(TERMS))
     parser.add_argument("--alone", action="store_true", help="skip R")
     parser.add_argument("--each", action="store_true", help="also show each curve and noise")

@@ -2,7 +2,7 @@
 
 It prints the mean squared error of ``y ~ s(x)`` over that with ``criterion="gcv"``.
 
-    python benchmarks/rough_truths.py [--runs 50]
+    python benchmarks/rough_truths.py [--runs 30]
 """
 
 import argparse
@@ -37,7 +37,7 @@ def error_ratio(truth, n, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=30)
     runs = parser.parse_args().runs
     warnings.simplefilter("ignore", nonparam.NonparamWarning)
     ratios = {

@@ -40,7 +40,8 @@ def test_fish_script(real, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
-def test_notebook(path, tmp_path):
+def test_notebook(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("TQDM_DISABLE", "1")  # a cold cache or a slow machine would show a bar
     notebook = nbformat.read(path, as_version=4)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()

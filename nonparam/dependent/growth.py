@@ -2,24 +2,19 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from nonparam.penalised.model import Model
 from nonparam.penalised.newton import Step
-from nonparam.penalised.review import MOST_COLUMNS
+from nonparam.penalised.review import added_columns, has_room, larger_basis
 
 
 def enlarged(model: Model, fit: Step, along: str | None = None) -> Model | None:
     """Give the `model` with larger bases, if its `fit` needs any. Those `along` a label all do."""
-    subsample, at, smooths = model.rows.subsample, fit.coordinates, []
-    for smooth, span, modes in zip(model.smooths, at.spans, at.modes, strict=True):
-        used, labels = np.ones(len(smooth.basis.modes.vectors.T)), [a.label for a in smooth.axes]
-        if not (labels == [along] and smooth.is_untuned):
-            used[modes] = fit.trial.mode_edf[span]
-        x = {label: subsample.x[label][smooth.support(subsample)] for label in labels}
-        larger = smooth.basis.larger(x, used) if smooth.grows else None
+    smooths = []
+    for place, smooth in enumerate(model.smooths):
+        is_full = [axis.label for axis in smooth.axes] == [along] and smooth.is_untuned
+        larger = larger_basis(model, fit, place, is_full) if smooth.grows else None
         smooths.append(replace(smooth, basis=larger) if larger else smooth)
-    added = sum(new.basis.size for new in smooths) - sum(old.basis.size for old in model.smooths)
-    if added <= 0 or len(fit.theta) + added > min(MOST_COLUMNS, model.rows.count):
+    added = added_columns(model, smooths)
+    if added <= 0 or not has_room(model, fit, added):
         return None
     return replace(model, smooths=tuple(smooths))

@@ -28,7 +28,7 @@ class Covariance:
     def __init__(self, fit: Step) -> None:
         self.fit = fit
         self._noise_roots: dict[Noise, FloatArray] = {}
-        self._bias_roots: dict[Errors, FloatArray] = {}
+        self._bias_roots: dict[Errors, list[FloatArray]] = {}
 
     @property
     def theta(self) -> FloatArray:
@@ -48,8 +48,8 @@ class Covariance:
     def null_root(self, errors: Errors, tested: Collection[str], share: float) -> FloatArray:
         """Give `root` with only a `share` of the allowance for the `tested` smooths' bias."""
         columns = [
-            self._term_bias(place, errors) * (share**0.5 if smooth.label in tested else 1)
-            for place, smooth in enumerate(self.fit.model.smooths)
+            bias * (share**0.5 if smooth.label in tested else 1)
+            for smooth, bias in zip(self.fit.model.smooths, self._biases(errors), strict=True)
         ]
         return np.hstack((self.noise_root(errors), *columns))
 
@@ -72,10 +72,13 @@ class Covariance:
 
     def bias_root(self, errors: Errors) -> FloatArray:
         """Give the columns of `root` that allow for bias."""
+        return np.hstack([np.empty((len(self.fit.theta), 0)), *self._biases(errors)])
+
+    def _biases(self, errors: Errors) -> list[FloatArray]:
+        """Give each smooth's columns of `bias_root`."""
         if errors not in self._bias_roots:
             count = len(self.fit.model.smooths) * (errors.bias != "none")
-            columns = [self._term_bias(place, errors) for place in range(count)]
-            self._bias_roots[errors] = np.hstack([np.empty((len(self.fit.theta), 0)), *columns])
+            self._bias_roots[errors] = [self._term_bias(place, errors) for place in range(count)]
         return self._bias_roots[errors]
 
     def _term_bias(self, place: int, errors: Errors) -> FloatArray:

@@ -74,8 +74,7 @@ class Request:
 
 def scores_at(family: Family, sample: Sample, eta: FloatArray) -> Scores:
     """Differentiate the log likelihood, given η without its offset."""
-    family, offset = family.given(sample), sample.offset
-    return family.scores(sample.y, eta if offset is None else eta + offset, sample.weights)
+    return family.given(sample).scores(sample.y, sample.plus_offset(eta), sample.weights)
 
 
 def expand(model: Model, at: Coordinates, theta: FloatArray, request: Request) -> Expansion:
@@ -120,10 +119,9 @@ def family_weigher(
     inverse = None if root is None or collinear else root @ root.T
 
     def weigh(chunk: Chunk, rows: Part) -> tuple[FloatArray, FloatArray, FloatArray]:
-        part, eta = sample.take(rows), chunk.dot(coefficients)
+        part = sample.take(rows)
+        eta = part.plus_offset(chunk.dot(coefficients))
         y, prior, own = part.y, part.weights, family.given(part)
-        if part.offset is not None:
-            eta += part.offset
         if request.barrier:
             y = y + request.barrier * (request.average - y)
         with np.errstate(all="ignore"):  # a step too far shows as a deviance that isn't finite
@@ -185,4 +183,4 @@ def linked(family: Family, average: float, sample: Sample) -> FloatArray:
     family, eta = family.given(sample), sample.y
     if not family.is_least_squares:
         eta = family.link(family.start(sample.y, sample.each(sample.weights), average))
-    return eta if sample.offset is None else eta - sample.offset
+    return sample.less_offset(eta)

@@ -122,8 +122,7 @@ class Step:
     def predictor(self) -> FloatArray:
         """η at the subsample's rows."""
         at, sample = self.coordinates, self.rows.subsample
-        eta = at.design.dot(at.transform @ self.theta, sample)
-        return eta if sample.offset is None else eta + sample.offset
+        return sample.plus_offset(at.design.dot(at.transform @ self.theta, sample))
 
     @property
     def length(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from nonparam._numerics.arrays import FloatArray
 from nonparam.bases.blocks import Indicator
 from nonparam.bases.knots import knots_by_need
-from nonparam.bases.penalised import MOST_KNOTS, CubicSpline
+from nonparam.bases.penalised import MOST_KNOTS, CubicSpline, PenalisedBasis
 from nonparam.core.criteria import ROBUST_REML
 from nonparam.data.rows import Sample
 from nonparam.families.family import Family
@@ -48,10 +48,8 @@ def review(fit: Step, uneven: bool = False) -> tuple[Model, bool]:
     for j, grid, total in zip(places, grids, totals, strict=True):
         smooths[j], change = _revised(fit, j, grid, grid.cells(total), uneven)
         again |= change > NOTABLE
-    added = sum(
-        new.basis.size - old.basis.size for new, old in zip(smooths, model.smooths, strict=True)
-    )
-    if len(fit.theta) + added > min(MOST_COLUMNS, model.rows.count) and added > 0:
+    added = added_columns(model, smooths)
+    if added > 0 and not has_room(model, fit, added):
         smooths = [
             new if new.basis is old.basis else replace(old, dispersion=new.dispersion, grows=False)
             for new, old in zip(smooths, model.smooths, strict=True)
@@ -131,14 +129,29 @@ def _revised(fit: Step, place: int, grid: Grid, cells: Cells, uneven: bool) -> t
         if rougher := rougher_curve(curve, smooth.nodes[0], left_out, lam, TERM_GAIN):
             return _cross_validated(fit, smooth, rougher.edf, rougher.lam)
 
-    used = np.ones(len(basis.modes.vectors.T))
-    used[at.modes[place]] = trial.mode_edf[span]
     # Wiggles far too fine for a basis leave its EDF low, and show only in the residuals.
-    if is_free and pattern > PATTERNED:
-        used[:] = 1
-    subsample = model.rows.subsample
-    larger = basis.larger({k: subsample.x[k][smooth.support(subsample)] for k in grid.labels}, used)
+    larger = larger_basis(model, fit, place, is_full=is_free and pattern > PATTERNED)
     return (smooth, change) if larger is None else (replace(smooth, basis=larger), np.inf)
+
+
+def larger_basis(model: Model, fit: Step, place: int, is_full: bool) -> PenalisedBasis | None:
+    """Give a smooth a richer basis if its `fit` presses against this one, or it `is_full`."""
+    smooth, at, subsample = model.smooths[place], fit.coordinates, model.rows.subsample
+    used = np.ones(len(smooth.basis.modes.vectors.T))
+    if not is_full:
+        used[at.modes[place]] = fit.trial.mode_edf[at.spans[place]]
+    rows = smooth.support(subsample)
+    return smooth.basis.larger({a.label: subsample.x[a.label][rows] for a in smooth.axes}, used)
+
+
+def added_columns(model: Model, smooths: list[Smooth]) -> int:
+    """Count how many more columns these smooths have than the model's."""
+    return sum(new.basis.size for new in smooths) - sum(old.basis.size for old in model.smooths)
+
+
+def has_room(model: Model, fit: Step, added: int) -> bool:
+    """Tell whether a model can take so many more columns than its `fit` has."""
+    return len(fit.theta) + added <= min(MOST_COLUMNS, model.rows.count)
 
 
 def _own_inverse(

@@ -8,17 +8,14 @@ from nonparam.tables.limits import USUAL_LEVEL, with_limits
 from nonparam.tables.side_by_side import ESTIMATE, FACT, LOWER, SE, UPPER, Column, P, SideBySide
 
 _FACTS = ("Rows used", "Events", "Effective df", "R-squared", "Deviance explained", "AIC")
+_STATISTICS = {"Std.": SE, "Lowe": LOWER, "Uppe": UPPER, "Pr(>": P}  # by how a heading starts
 
 
 def coefficient_table(
     summaries: Sequence[Summary], names: Sequence[str], level: float | None, exponentiate: bool
 ) -> Table:
     """Set out the estimates, then each smooth's EDF, then the variances and the statistics."""
-    shown = [with_limits(summary, level, exponentiate) for summary in summaries]
-    estimates = [
-        _estimates([new for new in after.parts if new.key in _keys(before)])
-        for before, after in zip(summaries, shown, strict=True)
-    ]
+    estimates = [_estimates(summary, level, exponentiate) for summary in summaries]
     tables = [{table.key: table for table in summary.parts} for summary in summaries]
     facts = [_facts(own) for own in tables]
     described = [
@@ -36,21 +33,20 @@ def coefficient_table(
     return SideBySide.of(names, sections, notes)
 
 
-def _keys(summary: Summary) -> set[str]:
-    return {table.key for table in summary.parts if table.df is not None}
-
-
-def _estimates(tables: Sequence[Table]) -> Column:
+def _estimates(summary: Summary, level: float | None, exponentiate: bool) -> Column:
+    keys = {table.key for table in summary.parts if table.df is not None}
     column: Column = {}
-    for table in tables:
+    for table in with_limits(summary, level, exponentiate).parts:
+        if table.key not in keys:
+            continue
         prefix = "" if table.key == "coefficients" else f"{table.title.partition(':')[0]}: "
-        for place, (heading, values) in enumerate(table.columns.items()):
-            kinds = {"Std.": SE, "Lowe": LOWER, "Uppe": UPPER, "Pr(>": P}
-            if statistic := kinds.get(heading[:4]) if place else ESTIMATE:
-                for term, value in zip(table.index or (), values, strict=True):
+        _, *headings = table.columns
+        statistics = [ESTIMATE, *(_STATISTICS.get(heading[:4]) for heading in headings)]
+        for term, *values in zip(table.index or (), *table.columns.values(), strict=True):
+            for statistic, value in zip(statistics, values, strict=True):
+                if statistic:
                     column[f"{prefix}{term}", statistic] = float(value)
-    terms = {term: place for place, (term, _) in reversed(list(enumerate(column)))}
-    return dict(sorted(column.items(), key=lambda item: terms[item[0][0]]))
+    return column
 
 
 def _smooths(tables: dict[str, Table]) -> Column:

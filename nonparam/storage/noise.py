@@ -35,7 +35,7 @@ class MeanAt:
 
     def __call__(self, sample: Sample) -> FloatArray:
         eta = self.solution.estimate().predict(sample.x)
-        return self.family.mean(eta if sample.offset is None else eta + sample.offset)
+        return self.family.mean(sample.plus_offset(eta))
 
 
 class StoredNoise(NamedTuple):
